@@ -1,0 +1,52 @@
+package mem
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// window is a reservation of base ± guard that the Go runtime knows nothing of.
+// Every pointer and slice made here lies inside it, and is dead before release.
+type window struct {
+	start unsafe.Pointer
+	base  unsafe.Pointer // aligned so that MirrorBit is clear in every guest byte's host address
+}
+
+const (
+	baseAlign  = 2 * mirrorOffset
+	windowSize = 2*guard + baseAlign
+	anonymous  = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
+)
+
+func reserve() (window, error) {
+	// The hint puts the window terabytes away from the host's own memory, and from other windows.
+	const lowest, slot, slots = 16 << 40, 1 << 40, 64
+	hint := uintptr(lowest + slot*rand.Uint64N(slots))
+	start, err := unix.MmapPtr(-1, 0, unsafe.Add(nil, hint), windowSize, unix.PROT_NONE, anonymous)
+	if err != nil {
+		return window{}, fmt.Errorf("cannot reserve %d GiB of address space, which uses no memory (%w); lift the limit with `ulimit -v unlimited`", windowSize>>30, err)
+	}
+	return window{start, unsafe.Add(start, guard+-(uintptr(start)+guard)&(baseAlign-1))}, nil
+}
+
+func (w window) release() error { return unix.MunmapPtr(w.start, windowSize) }
+
+func (w window) bytes(offset int64, size uint64) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(w.base, offset)), size)
+}
+
+// replace puts fresh zero pages at an offset.
+func (w window) replace(offset int64, size uint64, prot int) error {
+	_, err := unix.MmapPtr(-1, 0, unsafe.Add(w.base, offset), uintptr(size), prot, anonymous|unix.MAP_FIXED)
+	return err
+}
+
+func (w window) protect(offset int64, size uint64, prot int) error {
+	return unix.Mprotect(w.bytes(offset, size), prot)
+}
+
+// Base returns the host address of guest address zero.
+func (s *Space) Base() uint64 { return uint64(uintptr(s.host.base)) }

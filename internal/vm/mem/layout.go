@@ -1,0 +1,69 @@
+// Package mem is the guest's address space, with its shadow and its snapshot.
+//
+// The guest lives in a window of the host's address space that generated code
+// reaches through GS. At fixed offsets from that window's base lie three planes,
+// each with one byte for each guest byte: the guest's own memory, the shadow, and
+// the mirror, in which the translator keeps its call stack.
+package mem
+
+// PageSize is the size of a page, in the guest and on the host.
+const PageSize = 4096
+
+// The guest's layout, from low addresses to high.
+const (
+	// MinAddr is the lowest address that can be mapped, as on Linux.
+	MinAddr = 0x1_0000
+	// ExeBase is where a position-independent program goes. It is far enough from
+	// zero that indexing a null pointer faults, as it does natively.
+	ExeBase = 0x1555_0000
+	// BrkLimit bounds the program and its break.
+	BrkLimit = 0x2000_0000
+	// ArenaBase and ArenaLimit bound the small objects of the checked heap.
+	ArenaBase  = BrkLimit
+	ArenaLimit = 0x3800_0000
+	// mmapLimit bounds what FindFree hands out. The gap above it catches a stack overflow.
+	mmapLimit = 0x6e00_0000
+	// StackTop and StackSize place the main stack, which has Linux's default size.
+	StackTop  = 0x6fff_0000
+	StackSize = 8 << 20
+	// Limit bounds all guest addresses. It lets a signed 32-bit displacement span the shadow.
+	Limit = 0x7000_0000
+)
+
+// Offsets from the base. A shadow check adds ShadowOffset to a 64-bit address, and
+// the access then uses the address's low 32 bits. Everything readable except the
+// shadow is placed so that a check can only land in it when those bits are above
+// Limit, where the access faults.
+const (
+	// CodeOffset and CodeSize place the translator's code cache.
+	CodeOffset = -4 << 30
+	CodeSize   = 1 << 30
+	// ShadowOffset leaves a displacement 128 MiB of room below it.
+	ShadowOffset = -0x7800_0000
+	// StateOffset and StateSize place the translator's data. The gap above it, with
+	// the unmapped first pages, is wider than a step of the stack pointer.
+	StateOffset = ShadowOffset + Limit
+	StateSize   = -StateOffset - 1<<20
+	// MirrorBit turns the host address of a guest byte into that of its mirror, and back.
+	MirrorBit    = 32
+	mirrorOffset = 1 << MirrorBit
+	// guard is the inaccessible reach on each side: a 32-bit index times 16.
+	guard = 64 << 30
+)
+
+// PageDown rounds an address down to a page boundary.
+func PageDown(addr uint64) uint64 { return addr &^ (PageSize - 1) }
+
+// PageUp rounds an address up to a page boundary.
+func PageUp(addr uint64) uint64 { return PageDown(addr + PageSize - 1) }
+
+// Span is a range of guest addresses.
+type Span struct{ Addr, Size uint64 }
+
+// inside reports whether a range lies within the guest, with no overflow.
+func inside(addr, size uint64) bool { return addr <= Limit && size <= Limit-addr }
+
+// pages returns the half-open range of page numbers that a range touches.
+func pages(addr, size uint64) (first, end uint64) {
+	return addr / PageSize, PageUp(addr+size) / PageSize
+}

@@ -1,0 +1,52 @@
+package mem
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
+
+// NextMirror returns the first word of the mirror that is not zero, at steps of 8 from addr up to end.
+func (s *Space) NextMirror(addr, end uint64) (at, value uint64, ok bool) {
+	for end = min(end, Limit-8); addr < end; {
+		stop := min(PageDown(addr)+PageSize, end)
+		if s.mirrorPages[addr/PageSize]&sideUsed == 0 {
+			addr += (stop - addr + 7) &^ 7
+		}
+		for ; addr < stop; addr += 8 {
+			if value := binary.LittleEndian.Uint64(s.mirror[addr:]); value != 0 {
+				return addr, value, true
+			}
+		}
+	}
+	return 0, 0, false
+}
+
+// SetMirror writes a word of the mirror.
+func (s *Space) SetMirror(addr, value uint64) {
+	if inside(addr, 8) && s.openMirror(pages(addr, 8)) {
+		binary.LittleEndian.PutUint64(s.mirror[addr:], value)
+	}
+}
+
+// ClearMirror zeroes the words of the mirror in a range.
+func (s *Space) ClearMirror(addr, size uint64) {
+	for at, _, ok := s.NextMirror(addr, addr+size); ok; at, _, ok = s.NextMirror(at+8, addr+size) {
+		s.SetMirror(at, 0)
+	}
+}
+
+func (s *Space) openMirror(first, end uint64) bool {
+	closed := func(n uint64) bool { return s.mirrorPages[n]&sideOpen == 0 }
+	for from, to := range runs(first, end, closed) {
+		if !closed(from) {
+			continue
+		}
+		for n := from; n < to; n++ {
+			s.mirrorPages[n] = sideOpen | sideUsed
+			s.backUp(mirrorPlane, n)
+		}
+		s.check(s.host.protect(mirrorOffset+int64(from*PageSize), (to-from)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
+	}
+	return s.failure == nil
+}

@@ -1,0 +1,92 @@
+package mem
+
+import "encoding/binary"
+
+// Shadow is what is known of one guest byte. Generated code leaves the fast path for any byte whose shadow is not zero.
+type Shadow uint8
+
+// The shadow's bits.
+const (
+	Redzone  Shadow = 1 << iota // between heap objects
+	Freed                       // in a freed heap object
+	Symbolic                    // derived from the input, while solving
+	Watched                     // a return address whose writer is sought
+
+	// Poisoned is the set of bits that make an access an error.
+	Poisoned = Redzone | Freed
+)
+
+const everyByte = 0x0101010101010101
+
+// FindShadow returns the first address in a range whose shadow has one of some bits.
+func (s *Space) FindShadow(addr, n uint64, bits Shadow) (uint64, bool) {
+	if addr >= Limit {
+		return 0, false
+	}
+	view, mask := s.shadow[addr:addr+min(n, Limit-addr)], uint64(bits)*everyByte
+	at := 0
+	for ; at+8 <= len(view) && binary.LittleEndian.Uint64(view[at:])&mask == 0; at += 8 {
+	}
+	for ; at < len(view); at++ {
+		if Shadow(view[at])&bits != 0 {
+			return addr + uint64(at), true
+		}
+	}
+	return 0, false
+}
+
+// SetShadow adds bits to the shadow of a range.
+func (s *Space) SetShadow(addr, n uint64, bits Shadow) {
+	s.hasMarks = s.hasMarks || bits&Symbolic != 0
+	view := s.writableShadow(addr, n)
+	for i := range view {
+		view[i] |= byte(bits)
+	}
+}
+
+// ClearShadow removes bits from the shadow of a range.
+func (s *Space) ClearShadow(addr, n uint64, bits Shadow) {
+	first, found := s.FindShadow(addr, n, bits)
+	if !found {
+		return
+	}
+	view := s.writableShadow(first, n-(first-addr))
+	for i := range view {
+		view[i] &^= byte(bits)
+	}
+}
+
+// FillShadow replaces the shadow of a range.
+func (s *Space) FillShadow(addr, n uint64, value Shadow) {
+	if view := s.writableShadow(addr, n); value == 0 {
+		clear(view)
+	} else {
+		fill(view, byte(value))
+	}
+}
+
+// writableShadow backs up the shadow of a range. Only Go writes to the shadow, so it needs no protection.
+func (s *Space) writableShadow(addr, n uint64) []byte {
+	if !inside(addr, n) {
+		return nil
+	}
+	for p := addr / PageSize; p*PageSize < addr+n; p++ {
+		if s.shadowPages[p]&sideOpen == 0 && s.table[p]&scratch == 0 {
+			s.shadowPages[p] = sideOpen | sideUsed
+			s.backUp(shadowPlane, p)
+		}
+	}
+	return s.shadow[addr : addr+n]
+}
+
+// clearSidePlanes zeroes the shadow and the mirror of pages that are mapped anew or unmapped.
+func (s *Space) clearSidePlanes(first, end uint64) {
+	for n := first; n < end; n++ {
+		if s.shadowPages[n]&sideUsed != 0 {
+			s.FillShadow(n*PageSize, PageSize, 0)
+		}
+		if s.mirrorPages[n]&sideUsed != 0 {
+			s.ClearMirror(n*PageSize, PageSize)
+		}
+	}
+}

@@ -1,0 +1,231 @@
+package mem
+
+import (
+	"bytes"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// sidePage is the state of a page of the shadow or the mirror.
+type sidePage uint8
+
+const (
+	sideOpen sidePage = 1 << iota // on the restore list, or there is no snapshot yet
+	sideUsed                      // may hold something other than zero
+)
+
+type plane uint8
+
+const (
+	guestPlane plane = iota
+	shadowPlane
+	mirrorPlane
+)
+
+// tracker returns memory to the snapshot. A page is write-protected until its first
+// write, which backs it up. It then stays on the restore list, because copying a page
+// costs about a sixtieth of protecting it and faulting again.
+type tracker struct {
+	saved          []page // the table at the snapshot, without open; nil before one
+	savedCommitted uint64
+	remapped       []Span // ranges whose mapping may differ from saved
+	shadowPages    []sidePage
+	mirrorPages    []sidePage
+	dirty          []backup
+	restores       uint64
+	lastFault      uint64 // host address
+}
+
+// backup is an entry of the restore list.
+type backup struct {
+	live  *[PageSize]byte
+	data  *[PageSize]byte // nil for zeroes
+	page  uint32
+	plane plane
+	idle  uint8 // runs since it was last seen changed
+}
+
+const (
+	// maxIdle is the number of needless copies that cost as much as one more fault.
+	maxIdle = 64
+	// A short restore list is examined for idle pages only once in sampleEvery runs.
+	sampleEvery = 8
+	shortList   = 128
+	// faultAround pages are opened at once when faults march through memory.
+	faultAround = 16
+)
+
+var zeroPage [PageSize]byte
+
+func (s *Space) inSnapshot(n uint64) bool { return s.saved != nil && s.saved[n]&mapped != 0 }
+
+// Snapshot makes the present state the one that Restore returns to. It is called once.
+func (s *Space) Snapshot() {
+	s.saved, s.savedCommitted = make([]page, pageCount), s.committed
+	tracked := func(n uint64) bool { return s.table[n]&(mapped|scratch) == mapped }
+	for from, to := range runs(0, pageCount, tracked) {
+		if tracked(from) {
+			for n := from; n < to; n++ {
+				s.table[n] &^= open
+			}
+			copy(s.saved[from:to], s.table[from:to])
+			s.applyProtection(from, to)
+		}
+	}
+	for n := range uint64(pageCount) {
+		s.shadowPages[n] &^= sideOpen
+		s.mirrorPages[n] &^= sideOpen
+	}
+	s.check(s.host.protect(mirrorOffset, Limit, unix.PROT_READ))
+}
+
+func (s *Space) backUp(plane plane, n uint64) {
+	if s.saved == nil {
+		return
+	}
+	live := (*[PageSize]byte)([...][]byte{s.guest, s.shadow, s.mirror}[plane][n*PageSize:])
+	b := backup{live: live, page: uint32(n), plane: plane}
+	if *live != zeroPage {
+		b.data = new(*live)
+	}
+	s.dirty = append(s.dirty, b)
+}
+
+// openGuest backs up the pages that need it, which must be readable. The caller then applies their protection.
+func (s *Space) openGuest(first, end uint64) {
+	for n := first; n < end; n++ {
+		if s.table[n]&open == 0 && s.inSnapshot(n) {
+			s.table[n] |= open
+			s.backUp(guestPlane, n)
+		}
+	}
+}
+
+// Resolve handles a fault of generated code at a host address. It reports
+// whether that was only a first write to a page, and so should be tried again.
+func (s *Space) Resolve(hostAddr uint64) bool {
+	offset := hostAddr - s.Base()
+	addr := offset &^ mirrorOffset
+	if addr >= Limit {
+		return false
+	}
+	n := addr / PageSize
+	first, end := n, n+1
+	if distance := (hostAddr - s.lastFault) &^ mirrorOffset; distance+2*PageSize <= 4*PageSize {
+		first = n &^ (faultAround - 1)
+		end = first + faultAround
+	}
+	s.lastFault = hostAddr
+	if offset != addr {
+		return s.mirrorPages[n]&sideOpen == 0 && s.openMirror(first, end)
+	}
+	if s.table[n]&(page(Write)|open) != page(Write) {
+		return false
+	}
+	if !s.all(first*PageSize, (end-first)*PageSize, page(Write)) {
+		first, end = n, n+1
+	}
+	s.openGuest(first, end)
+	s.applyProtection(first, end)
+	return s.failure == nil
+}
+
+// Restore returns memory, mappings, shadow and mirror to the snapshot, at a cost in proportion to what recent runs changed.
+func (s *Space) Restore() {
+	for _, span := range s.remapped {
+		s.restoreMapping(span)
+	}
+	s.remapped = s.remapped[:0]
+	s.committed, s.hasMarks = s.savedCommitted, false
+
+	s.restores++
+	switch {
+	case len(s.dirty) > shortList:
+		s.restoreAndEvict(1)
+	case s.restores%sampleEvery == 0:
+		s.restoreAndEvict(sampleEvery)
+	default:
+		for i := range s.dirty {
+			s.restorePage(&s.dirty[i])
+		}
+	}
+}
+
+func (s *Space) restoreMapping(span Span) {
+	first, end := pages(span.Addr, span.Size)
+	for from, to := range runs(first, end, s.inSnapshot) {
+		switch {
+		case s.inSnapshot(from):
+			for n := from; n < to; n++ {
+				s.table[n] = s.saved[n] | s.table[n]&open
+			}
+			s.applyProtection(from, to)
+			if slices.ContainsFunc(s.table[from:to], func(p page) bool { return p&page(Exec) != 0 }) {
+				s.newCode = append(s.newCode, Span{from * PageSize, (to - from) * PageSize})
+			}
+		case slices.Max(s.table[from:to]) != 0:
+			s.discard(from, to)
+		}
+	}
+}
+
+func (b *backup) contents() []byte {
+	if b.data == nil {
+		return zeroPage[:]
+	}
+	return b.data[:]
+}
+
+// locked reports whether a page on the restore list is one that the guest cannot write at the snapshot.
+func (s *Space) locked(b *backup) bool {
+	return b.plane == guestPlane && s.table[b.page]&page(Write) == 0
+}
+
+func (s *Space) restorePage(b *backup) {
+	switch {
+	case s.locked(b):
+		s.overwrite(uint64(b.page)*PageSize, PageSize, func(dst []byte) { copy(dst, b.contents()) })
+	case b.data == nil:
+		clear(b.live[:])
+	default:
+		copy(b.live[:], b.data[:])
+	}
+}
+
+// restoreAndEvict restores the list, and drops the pages that have long been
+// unchanged, so that one greedy input does not slow all later runs.
+func (s *Space) restoreAndEvict(runsSinceLast uint8) {
+	kept := s.dirty[:0]
+	for i := range s.dirty {
+		b := &s.dirty[i]
+		if s.locked(b) || !bytes.Equal(b.live[:], b.contents()) {
+			s.restorePage(b)
+			b.idle = 0
+		} else if b.idle += runsSinceLast; b.idle >= maxIdle {
+			s.close(b)
+			continue
+		}
+		kept = append(kept, *b)
+	}
+	clear(s.dirty[len(kept):])
+	s.dirty = kept
+}
+
+func (s *Space) close(b *backup) {
+	n := uint64(b.page)
+	side := sideUsed
+	if b.data == nil {
+		side = 0
+	}
+	switch b.plane {
+	case guestPlane:
+		s.table[n] &^= open
+		s.applyProtection(n, n+1)
+	case shadowPlane:
+		s.shadowPages[n] = side
+	case mirrorPlane:
+		s.mirrorPages[n] = side
+		s.check(s.host.protect(mirrorOffset+int64(n*PageSize), PageSize, unix.PROT_READ))
+	}
+}
