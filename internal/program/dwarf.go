@@ -1,0 +1,230 @@
+package program
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"sort"
+	"sync"
+)
+
+// maxExpansion bounds a compressed section's claimed size. Deflate cannot exceed 1032 to 1, and DWARF shrinks about 5 to 1.
+const maxExpansion = 1032
+
+// debugInfo indexes a module's DWARF. A unit's lines and scopes are decoded only when an address or a file leads to it.
+type debugInfo struct {
+	module *Module
+	data   *dwarf.Data
+	units  []*unit
+	byAddr []unitRange // in order of Start
+}
+
+type unitRange struct {
+	Range
+	unit *unit
+}
+
+// unit is a compilation unit.
+type unit struct {
+	files  func() []string // indexed as in the line table; "" where it has no entry
+	rows   func() []row    // in order of address
+	scopes func() *scopeTree
+}
+
+// row is a row of the line table, with the code up to the next row. Several rows may start at one address; all but the last are empty.
+type row struct {
+	Range
+	file         string
+	line, column int32
+	statement    bool
+}
+
+func (m *Module) readDebugInfo() *debugInfo {
+	d := &debugInfo{module: m}
+	file := m.file
+	if !hasDWARF(file) {
+		if file = m.debugFile(); file == nil || !hasDWARF(file) {
+			return d
+		}
+	}
+	d.attempt(func() (err error) {
+		if d.data, err = loadDWARF(file); err != nil {
+			return err
+		}
+		return d.readUnits()
+	})
+	slices.SortStableFunc(d.byAddr, func(a, b unitRange) int { return cmp.Compare(a.Start, b.Start) })
+	return d
+}
+
+// attempt runs a reader, which keeps whatever it decoded before any damage.
+func (d *debugInfo) attempt(read func() error) {
+	if err := guard(read); err != nil {
+		d.module.report("the debug information", err)
+	}
+}
+
+// loadDWARF differs from elf.File.DWARF in leaving out the location lists and macros, which are often the largest sections.
+func loadDWARF(file *elf.File) (*dwarf.Data, error) {
+	version5 := []string{"addr", "line_str", "str_offsets", "rnglists"}
+	sections := map[string][]byte{}
+	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, version5...) {
+		s := debugSection(file, name)
+		if s == nil {
+			continue
+		}
+		if s.Size/maxExpansion > s.FileSize {
+			return nil, fmt.Errorf("%s claims an impossible size", s.Name)
+		}
+		var err error
+		if sections[name], err = s.Data(); err != nil {
+			return nil, fmt.Errorf("%s: %w", s.Name, err)
+		}
+	}
+	data, err := dwarf.New(sections["abbrev"], nil, nil, sections["info"], sections["line"], nil, sections["ranges"], sections["str"])
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range version5 {
+		if err := data.AddSection(".debug_"+name, sections[name]); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}
+
+func (d *debugInfo) readUnits() error {
+	for r := d.data.Reader(); ; r.SkipChildren() {
+		entry, err := r.Next()
+		if entry == nil {
+			return err
+		}
+		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit {
+			continue
+		}
+		u := &unit{}
+		u.files = sync.OnceValue(func() []string { return d.readFiles(entry) })
+		u.rows = sync.OnceValue(func() []row { return d.readRows(entry) })
+		u.scopes = sync.OnceValue(func() *scopeTree { return d.readScopes(entry, u.files()) })
+		d.units = append(d.units, u)
+		ranges, err := d.codeRanges(entry)
+		if err != nil {
+			return err
+		}
+		for _, r := range ranges {
+			d.byAddr = append(d.byAddr, unitRange{r, u})
+		}
+	}
+}
+
+// codeRanges returns an entry's ranges, without those of code that the linker discarded.
+func (d *debugInfo) codeRanges(entry *dwarf.Entry) ([]Range, error) {
+	pairs, err := d.data.Ranges(entry)
+	var ranges []Range
+	for _, p := range pairs {
+		if p[0] < p[1] && d.linked(p[0]) {
+			ranges = append(ranges, Range{p[0], p[1]})
+		}
+	}
+	return ranges, err
+}
+
+// linked reports whether code at addr is in the file. Linkers relocate discarded code to 0 or 1, where the ELF header is.
+func (d *debugInfo) linked(addr uint64) bool { return addr >= headerSize && d.module.executable(addr) }
+
+func (d *debugInfo) unitAt(addr uint64) *unit {
+	i := sort.Search(len(d.byAddr), func(i int) bool { return d.byAddr[i].Start > addr }) - 1
+	if i < 0 || !d.byAddr[i].Contains(addr) {
+		return nil
+	}
+	return d.byAddr[i].unit
+}
+
+func (d *debugInfo) readFiles(unit *dwarf.Entry) []string {
+	var names []string
+	d.attempt(func() error {
+		r, err := d.data.LineReader(unit)
+		if r == nil {
+			return err
+		}
+		for _, f := range r.Files() {
+			names = append(names, filePath(unit, f))
+		}
+		return nil
+	})
+	return names
+}
+
+// filePath completes a file's name: debug/dwarf leaves DWARF 5 directories relative to where the compiler ran.
+func filePath(unit *dwarf.Entry, f *dwarf.LineFile) string {
+	if f == nil {
+		return ""
+	}
+	if dir, _ := unit.Val(dwarf.AttrCompDir).(string); path.IsAbs(dir) && !path.IsAbs(f.Name) {
+		return path.Join(dir, f.Name)
+	}
+	return path.Clean(f.Name)
+}
+
+func (d *debugInfo) readRows(unit *dwarf.Entry) []row {
+	var sequences [][]row
+	d.attempt(func() error {
+		r, err := d.data.LineReader(unit)
+		if r == nil {
+			return err
+		}
+		paths := map[*dwarf.LineFile]string{}
+		var rows []row
+		for {
+			var e dwarf.LineEntry
+			if err := r.Next(&e); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			if n := len(rows); n > 0 {
+				rows[n-1].End = max(e.Address, rows[n-1].Start)
+			}
+			if e.EndSequence {
+				if len(rows) > 0 && d.linked(rows[0].Start) {
+					sequences = append(sequences, rows)
+				}
+				rows = nil
+				continue
+			}
+			if _, ok := paths[e.File]; !ok {
+				paths[e.File] = filePath(unit, e.File)
+			}
+			rows = append(rows, row{Range{Start: e.Address}, paths[e.File], int32(e.Line), int32(e.Column), e.IsStmt})
+		}
+	})
+	return joinSequences(sequences)
+}
+
+// joinSequences puts a unit's rows in order of address.
+func joinSequences(sequences [][]row) []row {
+	slices.SortStableFunc(sequences, func(a, b []row) int { return cmp.Compare(a[0].Start, b[0].Start) })
+	var all []row
+	for _, rows := range sequences {
+		// Empty rows at the very end would seem to describe whatever code comes next.
+		for len(rows) > 0 && rows[len(rows)-1].Start == rows[len(rows)-1].End {
+			rows = rows[:len(rows)-1]
+		}
+		all = append(all, rows...)
+	}
+	return all
+}
+
+func (u *unit) rowAt(addr uint64) (row, bool) {
+	rows := u.rows()
+	i := sort.Search(len(rows), func(i int) bool { return rows[i].Start > addr }) - 1
+	if i < 0 || !rows[i].Contains(addr) {
+		return row{}, false
+	}
+	return rows[i], true
+}
