@@ -160,3 +160,26 @@ func (m *Module) readRelr(c cursor) []Relocation {
 	}
 	return all
 }
+
+// Constructors returns the addresses of the functions that run before main.
+func (m *Module) Constructors() []uint64 { return m.functionArray(elf.SHT_INIT_ARRAY) }
+
+// Destructors returns the addresses of the functions that run at exit.
+func (m *Module) Destructors() []uint64 { return m.functionArray(elf.SHT_FINI_ARRAY) }
+
+func (m *Module) functionArray(kind elf.SectionType) []uint64 {
+	s := m.file.SectionByType(kind)
+	if s == nil {
+		return nil
+	}
+	var functions []uint64
+	for c := m.cursor(s.Addr).take(s.Size); c.more(); {
+		r, relocated := m.RelocationAt(c.addr)
+		if word := c.uint(wordSize); !relocated {
+			functions = append(functions, word)
+		} else if r.Symbol == "" {
+			functions = append(functions, r.Addend)
+		}
+	}
+	return functions
+}

@@ -1,0 +1,161 @@
+package target
+
+import (
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/x86"
+)
+
+// An optimizer scatters a line's instructions. It hoists arithmetic and constants to where they run
+// although the line does not, and the line table's statement marks can land there too. But it never
+// speculates on an instruction that calls, branches, stores or may fault. So probes go on those,
+// and the statement marks serve only for a copy of the line that has none.
+
+// findEntries places probes for the merged ranges of a line or an inlined function.
+// The marks are the addresses at which the compiler says that it begins.
+func findEntries(m *program.Module, code []program.Range, marks []uint64) []uint64 {
+	var regions []program.Range
+	add := func(r program.Range) {
+		if region := regionAt(m, r.Start, r); !slices.Contains(regions, region) {
+			regions = append(regions, region)
+		}
+	}
+	for _, r := range code {
+		// Merging may have joined the end of one function to the start of the next.
+		for ; r.Start < r.End; r.Start = regionAt(m, r.Start, r).End {
+			add(r)
+		}
+	}
+	for _, addr := range marks {
+		add(program.Range{Start: addr, End: addr + 1})
+	}
+	var entries []uint64
+	for _, region := range regions {
+		entries = append(entries, newBody(m, region).entries(code, marks)...)
+	}
+	return entries
+}
+
+// body is the instructions of one function, with the jumps between them.
+type body struct {
+	region       program.Range
+	insts        []x86.Inst
+	jumpsTo      map[int][]int
+	framePointer bool // rbp addresses the frame, and is not a general register
+}
+
+// prologueLength is how many instructions may come before a function has set up its frame pointer.
+const prologueLength = 4
+
+func newBody(m *program.Module, region program.Range) *body {
+	b := &body{region: region, insts: decode(m, region), jumpsTo: map[int][]int{}}
+	for i := range b.insts {
+		inst := &b.insts[i]
+		if flow := inst.Flow(); flow == x86.FlowJump || flow == x86.FlowBranch {
+			if to, ok := instructionAt(b.insts, inst.Target()); ok {
+				b.jumpsTo[to] = append(b.jumpsTo[to], i)
+			}
+		}
+		if i < prologueLength && inst.Op == x86asm.MOV && inst.Args[0] == x86asm.RBP && inst.Args[1] == x86asm.RSP {
+			b.framePointer = true
+		}
+	}
+	return b
+}
+
+func (b *body) entries(code []program.Range, marks []uint64) []uint64 {
+	choices := []func(*x86.Inst) bool{
+		func(inst *x86.Inst) bool { return covers(code, inst.Addr) && b.observable(inst) },
+		func(inst *x86.Inst) bool { return slices.Contains(marks, inst.Addr) },
+		func(inst *x86.Inst) bool { return covers(code, inst.Addr) },
+	}
+	for _, choose := range choices {
+		chosen := make([]bool, len(b.insts))
+		for i := range b.insts {
+			chosen[i] = choose(&b.insts[i])
+		}
+		var entries []uint64
+		for i := range b.insts {
+			if chosen[i] && !b.continues(i, chosen) {
+				entries = append(entries, b.insts[i].Addr)
+			}
+		}
+		if entries != nil {
+			return entries
+		}
+	}
+	return nil
+}
+
+// observable reports whether running the instruction needlessly could change what the program does.
+func (b *body) observable(inst *x86.Inst) bool {
+	switch inst.Flow() {
+	case x86.FlowNext:
+	case x86.FlowJump:
+		return !b.region.Contains(inst.Target())
+	case x86.FlowReturn:
+		return false // shared by every statement that returns
+	default:
+		return true
+	}
+	mem, explicit := inst.Memory()
+	switch {
+	case inst.Op == x86asm.DIV || inst.Op == x86asm.IDIV || inst.Op == x86asm.SYSCALL:
+		return true
+	case !explicit: // string instructions have only implicit operands
+		return slices.ContainsFunc(inst.Args[:], func(arg x86asm.Arg) bool { _, ok := arg.(x86asm.Mem); return ok })
+	case inst.Access() == x86.NoAccess:
+		return false
+	case mem.Index != 0:
+		return true
+	case mem.Base == x86asm.RSP || mem.Base == x86asm.RBP && b.framePointer:
+		return false
+	case mem.Base == x86asm.RIP || mem.Base == 0:
+		return inst.Access()&x86.Write != 0
+	}
+	return true
+}
+
+// continues reports whether every path to an instruction comes from a chosen one, with nothing
+// observable between. It then needs no probe, and one pass over a line counts once: that
+// matters when an ordered target names the line twice.
+func (b *body) continues(start int, chosen []bool) bool {
+	seen := map[int]bool{}
+	for work := []int{start}; len(work) > 0; work = work[1:] {
+		before := b.before(work[0])
+		if work[0] == 0 || before == nil {
+			return false // the function's entry, a case of a jump table, or a landing pad
+		}
+		for _, i := range before {
+			if chosen[i] || seen[i] {
+				continue
+			}
+			if b.observable(&b.insts[i]) {
+				return false
+			}
+			seen[i] = true
+			work = append(work, i)
+		}
+	}
+	return true
+}
+
+// before returns the instructions that pass control straight to instruction i.
+func (b *body) before(i int) []int {
+	before := slices.Clone(b.jumpsTo[i])
+	// Padding that only a jump leads past is no path.
+	previous := i - 1
+	for previous > 0 && b.insts[previous].Op == x86asm.NOP && b.jumpsTo[previous] == nil {
+		previous--
+	}
+	if previous >= 0 {
+		switch b.insts[previous].Flow() {
+		case x86.FlowNext, x86.FlowBranch, x86.FlowCall, x86.FlowIndirectCall:
+			before = append(before, i-1)
+		}
+	}
+	return before
+}

@@ -1,0 +1,172 @@
+package target
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"symfuzz/internal/program"
+)
+
+// sourceFile is a source file as one module knows it.
+type sourceFile struct {
+	module *program.Module
+	path   string
+}
+
+func (r *resolver) resolveLine(s spec, modules []*program.Module) (Site, error) {
+	file, err := r.findFile(s, modules)
+	if err != nil {
+		return Site{}, err
+	}
+	lines := r.lines(file)
+	line, err := nearestLine(lines, s.line)
+	if err != nil {
+		return Site{}, err
+	}
+	if line != s.line {
+		r.note(s, "the line has no code; aiming at line %d, the nearest in its function", line)
+	}
+	var code []program.Range
+	var marks []uint64
+	for _, l := range lines {
+		if l.Line == line {
+			code = append(code, l.Range)
+			if l.Statement || l.Start == l.End {
+				marks = append(marks, l.Start)
+			}
+		}
+	}
+	code = merge(code)
+	entries := findEntries(file.module, code, marks)
+	if entries == nil {
+		return Site{}, fmt.Errorf("the line table of %s points at no valid instruction; rebuild it, or aim at an address", quote(file.module.Name))
+	}
+	// Where the line's work was folded into another line's instruction, that one stands for it.
+	for _, addr := range entries {
+		if !covers(code, addr) {
+			for _, inst := range decode(file.module, program.Range{Start: addr, End: addr + 1}) {
+				code = merge(append(code, program.Range{Start: addr, End: inst.Next()}))
+			}
+		}
+	}
+	return newSite(s, file.module, entries, code), nil
+}
+
+// findFile returns the file with code whose path ends most like the spec's. So a base name
+// is enough where it is unique, and a path from another machine works too.
+func (r *resolver) findFile(s spec, modules []*program.Module) (sourceFile, error) {
+	var best []sourceFile
+	bestScore, whole := 0, len(components(s.file))
+	for _, m := range modules {
+		if bestScore == whole {
+			break
+		}
+		for _, name := range r.files(m) {
+			file, score := sourceFile{m, name}, commonTail(s.file, name)
+			if score == 0 || score < bestScore || len(r.lines(file)) == 0 {
+				continue
+			}
+			if name == s.file {
+				return file, nil
+			}
+			if score > bestScore {
+				best, bestScore = nil, score
+			}
+			best = append(best, file)
+		}
+	}
+	if best == nil {
+		return sourceFile{}, r.unknownFile(s, modules)
+	}
+	var paths []string
+	for _, file := range best {
+		if !slices.Contains(paths, file.path) {
+			paths = append(paths, file.path)
+		}
+	}
+	if len(paths) > 1 {
+		return sourceFile{}, fmt.Errorf("several files match: %s; give more of the path", quoteAll(paths))
+	}
+	if bestScore < min(whole, len(components(paths[0]))) {
+		r.note(s, "no file has that path; taking %s", quote(paths[0]))
+	}
+	return best[0], nil
+}
+
+func components(name string) []string {
+	return slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == ".." })
+}
+
+// commonTail counts the path components that two names end with.
+func commonTail(a, b string) int {
+	if path.Base(a) != path.Base(b) {
+		return 0
+	}
+	x, y := components(a), components(b)
+	n := 0
+	for n < len(x) && n < len(y) && x[len(x)-1-n] == y[len(y)-1-n] {
+		n++
+	}
+	return n
+}
+
+func (r *resolver) unknownFile(s spec, modules []*program.Module) error {
+	const remedy = "rebuild it with -g and do not strip it, or aim at a function or an address"
+	base := path.Base(s.file)
+	var names, bare []string
+	for _, m := range modules {
+		for _, name := range r.files(m) {
+			names = append(names, path.Base(name))
+		}
+		if r.files(m) == nil && (!m.Runtime() || len(modules) == 1) {
+			bare = append(bare, m.Name)
+		}
+	}
+	if names == nil && bare != nil {
+		return fmt.Errorf("%s has no line information; %s", quote(bare[0]), remedy)
+	}
+	message := fmt.Sprintf("no code in the program comes from %s", quote(base))
+	if near := nearest(base, names); near != nil {
+		message += "; the nearest names are " + quoteAll(near)
+	}
+	if bare != nil {
+		message += fmt.Sprintf("; if it is part of a module with no line information (%s), %s", quoteAll(bare), remedy)
+	}
+	return errors.New(message)
+}
+
+// nearestLine returns the wanted line if it has code, and otherwise the nearest one in the function around it.
+func nearestLine(lines []program.LineCode, wanted int) (int, error) {
+	lastLine := map[int]int{} // of each function, by the line that declares it
+	withCode := map[int]bool{}
+	for _, l := range lines {
+		withCode[l.Line] = true
+		if l.Function > 0 {
+			lastLine[l.Function] = max(lastLine[l.Function], l.Line)
+		}
+	}
+	if withCode[wanted] {
+		return wanted, nil
+	}
+	// Of two lines equally near, the later wins: a comment or a declaration belongs to what follows it.
+	distance := func(line int) int { return max(line-wanted, wanted-line) }
+	byDistance := slices.SortedFunc(maps.Keys(withCode), func(a, b int) int { return cmp.Or(distance(a)-distance(b), b-a) })
+	first := 0 // of the innermost function around the line
+	for start, end := range lastLine {
+		if start <= wanted && wanted <= end {
+			first = max(first, start)
+		}
+	}
+	for _, line := range byDistance {
+		if first > 0 && first <= line && line <= lastLine[first] {
+			return line, nil
+		}
+	}
+	return 0, fmt.Errorf("the line is in no function that was compiled into the program; the nearest line with code is %d. "+
+		"Check that the source and the build are of one version", byDistance[0])
+}

@@ -1,0 +1,213 @@
+// Package target turns what the user aims at into addresses, and decides which errors lie there.
+package target
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"symfuzz/internal/program"
+)
+
+// Target is one suspected bug: sites that must run in order, the faulting one last.
+type Target struct {
+	Spec  string
+	Sites []Site
+}
+
+// Site is a function, a source line or an instruction.
+type Site struct {
+	Spec   string
+	Module *program.Module
+	// Entries is where probes go. One of them runs before any instruction of the site that can fault.
+	Entries []program.Location
+	// Code is all of the site's instructions, in order and without overlap.
+	Code []program.Range
+}
+
+// Contains reports whether an instruction belongs to the site, counting inlined frames.
+func (s *Site) Contains(loc program.Location) bool {
+	return loc.Module == s.Module && covers(s.Code, loc.Addr)
+}
+
+// ExposedBy reports whether an error with this stack, innermost frame first, lies at the target.
+// The innermost frame in the target's module decides, passing over runtime code linked into it.
+func (t *Target) ExposedBy(stack []program.Location) bool {
+	site := &t.Sites[len(t.Sites)-1]
+	for _, loc := range stack {
+		if site.Contains(loc) {
+			return true
+		}
+		if loc.Module == site.Module && !loc.Module.RuntimeAt(loc.Addr) {
+			return false
+		}
+	}
+	return false
+}
+
+// Modules returns the modules that hold the targets' sites.
+func Modules(targets []Target) []*program.Module {
+	var modules []*program.Module
+	for _, t := range targets {
+		for _, s := range t.Sites {
+			if !slices.Contains(modules, s.Module) {
+				modules = append(modules, s.Module)
+			}
+		}
+	}
+	return modules
+}
+
+// maxRefusals keeps the message short when a whole list was meant for another program.
+const maxRefusals = 5
+
+// Resolve finds the code of each spec. Ordered specs make one target; otherwise each distinct
+// spec is a target of its own. The notes tell the user of any site that differs from its spec.
+func Resolve(prog *program.Program, specs []string, ordered bool) (targets []Target, notes []string, err error) {
+	r := newResolver(prog)
+	var sites []Site
+	var refusals []error
+	seen := map[string]bool{}
+	for _, text := range specs {
+		text = strings.TrimSpace(text)
+		if seen[text] && !ordered {
+			continue
+		}
+		seen[text] = true
+		site, err := r.resolve(text)
+		if err == nil {
+			sites = append(sites, site)
+			continue
+		}
+		if len(refusals) == maxRefusals {
+			refusals = append(refusals, errors.New("more targets are wrong; check that the list is for this program"))
+			break
+		}
+		refusals = append(refusals, fmt.Errorf("target %s: %w", quote(text), err))
+	}
+	for _, m := range prog.Modules() {
+		r.notes = append(r.notes, m.Problems()...)
+	}
+	if refusals != nil {
+		return nil, r.notes, errors.Join(refusals...)
+	}
+	return group(sites, ordered), r.notes, nil
+}
+
+func group(sites []Site, ordered bool) []Target {
+	var targets []Target
+	for _, s := range sites {
+		if !ordered || targets == nil {
+			targets = append(targets, Target{s.Spec, []Site{s}})
+			continue
+		}
+		targets[0].Spec += " -> " + s.Spec
+		targets[0].Sites = append(targets[0].Sites, s)
+	}
+	return targets
+}
+
+// resolver keeps what several specs may need from the same module.
+type resolver struct {
+	prog    *program.Program
+	notes   []string
+	files   cache[*program.Module, []string]
+	lines   cache[sourceFile, []program.LineCode]
+	inlines cache[*program.Module, []program.Inlined]
+}
+
+func newResolver(prog *program.Program) *resolver {
+	return &resolver{
+		prog:    prog,
+		files:   newCache((*program.Module).SourceFiles),
+		lines:   newCache(func(f sourceFile) []program.LineCode { return f.module.Lines(f.path) }),
+		inlines: newCache((*program.Module).Inlines),
+	}
+}
+
+// cache is a function that remembers its answers.
+type cache[K comparable, V any] func(K) V
+
+func newCache[K comparable, V any](compute func(K) V) cache[K, V] {
+	known := map[K]V{}
+	return func(key K) V {
+		if _, ok := known[key]; !ok {
+			known[key] = compute(key)
+		}
+		return known[key]
+	}
+}
+
+func (r *resolver) resolve(text string) (Site, error) {
+	s, err := parseSpec(text)
+	if err != nil {
+		return Site{}, err
+	}
+	modules, err := r.modules(s.module)
+	if err != nil {
+		return Site{}, err
+	}
+	switch {
+	case s.function != "":
+		return r.resolveFunction(s, modules)
+	case s.file != "":
+		return r.resolveLine(s, modules)
+	}
+	return r.resolveAddress(s, modules[0])
+}
+
+// modules returns where to search, in order: the module of that name, or else all with the runtime libraries last.
+func (r *resolver) modules(name string) ([]*program.Module, error) {
+	var own, runtime []*program.Module
+	var names []string
+	for _, m := range r.prog.Modules() {
+		if name != "" && namesModule(name, m, r.prog) {
+			return []*program.Module{m}, nil
+		}
+		names = append(names, cmp.Or(m.Soname, m.Name))
+		if m.Runtime() {
+			runtime = append(runtime, m)
+		} else {
+			own = append(own, m)
+		}
+	}
+	if name != "" {
+		return nil, fmt.Errorf("the program does not link %s; its modules are %s", quote(name), quoteAll(names))
+	}
+	return append(own, runtime...), nil
+}
+
+func (r *resolver) note(s spec, format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf("target %s: ", quote(s.text))+fmt.Sprintf(format, args...))
+}
+
+func newSite(s spec, m *program.Module, entries []uint64, code []program.Range) Site {
+	site := Site{Spec: s.text, Module: m, Code: merge(code)}
+	slices.Sort(entries)
+	for _, addr := range slices.Compact(entries) {
+		site.Entries = append(site.Entries, program.Location{Module: m, Addr: addr})
+	}
+	return site
+}
+
+// merge sorts ranges, joins those that touch, and drops the empty.
+func merge(ranges []program.Range) []program.Range {
+	var merged []program.Range
+	for _, r := range slices.SortedFunc(slices.Values(ranges), func(a, b program.Range) int { return cmp.Compare(a.Start, b.Start) }) {
+		if n := len(merged); n > 0 && r.Start <= merged[n-1].End {
+			merged[n-1].End = max(merged[n-1].End, r.End)
+		} else if r.Start < r.End {
+			merged = append(merged, r)
+		}
+	}
+	return merged
+}
+
+// covers reports whether addr lies in one of the merged ranges.
+func covers(ranges []program.Range, addr uint64) bool {
+	i := sort.Search(len(ranges), func(i int) bool { return ranges[i].End > addr })
+	return i < len(ranges) && ranges[i].Contains(addr)
+}
