@@ -6,6 +6,7 @@ type Table struct {
 	values []uint64
 	width  int
 	hash   uint64
+	linear bool
 }
 
 // NewTable returns a table of the low width bits of each value. It copies values.
@@ -15,8 +16,17 @@ func NewTable(values []uint64, width int) *Table {
 		t.values[i] = v & Mask(width)
 		t.hash = Mix(t.hash, t.values[i])
 	}
+	t.linear = true
+	for i, v := range t.values {
+		lowest := i & -i
+		t.linear = t.linear && v == t.values[lowest]^t.values[i^lowest]^t.values[0]
+	}
 	return t
 }
+
+// IsLinear reports whether flipping a bit of an index within the table always flips the same bits
+// of the entry, as in the table of a CRC.
+func (t *Table) IsLinear() bool { return t.linear }
 
 // Len returns the number of entries.
 func (t *Table) Len() int { return len(t.values) }

@@ -1,0 +1,199 @@
+package solver
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+
+	"symfuzz/internal/expr"
+)
+
+// grown returns s, lengthened with zeros if need be to have an element i.
+func grown[T any](s []T, i int) []T {
+	if i < len(s) {
+		return s
+	}
+	return append(s, make([]T, i+1-len(s))...)
+}
+
+func pop[T any](stack *[]T) T {
+	top := (*stack)[len(*stack)-1]
+	*stack = (*stack)[:len(*stack)-1]
+	return top
+}
+
+// bitset is a set of small numbers that grows as needed.
+type bitset []uint64
+
+func (s bitset) has(i int) bool { return i/64 < len(s) && s[i/64]>>(i%64)&1 != 0 }
+
+func (s *bitset) add(i int) {
+	*s = grown(*s, i/64)
+	(*s)[i/64] |= 1 << (i % 64)
+}
+
+func (s bitset) remove(i int) {
+	if i/64 < len(s) {
+		s[i/64] &^= 1 << (i % 64)
+	}
+}
+
+func (s bitset) all() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, word := range s {
+			for ; word != 0; word &= word - 1 {
+				if !yield(i*64 + bits.TrailingZeros64(word)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// byteSet is a set of byte values.
+type byteSet [4]uint64
+
+var everyByte = byteSet{^uint64(0), ^uint64(0), ^uint64(0), ^uint64(0)}
+
+func (s *byteSet) has(v uint64) bool { return v < 256 && s[v/64]>>(v%64)&1 != 0 }
+
+func (s *byteSet) add(v uint64) { s[v/64] |= 1 << (v % 64) }
+
+func (s *byteSet) all() iter.Seq[int] { return bitset(s[:]).all() }
+
+func (s *byteSet) size() int {
+	return bits.OnesCount64(s[0]) + bits.OnesCount64(s[1]) + bits.OnesCount64(s[2]) + bits.OnesCount64(s[3])
+}
+
+// outward yields the members from the nearest to v to the farthest.
+func (s *byteSet) outward(v uint64) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for d := range uint64(256) {
+			if s.has(v+d) && !yield(v+d) || d > 0 && s.has(v-d) && !yield(v-d) {
+				return
+			}
+		}
+	}
+}
+
+// pattern is the set of values whose bits under mask equal bits. bits has none outside mask.
+type pattern struct{ mask, bits uint64 }
+
+func exactly(v uint64, width int) pattern { return masked(v, expr.Mask(width)) }
+
+func masked(v, mask uint64) pattern { return pattern{mask, v & mask} }
+
+func (p pattern) has(v uint64) bool { return v&p.mask == p.bits }
+
+// over returns v with the pattern's bits put in.
+func (p pattern) over(v uint64) uint64 { return v&^p.mask | p.bits }
+
+func (p pattern) agrees(q pattern) bool { return (p.bits^q.bits)&p.mask&q.mask == 0 }
+
+func (p pattern) with(q pattern) pattern { return pattern{p.mask | q.mask, p.bits | q.bits} }
+
+func (p pattern) inverted() pattern { return masked(^p.bits, p.mask) }
+
+func (p pattern) up(n int) pattern { return pattern{p.mask << n, p.bits << n} }
+
+func (p pattern) down(n int) pattern { return pattern{p.mask >> n, p.bits >> n} }
+
+func (p pattern) low(width int) pattern { return masked(p.bits, p.mask&expr.Mask(width)) }
+
+func knownBits(t *expr.Term) pattern {
+	zeros, ones := t.KnownBits()
+	return pattern{zeros | ones, ones}
+}
+
+// span is an inclusive range of unsigned values.
+type span struct{ lo, hi uint64 }
+
+// spans is a set of values, as ranges that do not overlap.
+type spans []span
+
+// around returns the values met counting up from lo to hi, wrapping at width bits.
+func around(lo, hi uint64, width int) spans {
+	top := expr.Mask(width)
+	if lo, hi = lo&top, hi&top; lo > hi {
+		return spans{{0, hi}, {lo, top}}
+	}
+	return spans{{lo, hi}}
+}
+
+func (s spans) has(v uint64) bool {
+	return slices.ContainsFunc(s, func(r span) bool { return r.lo <= v && v <= r.hi })
+}
+
+func (s spans) intersect(t spans) spans {
+	var both spans
+	for _, a := range s {
+		for _, b := range t {
+			if r := (span{max(a.lo, b.lo), min(a.hi, b.hi)}); r.lo <= r.hi {
+				both = append(both, r)
+			}
+		}
+	}
+	return both
+}
+
+// plus adds d to every member, wrapping at width bits.
+func (s spans) plus(d uint64, width int) spans {
+	var moved spans
+	for _, r := range s {
+		moved = append(moved, around(r.lo+d, r.hi+d, width)...)
+	}
+	return moved
+}
+
+// from subtracts every member from d, wrapping at width bits.
+func (s spans) from(d uint64, width int) spans {
+	var moved spans
+	for _, r := range s {
+		moved = append(moved, around(d-r.hi, d-r.lo, width)...)
+	}
+	return moved
+}
+
+// unextended returns the values of from bits whose sign extension to width bits is in s.
+func (s spans) unextended(from, width int) spans {
+	half := uint64(1) << (from - 1)
+	return s.plus(half, width).intersect(spans{{0, expr.Mask(from)}}).plus(half, from)
+}
+
+// nearest returns the member closest to v, and its range. The set must not be empty.
+func (s spans) nearest(v uint64) (uint64, span) {
+	best, in := s[0].lo, s[0]
+	for _, r := range s {
+		if c := min(max(v, r.lo), r.hi); difference(c, v) < difference(best, v) {
+			best, in = c, r
+		}
+	}
+	return best, in
+}
+
+func difference(x, y uint64) uint64 { return max(x, y) - min(x, y) }
+
+// satisfying returns the values of one operand of a comparison (0 is the left) that give it the
+// outcome holds, when the other operand is other.
+func satisfying(op expr.Op, operand int, other uint64, width int, holds bool) spans {
+	var least uint64
+	if op == expr.OpSlt {
+		least = 1 << (width - 1)
+	}
+	greatest := (least - 1) & expr.Mask(width)
+	switch {
+	case op == expr.OpEq && holds:
+		return spans{{other, other}}
+	case op == expr.OpEq:
+		return around(other+1, other-1, width)
+	case !holds && operand == 0:
+		return around(other, greatest, width)
+	case !holds:
+		return around(least, other, width)
+	case operand == 0 && other != least:
+		return around(least, other-1, width)
+	case operand == 1 && other != greatest:
+		return around(other+1, greatest, width)
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package solver
+
+import (
+	"slices"
+	"time"
+
+	"symfuzz/internal/solver/z3"
+)
+
+// askZ3 frees the goal's bytes alone at first: that query is small, and its answer changes little.
+// Only if it has no answer does the whole slice go to Z3.
+func (c *Chain) askZ3(p *problem) Status {
+	p.complete()
+	near := p.variables[:p.goalVariables]
+	if slices.ContainsFunc(p.variables[p.goalVariables:], func(v *variable) bool { return !v.pinned() }) {
+		// Z3 is no quicker with more unknowns, so after a time-out there is nothing to gain.
+		if status := c.check(p, p.facts[:p.nearFacts], near); status != Unsat {
+			return status
+		}
+	}
+	return c.check(p, p.facts, p.variables)
+}
+
+// pinned reports whether the facts leave the byte no value but its original one.
+func (v *variable) pinned() bool { return v.domain.size() == 1 && v.domain.has(v.original()) }
+
+func (c *Chain) check(p *problem, facts []*node, free []*variable) Status {
+	limit := time.Until(p.deadline)
+	if limit <= 0 {
+		return Unknown
+	}
+	stated := make([]z3.Fact, len(facts))
+	for i, n := range facts {
+		stated[i] = z3.Fact{Term: n.term, Mask: n.need.mask, Bits: n.need.bits}
+	}
+	unknowns := map[int]*variable{}
+	for _, v := range free {
+		if !v.pinned() {
+			unknowns[v.offset()] = v
+		}
+	}
+	reply, err := c.z3.Check(p.ctx, stated, func(offset int) bool { return unknowns[offset] != nil }, limit)
+	switch {
+	case err != nil && p.ctx.Err() == nil:
+		c.stats.Z3Failures++
+		c.stats.LastZ3Error = err.Error()
+		p.z3Failed = true
+		return Unknown
+	case err != nil || reply.Verdict == z3.Unknown:
+		return Unknown
+	case reply.Verdict == z3.Unsat:
+		return Unsat
+	}
+	for offset, value := range reply.Model {
+		if v := unknowns[offset]; v != nil {
+			p.set(v, uint64(value))
+		}
+	}
+	return Sat
+}
