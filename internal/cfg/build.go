@@ -1,0 +1,122 @@
+package cfg
+
+import (
+	"errors"
+	"slices"
+
+	"symfuzz/internal/program"
+)
+
+// builder holds what is needed only while a Graph is built.
+type builder struct {
+	*Graph
+	units   []*unit
+	parts   []part
+	endings []transfer // parallel to Blocks
+
+	exports  map[string]export // the first definition of each function, as the loader would bind it
+	virtuals map[uint64][]BlockID
+	resolved map[unitDestination]callee
+
+	jumpEdges, callEdges []edge
+	leaves               []bool // by block: the call may go outside the graph, and come back
+	anyHandler           bool   // some function is registered to run later, and it is not known which
+	findsSymbols         bool
+}
+
+type export struct {
+	unit *unit
+	addr uint64
+	kind program.SymbolKind
+}
+
+// Build analyzes a program and its libraries. It leaves out the runtime libraries, except for those in also.
+func Build(prog *program.Program, also ...*program.Module) (*Graph, error) {
+	b := &builder{
+		Graph:    &Graph{Start: NoBlock, Main: NoBlock},
+		exports:  map[string]export{},
+		virtuals: map[uint64][]BlockID{},
+		resolved: map[unitDestination]callee{},
+	}
+	b.learned.Store(&learnedEdges{})
+	for _, m := range prog.Modules() {
+		if m == prog.Main || !m.Runtime() || slices.Contains(also, m) {
+			b.addUnit(newUnit(m))
+		}
+	}
+	if len(b.Blocks) == 0 {
+		return nil, errors.New("the program has no code that can be decoded; check that it is neither damaged nor packed")
+	}
+	b.addFunctions()
+	b.findVirtuals()
+	b.findMain()
+	b.link()
+	b.findAddressTaken()
+	b.settleReturns()
+	return b.Graph, nil
+}
+
+func (b *builder) addUnit(u *unit) {
+	b.units = append(b.units, u)
+	b.addBlocks(u)
+	b.JumpTables += len(u.cases)
+	for _, s := range u.module.Symbols() {
+		if _, bound := b.exports[s.Name]; s.Exported && !bound && (s.Kind == program.Func || s.Kind == program.IFunc) {
+			b.exports[s.Name] = export{u, s.Addr, s.Kind}
+		}
+	}
+}
+
+// findMain takes the last function that the start-up code mentions: glibc and musl both load the first argument last.
+func (b *builder) findMain() {
+	u := b.units[0]
+	if b.Start = b.blockAt(u, u.module.Entry); b.Start == NoBlock {
+		return
+	}
+	start := u.regionAt(u.module.Entry)
+	for _, at := range start.slots {
+		if entries := b.resolve(u, destination{slot, at}).blocks; len(entries) == 1 {
+			b.Main = entries[0]
+		}
+	}
+	for _, addr := range start.mentions {
+		if entries := b.entries(u, pointer{addr: addr}); len(entries) == 1 && !start.gap {
+			b.Main = entries[0]
+		}
+	}
+	if i := slices.IndexFunc(b.Functions, func(f Function) bool { return f.Symbol == "main" }); i >= 0 {
+		b.Main = b.Functions[i].Entry
+	}
+}
+
+// findAddressTaken leaves out the start-up code's mention of main, through which every open call would lead everywhere.
+func (b *builder) findAddressTaken() {
+	for i, u := range b.units {
+		start := u.regionAt(u.module.Entry)
+		for j := range u.regions {
+			r := &u.regions[j]
+			for _, entry := range b.mentioned(u, r) {
+				if i > 0 || r != start || entry != b.Main {
+					b.AddressTaken = append(b.AddressTaken, entry)
+				}
+			}
+		}
+		for _, p := range u.pointers {
+			b.AddressTaken = append(b.AddressTaken, b.entries(u, p)...)
+		}
+		for _, addr := range u.module.Destructors() {
+			b.Anytime = append(b.Anytime, b.entries(u, pointer{addr: addr})...)
+		}
+	}
+	if b.findsSymbols {
+		for name := range b.exports {
+			if name != "main" && name != "_start" {
+				b.AddressTaken = append(b.AddressTaken, b.entries(b.units[0], pointer{symbol: name})...)
+			}
+		}
+	}
+	if b.anyHandler {
+		b.Anytime = append(b.Anytime, b.AddressTaken...)
+	}
+	b.AddressTaken, b.Anytime = sortedSet(b.AddressTaken), sortedSet(b.Anytime)
+}

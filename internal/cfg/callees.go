@@ -1,0 +1,182 @@
+package cfg
+
+import (
+	"sort"
+	"strings"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/x86"
+)
+
+// callee is where a call or a jump may go.
+type callee struct {
+	blocks  []BlockID
+	runtime string // the symbol, if it is a function outside the graph
+	open    bool   // it may also go elsewhere
+}
+
+// maxCandidates bounds the guesses for one indirect call. More say little
+// beyond "any address-taken function", and would make the graph quadratic.
+const maxCandidates = 256
+
+// resolve finds the callee of a destination, other than the cases of a jump table.
+func (b *builder) resolve(u *unit, d destination) callee {
+	key := unitDestination{u, d}
+	c, ok := b.resolved[key]
+	if ok {
+		return c
+	}
+	b.resolved[key] = callee{open: true} // ends a cycle of stubs in a damaged file
+	switch d.via {
+	case direct:
+		c = b.calleeAt(u, d.addr)
+	case slot:
+		c = b.calleeInSlot(u, d.addr)
+	case pointerTable:
+		c = guess(b.tableEntries(u, d.addr))
+	case virtual:
+		c = guess(b.virtuals[d.addr])
+	case unknown, relativeTable:
+		c = guess(nil)
+	}
+	b.resolved[key] = c
+	return c
+}
+
+type unitDestination struct {
+	*unit
+	destination
+}
+
+// guess stays open: a table may be written to, or an object be of a class from elsewhere.
+func guess(candidates []BlockID) callee {
+	if len(candidates) > maxCandidates {
+		candidates = nil
+	}
+	return callee{blocks: candidates, open: true}
+}
+
+func (b *builder) calleeAt(u *unit, addr uint64) callee {
+	if block := b.blockAt(u, addr); block != NoBlock {
+		return callee{blocks: []BlockID{block}}
+	}
+	// A PLT stub jumps through its slot, after an endbr64 if it has one.
+	for u.module.InPLT(addr) {
+		inst, err := x86.Decode(u.module.Bytes(addr), addr)
+		if mem, ok := inst.Memory(); err == nil && ok && inst.Op == x86asm.JMP && mem.Base == x86asm.RIP {
+			return b.resolve(u, destination{slot, inst.Next() + uint64(mem.Disp)})
+		}
+		if err != nil || inst.Flow() != x86.FlowNext {
+			break
+		}
+		addr = inst.Next()
+	}
+	return callee{open: true}
+}
+
+func (b *builder) calleeInSlot(u *unit, at uint64) callee {
+	r, relocated := u.module.RelocationAt(at)
+	if relocated && r.Kind == program.Computed {
+		return b.versions(u, r.Addend)
+	}
+	c := b.calleeOf(u, u.wordAt(at))
+	if !relocated || r.Kind == program.DataPointer {
+		return guess(c.blocks) // a variable, which holds that pointer only at first
+	}
+	return c
+}
+
+func (b *builder) calleeOf(u *unit, p pointer) callee {
+	if p.symbol == "" {
+		return b.resolve(u, destination{direct, p.addr})
+	}
+	export, ok := b.exports[p.symbol]
+	switch {
+	case !ok:
+		return callee{runtime: p.symbol}
+	case export.kind == program.IFunc:
+		return b.versions(export.unit, export.addr)
+	}
+	return b.resolve(export.unit, destination{direct, export.addr})
+}
+
+// versions returns the functions that an IFUNC resolver chooses from.
+func (b *builder) versions(u *unit, resolver uint64) callee {
+	var c callee
+	if r := u.regionAt(resolver); r != nil {
+		c.blocks = b.mentioned(u, r)
+	}
+	c.open = c.blocks == nil
+	return c
+}
+
+// mentioned returns the functions whose addresses a region takes.
+func (b *builder) mentioned(u *unit, r *region) []BlockID {
+	var entries []BlockID
+	for _, addr := range r.mentions {
+		entries = append(entries, b.entries(u, pointer{addr: addr})...)
+	}
+	for _, at := range r.slots {
+		entries = append(entries, b.resolve(u, destination{slot, at}).blocks...)
+	}
+	return sortedSet(entries)
+}
+
+// entries returns the functions that a pointer stands for. One to a label within a function gives none.
+func (b *builder) entries(u *unit, p pointer) []BlockID {
+	if p.symbol != "" || u.module.InPLT(p.addr) {
+		return b.calleeOf(u, p).blocks
+	}
+	if block := b.blockAt(u, p.addr); block != NoBlock && b.Blocks[block].Start == p.addr && b.FunctionOf(block).Entry == block {
+		return []BlockID{block}
+	}
+	return nil
+}
+
+// tableEntries returns the functions in the array at addr. A symbol gives the array's
+// size, whatever its elements are; without one, it is taken to be a plain run of pointers.
+func (b *builder) tableEntries(u *unit, addr uint64) []BlockID {
+	symbols := u.module.Symbols()
+	var end uint64
+	if i := sort.Search(len(symbols), func(i int) bool { return symbols[i].Addr > addr }) - 1; i >= 0 {
+		end = symbols[i].Addr + symbols[i].Size
+	}
+	var entries []BlockID
+	next := addr
+	for _, p := range u.pointers[sort.Search(len(u.pointers), func(i int) bool { return u.pointers[i].at >= addr }):] {
+		if end > addr && p.at >= end || end <= addr && p.at != next || len(entries) > maxCandidates {
+			break
+		}
+		entries, next = append(entries, b.entries(u, p)...), p.at+pointerSize
+	}
+	return sortedSet(entries)
+}
+
+// findVirtuals lists the functions at each offset of any virtual table. In the Itanium C++ ABI, a
+// table's functions follow the offset to the top of the object, never positive, and a pointer to its type.
+func (b *builder) findVirtuals() {
+	const maxObjectSize = 1 << 20
+	for _, u := range b.units {
+		var table, next uint64 // where the current table starts, or 0, and where it would go on
+		for _, p := range u.pointers {
+			if strings.HasPrefix(p.symbol, "_ZT") && !strings.HasPrefix(p.symbol, "_ZTh") && !strings.HasPrefix(p.symbol, "_ZTv") {
+				continue // type information, rather than a function or a thunk
+			}
+			if p.at != next {
+				table = 0
+				top, kind := u.wordAt(p.at-2*pointerSize), u.wordAt(p.at-pointerSize)
+				if top.symbol == "" && -top.addr < maxObjectSize && (kind.addr == 0 || u.isData(kind.addr)) {
+					table = p.at
+				}
+			}
+			if next = p.at + pointerSize; table != 0 {
+				b.virtuals[p.at-table] = append(b.virtuals[p.at-table], b.entries(u, p)...)
+			}
+		}
+	}
+	for offset, entries := range b.virtuals {
+		b.virtuals[offset] = sortedSet(entries)
+	}
+}

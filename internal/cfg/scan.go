@@ -1,0 +1,171 @@
+package cfg
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/x86"
+)
+
+// region is an extent, or the code between two, with what decoding found in it.
+// Compilers for x86-64 keep data out of the code, so a linear sweep finds every instruction.
+type region struct {
+	program.Extent
+	gap       bool       // no symbol or unwinding record describes it
+	transfers []transfer // in order
+	starts    []uint64   // the first instruction, and the one after each transfer, padding aside
+	mentions  []uint64   // addresses of code that it takes
+	slots     []uint64   // GOT slots that it takes an address from
+	pads      []program.LandingPad
+}
+
+// transfer is an instruction that ends a block.
+type transfer struct {
+	end  uint64 // the address after it
+	flow x86.Flow
+	destination
+}
+
+// findRegions covers a module's code, except for the PLT.
+func findRegions(m *program.Module) []region {
+	var regions []region
+	code := m.Code()
+	slices.SortFunc(code, func(a, b program.Range) int { return cmp.Compare(a.Start, b.Start) })
+	extents := m.Extents()
+	var at uint64
+	gapTo := func(end uint64) {
+		if at < end {
+			regions = append(regions, region{Extent: program.Extent{Range: program.Range{Start: at, End: end}}, gap: true})
+			at = end
+		}
+	}
+	for _, section := range code {
+		if m.InPLT(section.Start) {
+			continue
+		}
+		at = max(at, section.Start)
+		for ; len(extents) > 0 && extents[0].Start < section.End; extents = extents[1:] {
+			if e := extents[0]; e.Start >= at {
+				gapTo(e.Start)
+				regions, at = append(regions, region{Extent: e}), e.End
+			}
+		}
+		gapTo(section.End)
+	}
+	return regions
+}
+
+// scanAll decodes the regions on every core; this is most of the work of building a graph.
+func scanAll(u *unit) {
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			s := scanner{unit: u}
+			for i := next.Add(1) - 1; i < int64(len(u.regions)); i = next.Add(1) - 1 {
+				s.scan(&u.regions[i])
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// scanner decodes one region at a time.
+type scanner struct {
+	*unit
+	insts   []x86.Inst
+	jumpsTo map[uint64][]int // by address, the jumps to it; built on first use
+}
+
+// maxBatch bounds the instructions held at once. Only a module with no
+// unwinding table has regions this long, and they hold many functions.
+const maxBatch = 1 << 17
+
+func (s *scanner) scan(r *region) {
+	r.pads = s.module.LandingPads(r.Extent)
+	code := s.module.Bytes(r.Start)[:r.End-r.Start]
+	s.insts = s.insts[:0]
+	reached, starts := !r.gap, true
+	for addr := r.Start; addr < r.End; {
+		inst, err := x86.Decode(code[addr-r.Start:], addr)
+		if err != nil {
+			addr++ // the sweep falls into step again within a few instructions
+			continue
+		}
+		addr = inst.Next()
+		if !reached && padding(&inst) {
+			continue
+		}
+		if starts {
+			r.starts = append(r.starts, inst.Addr)
+		}
+		flow := inst.Flow()
+		reached, starts = fallsThrough(flow), flow != x86.FlowNext
+		if s.insts = append(s.insts, inst); len(s.insts) == maxBatch {
+			s.digest(r)
+		}
+	}
+	s.digest(r)
+}
+
+// digest keeps what the graph needs of the decoded instructions, and drops them.
+func (s *scanner) digest(r *region) {
+	s.jumpsTo = nil
+	for i := range s.insts {
+		inst := &s.insts[i]
+		t := transfer{end: inst.Next(), flow: inst.Flow()}
+		switch t.flow {
+		case x86.FlowNext:
+			s.noteMentions(r, inst)
+			continue
+		case x86.FlowBranch, x86.FlowJump, x86.FlowCall:
+			t.destination = destination{direct, inst.Target()}
+		case x86.FlowIndirectJump, x86.FlowIndirectCall:
+			t.destination = s.operand(i, 0, maxDepth).destination()
+		case x86.FlowReturn, x86.FlowStop:
+		}
+		r.transfers = append(r.transfers, t)
+	}
+	s.insts = s.insts[:0]
+}
+
+func (s *scanner) noteMentions(r *region, inst *x86.Inst) {
+	if mem, ok := inst.Memory(); ok && mem.Base == x86asm.RIP {
+		addr := inst.Next() + uint64(mem.Disp)
+		if inst.Op == x86asm.LEA {
+			if s.isCode(addr) {
+				r.mentions = append(r.mentions, addr)
+			}
+		} else if slot, ok := s.module.RelocationAt(addr); ok && slot.Kind != program.DataPointer {
+			r.slots = append(r.slots, addr)
+		}
+	}
+	if s.module.Fixed && (inst.Op == x86asm.MOV || inst.Op == x86asm.PUSH) {
+		for _, arg := range inst.Args[:2] {
+			if imm, ok := arg.(x86asm.Imm); ok && s.isCode(uint64(imm)) {
+				r.mentions = append(r.mentions, uint64(imm))
+			}
+		}
+	}
+}
+
+func padding(inst *x86.Inst) bool {
+	if inst.Op == x86asm.NOP {
+		return !inst.HasPrefix(x86.PrefixRep) // endbr64 decodes as a no-op, but marks an entry
+	}
+	const int3 = 0xcc
+	code := inst.Bytes()
+	return code[0] == int3 || code[0] == 0 && code[1] == 0
+}
+
+func fallsThrough(flow x86.Flow) bool {
+	return flow == x86.FlowNext || flow == x86.FlowBranch || isCall(flow)
+}
+
+func isCall(flow x86.Flow) bool { return flow == x86.FlowCall || flow == x86.FlowIndirectCall }
