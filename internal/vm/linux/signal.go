@@ -1,0 +1,343 @@
+package linux
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxSignal      = 64
+	firstRealTime  = 32   // signals from here on are queued, not merged
+	maxQueued      = 1024 // RLIMIT_SIGPENDING
+	signalSetSize  = 8
+	defaultHandler = 0 // SIG_DFL
+	ignoreHandler  = 1 // SIG_IGN
+)
+
+// Flags of struct sigaction, from <asm/signal.h>.
+const (
+	saRestorer  = 0x0400_0000
+	saOnStack   = 0x0800_0000
+	saRestart   = 0x1000_0000
+	saNoDefer   = 0x4000_0000
+	saResetHand = 0x8000_0000
+)
+
+// Values of si_code, from <asm-generic/siginfo.h>.
+const (
+	fromKill   = 0
+	fromKernel = 0x80
+	fromTimer  = -2
+	fromTkill  = -6
+)
+
+type signalSet uint64
+
+func setOf(signals ...unix.Signal) (set signalSet) {
+	for _, s := range signals {
+		set |= 1 << (s - 1)
+	}
+	return set
+}
+
+func (set signalSet) has(s unix.Signal) bool { return set&(1<<(s-1)) != 0 }
+
+var (
+	unblockable = setOf(unix.SIGKILL, unix.SIGSTOP)
+	// harmless signals do nothing by default. A stopped process is taken to be continued at once.
+	harmless = setOf(unix.SIGCHLD, unix.SIGCONT, unix.SIGURG, unix.SIGWINCH, unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+)
+
+func validSignal(s unix.Signal) bool { return s >= 1 && s <= maxSignal }
+
+// sigaction is the kernel's struct sigaction.
+type sigaction struct {
+	handler, flags, restorer uint64
+	mask                     signalSet
+}
+
+// A sentSignal is one that waits to be delivered.
+type sentSignal struct {
+	number unix.Signal
+	thread int32 // 0 if any thread may take it
+	code   int32
+	sender int32 // a process or a timer
+	value  uint64
+}
+
+func (s sentSignal) isFor(t *thread) bool { return s.thread == 0 || s.thread == t.id }
+
+// siginfo is siginfo_t as kill, sigqueue and timers fill it.
+type siginfo struct {
+	number, errno, code, _ int32
+	sender                 int32
+	uid                    uint32
+	value                  uint64
+	_                      [96]byte
+}
+
+func (k *Kernel) infoOf(s sentSignal) siginfo {
+	info := siginfo{number: int32(s.number), code: s.code, sender: s.sender, value: s.value}
+	if s.code != fromTimer && s.code != fromKernel {
+		info.uid = k.user.uid
+	}
+	return info
+}
+
+func (k *Kernel) ignores(s unix.Signal) bool {
+	handler := k.actions[s].handler
+	return handler == ignoreHandler || handler == defaultHandler && harmless.has(s)
+}
+
+// unblocked reports whether some thread could take s now.
+func (k *Kernel) unblocked(s sentSignal) bool {
+	for i := range k.threads {
+		if t := &k.threads[i]; s.isFor(t) && !t.mask.has(s.number) {
+			return true
+		}
+	}
+	return false
+}
+
+// wouldNotice reports whether sending s would wake a thread or end the process.
+func (k *Kernel) wouldNotice(s sentSignal) bool {
+	for i := range k.threads {
+		if t := &k.threads[i]; s.isFor(t) && t.wait.signals.has(s.number) {
+			return true
+		}
+	}
+	return k.unblocked(s) && !k.ignores(s.number)
+}
+
+func (k *Kernel) send(s sentSignal) errno {
+	same := func(other sentSignal) bool { return other.number == s.number && other.thread == s.thread }
+	switch {
+	case s.number == unix.SIGABRT && k.refusal != "":
+		// The program may be giving up over what we refused, which would be no bug of its own.
+		return k.end(Unsupported, 0)
+	case s.number == unix.SIGABRT:
+		// A crash handler must not hide an abort, nor move it away from where it happened.
+		return k.end(Killed, int(s.number))
+	case k.unblocked(s) && k.ignores(s.number), s.number < firstRealTime && slices.ContainsFunc(k.pending, same):
+		return 0
+	case k.unblocked(s) && k.actions[s.number].handler == defaultHandler:
+		return k.end(Killed, int(s.number))
+	case s.number >= firstRealTime && len(k.pending) >= maxQueued:
+		return unix.EAGAIN
+	}
+	k.pending = append(k.pending, s)
+	k.wakePollers()
+	return 0
+}
+
+// firstPending returns the index of the lowest signal of a set that waits for t, or -1.
+func (k *Kernel) firstPending(t *thread, set signalSet) int {
+	first := -1
+	for i, s := range k.pending {
+		if s.isFor(t) && set.has(s.number) && (first < 0 || s.number < k.pending[first].number) {
+			first = i
+		}
+	}
+	return first
+}
+
+// nextSignal returns the index of the signal that t has to act on, or -1. It drops ignored ones on the way.
+func (k *Kernel) nextSignal(t *thread) int {
+	for {
+		i := k.firstPending(t, ^t.mask)
+		if i < 0 || !k.ignores(k.pending[i].number) {
+			return i
+		}
+		k.takeSignal(i)
+	}
+}
+
+func (k *Kernel) takeSignal(i int) sentSignal {
+	s := k.pending[i]
+	k.pending = slices.Delete(k.pending, i, i+1)
+	return s
+}
+
+// deliverSignals makes the running thread enter the handlers of the signals that wait for it.
+func (k *Kernel) deliverSignals() {
+	t := k.thread()
+	for i := k.nextSignal(t); i >= 0; i = k.nextSignal(t) {
+		s := k.takeSignal(i)
+		action := k.actions[s.number]
+		if action.handler == defaultHandler {
+			k.outcome = Outcome{Killed, int(s.number)}
+			return
+		}
+		if !k.enterHandler(s, action) {
+			k.outcome = Outcome{Killed, int(unix.SIGSEGV)}
+			return
+		}
+		if t.mask |= action.mask; action.flags&saNoDefer == 0 {
+			t.mask |= setOf(s.number)
+		}
+		if action.flags&saResetHand != 0 {
+			k.actions[s.number].handler = defaultHandler
+		}
+	}
+	t.restoreMask()
+}
+
+// signalSetAt reads a sigset_t, whose size every call passes along.
+func (k *Kernel) signalSetAt(addr, size uint64) (signalSet, errno) {
+	if size != signalSetSize {
+		return 0, unix.EINVAL
+	}
+	set, err := copyIn[signalSet](k, addr)
+	return set &^ unblockable, err
+}
+
+// maskDuringCall replaces the signal mask, if addr is not null, until the current call has finished.
+func (k *Kernel) maskDuringCall(addr, size uint64) errno {
+	t := k.thread()
+	if addr == 0 || t.maskSaved {
+		return 0
+	}
+	mask, err := k.signalSetAt(addr, size)
+	if err == 0 {
+		t.mask, t.savedMask, t.maskSaved = mask, t.mask, true
+	}
+	return err
+}
+
+// unmaskUnlessInterrupted passes on the result of a call that used maskDuringCall.
+// The signal that interrupts such a call is delivered under the temporary mask.
+func (k *Kernel) unmaskUnlessInterrupted(value uint64, err errno) (uint64, errno) {
+	if err != unix.EINTR && err != errBlocked {
+		k.thread().restoreMask()
+	}
+	return value, err
+}
+
+func (t *thread) restoreMask() {
+	if t.maskSaved {
+		t.mask, t.maskSaved = t.savedMask, false
+	}
+}
+
+func (k *Kernel) sysSigaction(a args) (uint64, errno) {
+	s := unix.Signal(a.int(0))
+	if a[3] != signalSetSize || !validSignal(s) || a[1] != 0 && unblockable.has(s) {
+		return 0, unix.EINVAL
+	}
+	old := k.actions[s]
+	if a[1] != 0 {
+		action, err := copyIn[sigaction](k, a[1])
+		if err != 0 {
+			return 0, err
+		}
+		action.mask &^= unblockable
+		if k.actions[s] = action; k.ignores(s) {
+			k.pending = slices.DeleteFunc(k.pending, func(p sentSignal) bool { return p.number == s })
+		}
+	}
+	return 0, copyOutOptional(k, a[2], old)
+}
+
+func (k *Kernel) sysSigprocmask(a args) (uint64, errno) {
+	t := k.thread()
+	old := t.mask
+	switch set, err := k.signalSetAt(a[1], a[3]); {
+	case a[1] == 0 && err == unix.EFAULT:
+	case err != 0:
+		return 0, err
+	case a.int(0) == unix.SIG_BLOCK:
+		t.mask |= set
+	case a.int(0) == unix.SIG_UNBLOCK:
+		t.mask &^= set
+	case a.int(0) == unix.SIG_SETMASK:
+		t.mask = set
+	default:
+		return 0, unix.EINVAL
+	}
+	return 0, copyOutOptional(k, a[2], old)
+}
+
+func (k *Kernel) sysSigpending(a args) (uint64, errno) {
+	var set signalSet
+	for _, s := range k.pending {
+		if s.isFor(k.thread()) {
+			set |= setOf(s.number)
+		}
+	}
+	return 0, copyOut(k, a[0], set&k.thread().mask)
+}
+
+func (k *Kernel) sysPause(args) (uint64, errno) { return 0, k.block(never) }
+
+func (k *Kernel) sysSigsuspend(a args) (uint64, errno) {
+	if a[0] == 0 {
+		return 0, unix.EFAULT
+	}
+	if err := k.maskDuringCall(a[0], a[1]); err != 0 {
+		return 0, err
+	}
+	return k.sysPause(a)
+}
+
+func (k *Kernel) sysSigtimedwait(a args) (uint64, errno) {
+	set, err := k.signalSetAt(a[0], a[3])
+	if err != 0 {
+		return 0, err
+	}
+	deadline, err := k.timeoutAt(a[2])
+	if err != 0 {
+		return 0, err
+	}
+	if i := k.firstPending(k.thread(), set); i >= 0 {
+		s := k.takeSignal(i)
+		return uint64(s.number), copyOutOptional(k, a[1], k.infoOf(s))
+	}
+	k.thread().wait.signals = set
+	if err = k.block(deadline); err == unix.ETIMEDOUT {
+		err = unix.EAGAIN
+	}
+	return 0, err
+}
+
+// sendChecked sends a signal that the guest describes. The guest's is the only process there is.
+func (k *Kernel) sendChecked(pid int, s sentSignal) (uint64, errno) {
+	switch {
+	case pid != processID, s.thread != 0 && k.threadByID(s.thread) == nil:
+		return 0, unix.ESRCH
+	case s.number == 0:
+		return 0, 0
+	case !validSignal(s.number):
+		return 0, unix.EINVAL
+	}
+	return 0, k.send(s)
+}
+
+func (k *Kernel) sysKill(a args) (uint64, errno) {
+	pid := a.int(0)
+	if pid == 0 || pid == -processID { // its process group
+		pid = processID
+	}
+	return k.sendChecked(pid, sentSignal{number: unix.Signal(a.int(1)), code: fromKill, sender: processID})
+}
+
+func (k *Kernel) sysTkill(a args) (uint64, errno) { return k.sysTgkill(args{processID, a[0], a[1]}) }
+
+func (k *Kernel) sysTgkill(a args) (uint64, errno) {
+	if a.int(0) <= 0 || a.int(1) <= 0 {
+		return 0, unix.EINVAL
+	}
+	return k.sendChecked(a.int(0), sentSignal{number: unix.Signal(a.int(2)), thread: int32(a[1]), code: fromTkill, sender: processID})
+}
+
+func (k *Kernel) sysSigqueueinfo(a args) (uint64, errno) {
+	return k.sysTgsigqueueinfo(args{a[0], 0, a[1], a[2]})
+}
+
+func (k *Kernel) sysTgsigqueueinfo(a args) (uint64, errno) {
+	info, err := copyIn[siginfo](k, a[3])
+	if err != 0 {
+		return 0, err
+	}
+	return k.sendChecked(a.int(0), sentSignal{unix.Signal(a.int(2)), int32(a[1]), info.code, info.sender, info.value})
+}
