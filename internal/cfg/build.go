@@ -59,7 +59,6 @@ func Build(prog *program.Program, also ...*program.Module) (*Graph, error) {
 func (b *builder) addUnit(u *unit) {
 	b.units = append(b.units, u)
 	b.addBlocks(u)
-	b.JumpTables += len(u.cases)
 	for _, s := range u.module.Symbols() {
 		if _, bound := b.exports[s.Name]; s.Exported && !bound && (s.Kind == program.Func || s.Kind == program.IFunc) {
 			b.exports[s.Name] = export{u, s.Addr, s.Kind}

@@ -91,8 +91,6 @@ type Graph struct {
 	OpenBlocks   []BlockID
 	Anytime      []BlockID // entries of the functions that may run uncalled: threads, and signal and exit handlers
 
-	JumpTables int // how many were resolved
-
 	spans        []span // parallel to Modules
 	jumps, calls relation
 

@@ -57,7 +57,7 @@ and checks memory accesses as the program runs. No rebuild and no harness are ne
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand()
+	root.AddCommand(newAnalyzeCommand())
 	return root
 }
 

@@ -13,6 +13,17 @@ func (g *Guide) BlockDistance(target int, loc program.Location) (float64, bool) 
 	return a.paper.get(&g.updating, func() field { return paperDistances(g.graph, a.functions) }).at(g.graph.BlockAt(loc))
 }
 
+// FunctionDistances returns the paper's call-graph distance for each function that leads to the target function.
+func (g *Guide) FunctionDistances(target int) map[cfg.FuncID]int {
+	distances := map[cfg.FuncID]int{}
+	for f, distance := range newCallDistances(g.graph, g.aims[target].functions).functions {
+		if distance < unreachable {
+			distances[cfg.FuncID(f)] = int(distance)
+		}
+	}
+	return distances
+}
+
 // callDistances is the number of calls from each function to the nearest of some target functions.
 type callDistances struct {
 	graph     *cfg.Graph

@@ -8,6 +8,7 @@ import (
 
 // Hop is one function on the way to a site.
 type Hop struct {
+	Entry   cfg.BlockID // where the function is entered
 	Block   cfg.BlockID // the call to the next hop, or at the end the site itself
 	Guessed bool        // the call is open, and only may go there
 }
@@ -22,7 +23,8 @@ func (g *Guide) Route(target, stage int) []Hop {
 		return nil
 	}
 	var route []Hop
-	b := roots[root]
+	entry := roots[root]
+	b := entry
 	for down[b] > 0 {
 		next, cost, hop := cfg.NoBlock, unreachable, (*Hop)(nil)
 		consider := func(to cfg.BlockID, step float32, via *Hop) {
@@ -34,10 +36,10 @@ func (g *Guide) Route(target, stage int) []Hop {
 			consider(to, edgeCost(graph, b, to), nil)
 		}
 		for _, to := range graph.Callees(b) {
-			consider(to, callCost, &Hop{Block: b})
+			consider(to, callCost, &Hop{entry, b, false})
 		}
 		if graph.Blocks[b].Is(cfg.Open) {
-			guess := &Hop{b, true}
+			guess := &Hop{entry, b, true}
 			for _, to := range graph.AddressTaken {
 				consider(to, openCost, guess)
 			}
@@ -46,8 +48,8 @@ func (g *Guide) Route(target, stage int) []Hop {
 			return nil // only if distances grew too large for float32 to tell one step from none
 		}
 		if b = next; hop != nil {
-			route = append(route, *hop)
+			route, entry = append(route, *hop), b
 		}
 	}
-	return append(route, Hop{Block: b})
+	return append(route, Hop{entry, b, false})
 }

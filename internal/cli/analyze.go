@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"symfuzz/internal/cfg"
+	"symfuzz/internal/guide"
+	"symfuzz/internal/program"
+	"symfuzz/internal/report"
+	"symfuzz/internal/target"
+)
+
+type analyzeFlags struct {
+	targets   targetFlags
+	json, dot bool
+}
+
+func newAnalyzeCommand() *cobra.Command {
+	var flags analyzeFlags
+	cmd := &cobra.Command{
+		Use:   "analyze [TARGETS] [--json | --dot] -- PROGRAM",
+		Short: "Show the targets' sites, call paths and distances, without running the program",
+		Example: `  symfuzz analyze --target parser.c:120 -- ./program
+  symfuzz analyze --targets sites.txt --ordered --json -- ./program
+  symfuzz analyze --target 'libpng16.so!png_read_row' --dot -- ./viewer | dot -Tsvg > calls.svg`,
+		DisableFlagsInUseLine: true,
+		Args:                  needProgram,
+		RunE:                  func(cmd *cobra.Command, args []string) error { return flags.run(cmd, args[0]) },
+	}
+	flags.targets.register(cmd)
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&flags.dot, "dot", false, "print the call graph toward the targets, for Graphviz")
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func (f *analyzeFlags) run(cmd *cobra.Command, name string) error {
+	if f.json && f.dot {
+		return errors.New("--json and --dot both go to standard output; give one of them")
+	}
+	prog, err := program.Load(name, os.Environ())
+	if err != nil {
+		return err
+	}
+	targets, err := f.targets.resolve(cmd, prog)
+	if err != nil {
+		return err
+	}
+	graph, err := cfg.Build(prog, target.Modules(targets)...)
+	if err != nil {
+		return err
+	}
+	analysis := report.Analyze(prog, targets, guide.New(graph, targets))
+	switch out := cmd.OutOrStdout(); {
+	case f.json:
+		return analysis.WriteJSON(out)
+	case f.dot:
+		return analysis.WriteDOT(out)
+	default:
+		return analysis.WriteText(out)
+	}
+}
