@@ -60,6 +60,7 @@ func (k *Kernel) sysSymlinkat(a args) (uint64, errno) {
 	n, err := k.create(p, unix.S_IFLNK|0o777)
 	if err == 0 {
 		n.target = bytes.Clone(target)
+		k.fs.usage.bytes += int64(len(target))
 	}
 	return 0, err
 }

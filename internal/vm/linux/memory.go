@@ -308,7 +308,10 @@ func (k *Kernel) sysMunmap(a args) (uint64, errno) {
 	if s.addr%mem.PageSize != 0 || s.size == 0 || s.addr > userSpaceEnd || s.size > userSpaceEnd-s.addr {
 		return 0, unix.EINVAL
 	}
-	k.unmap(s)
+	n := k.mappingAt(s.addr).node
+	if k.unmap(s); n != nil {
+		k.release(n)
+	}
 	return 0, 0
 }
 

@@ -70,11 +70,11 @@ func (s sentSignal) isFor(t *thread) bool { return s.thread == 0 || s.thread == 
 
 // siginfo is siginfo_t as kill, sigqueue and timers fill it.
 type siginfo struct {
-	number, errno, code, _ int32
-	sender                 int32
-	uid                    uint32
-	value                  uint64
-	_                      [96]byte
+	number, _, code, _ int32
+	sender             int32
+	uid                uint32
+	value              uint64
+	_                  [96]byte
 }
 
 func (k *Kernel) infoOf(s sentSignal) siginfo {
@@ -123,7 +123,7 @@ func (k *Kernel) send(s sentSignal) errno {
 		return 0
 	case k.unblocked(s) && k.actions[s.number].handler == defaultHandler:
 		return k.end(Killed, int(s.number))
-	case s.number >= firstRealTime && len(k.pending) >= maxQueued:
+	case s.number >= firstRealTime && s.code != fromTimer && len(k.pending) >= maxQueued:
 		return unix.EAGAIN
 	}
 	k.pending = append(k.pending, s)

@@ -165,7 +165,7 @@ var calls = [...]struct {
 	unix.SYS_BRK:           {"brk", full, (*Kernel).sysBrk},
 	unix.SYS_MMAP:          {"mmap", partial, (*Kernel).sysMmap},
 	unix.SYS_MUNMAP:        {"munmap", full, (*Kernel).sysMunmap},
-	unix.SYS_MPROTECT:      {"mprotect", full, (*Kernel).sysMprotect},
+	unix.SYS_MPROTECT:      {"mprotect", partial, (*Kernel).sysMprotect},
 	unix.SYS_MREMAP:        {"mremap", partial, (*Kernel).sysMremap},
 	unix.SYS_MADVISE:       {"madvise", partial, (*Kernel).sysMadvise},
 	unix.SYS_MSYNC:         {"msync", full, (*Kernel).sysMsync},

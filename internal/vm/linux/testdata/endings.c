@@ -1,0 +1,20 @@
+// Ends in the way that the first byte of its input chooses.
+#include "show.h"
+#include <netinet/in.h>
+#include <pwd.h>
+#include <sys/socket.h>
+
+static void hide(int number) { _exit(number); }
+
+int main(void) {
+  pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  switch (getchar()) {
+  case 'a': signal(SIGABRT, hide), abort();
+  case 'd': return pthread_mutex_lock(&lock), pthread_mutex_lock(&lock);
+  case 'f': return fork();
+  case 'm': return mmap(0, 1L << 36, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
+  case 'w': return ftruncate(creat("huge", 0600), 1L << 32);
+  case 's': return socket(AF_INET, SOCK_STREAM, 0) < 0 ? (abort(), 1) : 0;
+  case 'u': return getpwnam("root")->pw_uid;
+  }
+}
