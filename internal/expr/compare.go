@@ -46,8 +46,8 @@ func (b *Builder) equalsConst(x *Term, c uint64) *Term {
 		return b.Bool(false)
 	case x.op == OpSExt:
 		return b.equalsConst(p, c)
-	case x.op == OpIte && q.IsConst() && r.IsConst():
-		return b.Ite(p, b.Bool(q.imm == c), b.Bool(r.imm == c))
+	case x.op == OpIte && (q.IsConst() || r.IsConst()):
+		return b.Ite(p, b.equalsConst(q, c), b.equalsConst(r, c))
 	}
 	return b.binary(OpEq, 1, x, b.Const(c, x.Width()))
 }
