@@ -115,3 +115,45 @@ func (i *Inst) StringSize() (int, bool) {
 	}
 	return 0, false
 }
+
+// StackAccess returns what a push, pop, call, ret or leave does to the stack: at an offset from which register.
+func (i *Inst) StackAccess() (base GPR, offset int64, size int, access Access) {
+	size = 8
+	if i.HasPrefix(PrefixDataSize) && i.Layout.REX&RexW == 0 {
+		size = 2
+	}
+	switch i.Op {
+	case x86asm.PUSH, x86asm.PUSHF, x86asm.PUSHFQ:
+		return RSP, int64(-size), size, Write
+	case x86asm.POP, x86asm.POPF, x86asm.POPFQ:
+		return RSP, 0, size, Read
+	case x86asm.CALL:
+		return RSP, -8, 8, Write
+	case x86asm.RET:
+		return RSP, 0, 8, Read
+	case x86asm.LEAVE:
+		return RBP, 0, 8, Read
+	}
+	return 0, 0, 0, NoAccess
+}
+
+// Names reports whether a register, at any width, is an operand or is part of one's address.
+func (i *Inst) Names(reg GPR) bool {
+	m, _ := i.Memory()
+	return i.OperandIndex(reg) >= 0 || isReg(m.Base, reg) || isReg(m.Index, reg)
+}
+
+// OperandIndex returns the position of the first operand that is a register, at any width, or -1.
+func (i *Inst) OperandIndex(reg GPR) int {
+	for n, arg := range i.Args {
+		if name, ok := arg.(x86asm.Reg); ok && isReg(name, reg) {
+			return n
+		}
+	}
+	return -1
+}
+
+func isReg(name x86asm.Reg, reg GPR) bool {
+	found, _, _, ok := Locate(name)
+	return ok && found == reg
+}

@@ -54,6 +54,19 @@ func (r *Regs) Get(name x86asm.Reg) uint64 {
 	return r.GPR[reg] >> (8 * offset) & (^uint64(0) >> (64 - 8*size))
 }
 
+// Set writes a general-purpose register of any width as an instruction would: a 32-bit write clears the high half.
+func (r *Regs) Set(name x86asm.Reg, value uint64) {
+	reg, offset, size, ok := Locate(name)
+	if !ok {
+		return
+	}
+	mask := ^uint64(0) >> (64 - 8*size) << (8 * offset)
+	if size == 4 {
+		r.GPR[reg] = 0
+	}
+	r.GPR[reg] = r.GPR[reg]&^mask | value<<(8*offset)&mask
+}
+
 // Locate says which bytes of which general-purpose register a name stands for.
 func Locate(r x86asm.Reg) (reg GPR, offset, size int, ok bool) {
 	switch {

@@ -77,7 +77,7 @@ func (s *Space) Snapshot() {
 		s.shadowPages[n] &^= sideOpen
 		s.mirrorPages[n] &^= sideOpen
 	}
-	s.check(s.host.protect(mirrorOffset, Limit, unix.PROT_READ))
+	s.closeMirror()
 }
 
 func (s *Space) backUp(plane plane, n uint64) {
@@ -107,7 +107,7 @@ func (s *Space) openGuest(first, end uint64) {
 func (s *Space) Resolve(hostAddr uint64) bool {
 	offset := hostAddr - s.Base()
 	addr := offset &^ mirrorOffset
-	if addr >= Limit {
+	if addr < MinAddr || addr >= Limit {
 		return false
 	}
 	n := addr / PageSize

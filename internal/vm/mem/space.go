@@ -73,7 +73,7 @@ func New(limit uint64) (*Space, error) {
 	}
 	s.shadowPages, s.mirrorPages = make([]sidePage, pageCount), make([]sidePage, pageCount)
 	s.check(host.protect(ShadowOffset, Limit, unix.PROT_READ|unix.PROT_WRITE))
-	s.check(host.protect(mirrorOffset, Limit, unix.PROT_READ))
+	s.closeMirror()
 	if s.failure != nil {
 		s.Close()
 		return nil, s.failure

@@ -1,0 +1,148 @@
+package vm
+
+import (
+	"encoding/binary"
+
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// access is a read or a write of guest memory.
+type access struct {
+	addr, size uint64
+	write      bool
+}
+
+// accesses returns what an instruction touches, string instructions aside.
+func (m *Machine) accesses(inst *x86.Inst, buf []access) []access {
+	if kind := inst.Access(); kind != x86.NoAccess {
+		buf = append(buf, access{inst.Address(m.regs), uint64(inst.MemBytes), kind == x86.Write})
+	}
+	if base, offset, size, kind := inst.StackAccess(); kind != x86.NoAccess {
+		buf = append(buf, access{m.regs.GPR[base] + uint64(offset), uint64(size), kind == x86.Write})
+	}
+	return buf
+}
+
+// checkInstruction judges an instruction whose inline check has failed.
+func (m *Machine) checkInstruction() action {
+	inst, err := m.Inst()
+	if err != nil {
+		m.fail(err)
+		return pause
+	}
+	m.charge(emulationCost)
+	var buf [2]access
+	all := m.accesses(inst, buf[:0])
+	for _, a := range all {
+		if m.touchesSymbolic(a) {
+			return m.raise(Event{Kind: Touched})
+		}
+	}
+	for _, a := range all {
+		from := origin{pc: inst.Addr, inst: inst}
+		if !m.accessible(a) {
+			m.badAddress(a, from)
+		} else if !m.isHarmlessOverread(a) {
+			m.checkPoison(a, from)
+		}
+		if m.watched != 0 && (a.write || inst.Access() == x86.ReadWrite) {
+			m.noteWriter(a, from)
+		}
+	}
+	return proceed
+}
+
+// isHarmlessOverread matches the aligned loads with which correct code scans past the
+// end of an object: a vector anywhere, or a word in the runtime libraries.
+func (m *Machine) isHarmlessOverread(a access) bool {
+	const word, vector = 8, 16
+	if a.write || a.size < word || a.addr%min(a.size, vector) != 0 {
+		return false
+	}
+	if _, poisoned := m.space.FindShadow(a.addr, 1, mem.Poisoned); poisoned {
+		return false
+	}
+	loc, ok := m.Locate(m.regs.RIP)
+	return a.size >= vector || ok && loc.Module.RuntimeAt(loc.Addr)
+}
+
+// firstInaccessible returns the first byte of an access that its page does not allow.
+func (m *Machine) firstInaccessible(a access) (uint64, bool) {
+	for addr := a.addr; addr-a.addr < a.size; addr = mem.PageDown(addr) + mem.PageSize {
+		if perm, _ := m.space.Perm(addr); perm == 0 || a.write && perm&mem.Write == 0 {
+			return addr, true
+		}
+	}
+	return 0, false
+}
+
+func (m *Machine) accessible(a access) bool {
+	_, bad := m.firstInaccessible(a)
+	return !bad
+}
+
+// checkPoison reports an access to a redzone or a freed object.
+func (m *Machine) checkPoison(a access, from origin) {
+	bad, found := m.space.FindShadow(a.addr, a.size, mem.Poisoned)
+	if !found {
+		return
+	}
+	m.report(m.addressError(a, bad), from)
+	if m.heap.Unallocated(a.addr, a.size) {
+		m.end(Crashed) // what lies there depends on earlier runs
+	}
+}
+
+// checkRange checks an access that the machine makes for the guest. Unlike
+// generated code, it can afford to look for return addresses in the way.
+func (m *Machine) checkRange(a access, from origin) {
+	if sp := m.regs.GPR[x86.RSP]; a.write && a.addr >= sp && a.addr-sp < mem.StackSize {
+		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found {
+			m.crash(overwrittenReturn(a, slot), from)
+		}
+	}
+	m.checkPoison(a, from)
+}
+
+// view checks an access and returns its bytes, or false if the run has ended.
+func (m *Machine) view(a access, from origin) (data []byte, ok bool) {
+	if m.ended {
+		return nil, false
+	}
+	if data, ok = m.space.Readable(a.addr, a.size); ok {
+		m.checkRange(a, from)
+		if a.write {
+			data, ok = m.space.Writable(a.addr, a.size)
+		}
+	}
+	if !ok {
+		// An overflow that runs on into unmapped memory is first of all an overflow.
+		bad, _ := m.firstInaccessible(a)
+		before := len(m.result.Errors)
+		if m.checkRange(access{a.addr, bad - a.addr, a.write}, from); len(m.result.Errors) > before {
+			m.result.Errors[before].Size = a.size
+			m.end(Crashed)
+		}
+		m.badAddress(a, from)
+	}
+	m.charge(uint64(len(data)) / bytesPerNanosecond)
+	if m.ended {
+		return nil, false
+	}
+	return data, true
+}
+
+func (m *Machine) load(addr, size uint64, from origin) uint64 {
+	var word [8]byte
+	data, _ := m.view(access{addr, size, false}, from)
+	copy(word[:], data)
+	return binary.LittleEndian.Uint64(word[:])
+}
+
+func (m *Machine) store(addr, size, value uint64, from origin) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], value)
+	data, _ := m.view(access{addr, size, true}, from)
+	copy(data, word[:])
+}

@@ -1,0 +1,119 @@
+package vm
+
+import (
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// This file is the view of an Exact machine that symbolic execution needs. The real
+// CPU always computes the concrete state; the caller only keeps terms beside it.
+
+// EventKind says why Resume or Step returned.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	Stepped    EventKind = iota // Step has run one instruction
+	Touched                     // the instruction at RIP is about to read or write a marked byte
+	Breakpoint                  // RIP is at a breakpoint
+	Called                      // RIP is at the replaced function Func, which has not run
+	Input                       // a system call has put input bytes in memory; they are not marked
+	Ended                       // see Result
+)
+
+// Event is a stop of Resume or Step.
+type Event struct {
+	Kind   EventKind
+	Func   Func
+	Inputs []InputRead // valid until the next system call
+}
+
+// InputRead says that Len bytes of the input, from Offset on, now lie at Addr.
+type InputRead struct {
+	Addr   uint64
+	Offset int64
+	Len    int
+}
+
+type debugger struct {
+	debugging bool // Resume or Step is under way
+	stepping  bool
+	event     Event
+	inputs    []InputRead
+}
+
+// raise pauses for an event, if anyone is listening.
+func (m *Machine) raise(e Event) action {
+	if !m.debugging {
+		return proceed
+	}
+	m.event = e
+	return pause
+}
+
+// Step runs one instruction: a whole repeated string instruction, a system call, or a
+// replaced function with its return. It returns Stepped, Input or Ended.
+func (m *Machine) Step() Event {
+	if m.ended {
+		return Event{Kind: Ended}
+	}
+	m.debugging, m.stepping, m.event = true, true, Event{Kind: Stepped}
+	m.charge(emulationCost)
+	if !m.ended {
+		m.drive(m.cpu.Step())
+	}
+	return m.paused()
+}
+
+// Resume runs the instruction at RIP as Step does, and then runs translated code until there is an event.
+func (m *Machine) Resume() Event {
+	if e := m.Step(); e.Kind != Stepped {
+		return e
+	}
+	m.debugging = true
+	m.runToStop()
+	return m.paused()
+}
+
+func (m *Machine) paused() Event {
+	m.debugging, m.stepping = false, false
+	if m.ended {
+		m.finish()
+		return Event{Kind: Ended}
+	}
+	return m.event
+}
+
+// Regs returns the registers of the running thread.
+func (m *Machine) Regs() *x86.Regs { return m.regs }
+
+// Inst returns the instruction at RIP, which the caller must not change.
+func (m *Machine) Inst() (*x86.Inst, error) { return m.cpu.Decode(m.regs.RIP) }
+
+// Memory returns the guest's memory.
+func (m *Machine) Memory() *mem.Space { return m.space }
+
+// Mark makes bytes symbolic. The marks end with Start, and where a system call, a
+// replaced function or a string instruction writes. After any other write, the caller unmarks.
+func (m *Machine) Mark(addr, n uint64) { m.space.SetShadow(addr, n, mem.Symbolic) }
+
+// Unmark makes bytes concrete.
+func (m *Machine) Unmark(addr, n uint64) { m.space.ClearShadow(addr, n, mem.Symbolic) }
+
+// Marked reports whether any byte of a range is symbolic.
+func (m *Machine) Marked(addr, n uint64) bool {
+	_, found := m.space.FindShadow(addr, n, mem.Symbolic)
+	return found
+}
+
+// touchesSymbolic reports whether Resume must stop before an access.
+func (m *Machine) touchesSymbolic(a access) bool {
+	return m.debugging && !m.stepping && m.Marked(a.addr, a.size)
+}
+
+// SetBreakpoint makes Resume stop at an address, in this run and later ones.
+// Changing one in code that has run discards all translations.
+func (m *Machine) SetBreakpoint(addr uint64) { m.cpu.SetBreakpoint(addr, true) }
+
+// ClearBreakpoint undoes SetBreakpoint.
+func (m *Machine) ClearBreakpoint(addr uint64) { m.cpu.SetBreakpoint(addr, false) }

@@ -1,0 +1,116 @@
+package vm
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/vm/jit"
+	"symfuzz/internal/vm/linux"
+	"symfuzz/internal/x86"
+)
+
+// action is what to do after a stop of the CPU.
+type action uint8
+
+const (
+	proceed  action = iota // go on from where it stopped
+	redirect               // go on from RIP
+	pause                  // return to the caller; the debugger's event says why
+)
+
+// runToStop runs from RIP until the run ends or pauses.
+func (m *Machine) runToStop() { m.drive(m.cpu.Run()) }
+
+func (m *Machine) drive(stop jit.Stop) {
+	for {
+		next := m.handle(stop)
+		switch {
+		case m.ended || next == pause || next == redirect && m.stepping:
+			return
+		case next == redirect:
+			stop = m.cpu.Run()
+		default:
+			stop = m.cpu.Continue()
+		}
+	}
+}
+
+func (m *Machine) handle(stop jit.Stop) action {
+	switch stop.Reason {
+	case jit.Replaced:
+		return m.callReplacement(stop.Target)
+	case jit.Emulate:
+		return m.emulate()
+	case jit.Check:
+		return m.checkInstruction()
+	case jit.Tick:
+		return m.tick(stop.Edge)
+	case jit.Breakpoint:
+		return m.breakpoint()
+	case jit.Stepped:
+		return pause
+	case jit.Indirect:
+		m.noteIndirect(m.regs.RIP, stop.Target)
+	case jit.TailCall:
+		m.noteTailCall(stop.Target)
+	case jit.BadReturn:
+		m.badReturn(stop.Target)
+	case jit.NoCode:
+		m.wildJump()
+	case jit.Fault:
+		m.fault(stop.Signal)
+	default:
+		m.fail(m.cpu.Failure())
+	}
+	return proceed
+}
+
+func (m *Machine) breakpoint() action {
+	if pc := m.regs.RIP; !m.atEntry && pc == m.kernel.Entry() {
+		m.atEntry = true
+		m.kernel.AtEntry()
+		m.cpu.SetBreakpoint(pc, false)
+		return pause
+	}
+	return m.raise(Event{Kind: Breakpoint})
+}
+
+func (m *Machine) syscall(inst *x86.Inst) action {
+	m.regs.RIP = inst.Next()
+	m.syscallPC, m.inputs = inst.Addr, m.inputs[:0]
+	m.charge(syscallCost)
+	outcome := m.kernel.Syscall()
+	if outcome.Kind == linux.Paused {
+		m.regs.RIP = inst.Addr
+		return pause
+	}
+	m.follow(outcome)
+	if len(m.inputs) > 0 {
+		return m.raise(Event{Kind: Input, Inputs: m.inputs})
+	}
+	return redirect
+}
+
+// follow ends the run if the kernel says so.
+func (m *Machine) follow(outcome linux.Outcome) {
+	switch outcome.Kind {
+	case linux.Exited:
+		m.exit(outcome.Status)
+	case linux.Killed:
+		m.killed(unix.Signal(outcome.Status))
+	case linux.OutOfMemory:
+		m.end(OutOfMemory)
+	case linux.Deadlock:
+		m.end(Hung)
+	case linux.Unsupported:
+		m.fail(errors.New(m.kernel.Refusal()))
+	}
+}
+
+func (m *Machine) exit(status int) {
+	if !m.ended {
+		m.result.Status = status
+		m.end(Exited)
+	}
+}

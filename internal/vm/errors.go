@@ -1,0 +1,181 @@
+package vm
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+const (
+	// maxErrors bounds the different errors of one run, and maxBadAccesses their repeats.
+	maxErrors      = 8
+	maxBadAccesses = 256
+	maxFrames      = 48
+)
+
+// checker holds a run's errors, in storage that the next run reuses.
+type checker struct {
+	function    Func   // the replaced function under way
+	syscallPC   uint64 // the system call under way
+	badAccesses int
+	// damagedSlot is an overwritten return address that was found with the first error, or 0.
+	damagedSlot uint64
+	stacks      [maxErrors][maxFrames]program.Location
+	objects     [maxErrors]Object
+}
+
+// origin says where an error happened. With no pc, that is in the function just called.
+type origin struct {
+	pc       uint64
+	inst     *x86.Inst
+	function Func
+}
+
+// report records an error after which the program could go on.
+func (m *Machine) report(e Error, from origin) {
+	if m.ended {
+		return
+	}
+	m.record(e, from)
+	if m.badAccesses++; m.config.Mode == Exact || m.badAccesses == maxBadAccesses || len(m.result.Errors) == maxErrors {
+		m.end(Crashed)
+	}
+}
+
+// crash records an error that ends the run.
+func (m *Machine) crash(e Error, from origin) {
+	m.report(e, from)
+	m.end(Crashed)
+}
+
+func (m *Machine) record(e Error, from origin) {
+	n := len(m.result.Errors)
+	e.Function, e.Stack = string(from.function), m.stack(m.stacks[n][:0], from.pc)
+	repeats := func(old Error) bool { return old.Kind == e.Kind && slices.Equal(old.Stack, e.Stack) }
+	if slices.ContainsFunc(m.result.Errors, repeats) {
+		return
+	}
+	if o, ok := m.blamedObject(e, from.inst); ok {
+		m.objects[n] = m.withHistory(o)
+		e.Object = &m.objects[n]
+	}
+	if n == 0 && m.config.Mode == Exact && m.damagedSlot == 0 {
+		m.damagedSlot = m.firstDamagedSlot()
+	}
+	m.result.Errors = append(m.result.Errors, e)
+}
+
+// blamedObject prefers, for an overflow, the object that the base register points into:
+// a far index may land beside another.
+func (m *Machine) blamedObject(e Error, inst *x86.Inst) (Object, bool) {
+	if e.Kind == HeapBufferOverflow && inst != nil {
+		operand, _ := inst.Memory()
+		base := m.regs.Get(operand.Base)
+		if o, ok := m.Object(base); ok && base-o.Addr < o.Size {
+			return o, true
+		}
+	}
+	if e.Kind == SEGV {
+		return Object{}, false
+	}
+	return m.Object(e.Addr)
+}
+
+// Object returns the heap object that holds an address, or else the closest one if the address is in the heap.
+func (m *Machine) Object(addr uint64) (Object, bool) {
+	o, ok := m.heap.Nearest(addr)
+	return Object{Addr: o.Addr, Size: o.Size, Freed: o.Freed}, ok
+}
+
+// addressError classifies an access by its first bad byte.
+func (m *Machine) addressError(a access, bad uint64) Error {
+	const frameReach = 64 << 10
+	e := Error{Kind: SEGV, Write: a.write, Addr: bad, Size: a.size}
+	sp := m.regs.GPR[x86.RSP]
+	_, isMapped := m.space.Perm(bad)
+	belowMainStack := mem.StackTop-2*mem.StackSize <= bad && bad < mem.StackTop-mem.StackSize
+	switch o, inHeap := m.heap.Nearest(bad); {
+	case inHeap && o.Freed && o.Contains(bad):
+		e.Kind = HeapUseAfterFree
+	case inHeap && !o.Contains(bad):
+		e.Kind = HeapBufferOverflow
+	case belowMainStack && bad+frameReach > sp, isMapped && bad-sp+frameReach < 2*frameReach:
+		e.Kind = StackOverflow
+	case bad < mem.PageSize:
+		e.Detail = "the address points to the zero page"
+	}
+	return e
+}
+
+func (m *Machine) badAddress(a access, from origin) {
+	bad, _ := m.firstInaccessible(a)
+	m.crash(m.addressError(a, bad), from)
+}
+
+func overwrittenReturn(a access, slot uint64) Error {
+	return Error{Kind: StackBufferOverflow, Write: true, Addr: max(slot, a.addr), Size: a.size, Detail: "the write reaches a return address"}
+}
+
+var signalKinds = map[unix.Signal]Kind{
+	unix.SIGSEGV: SEGV, unix.SIGBUS: BUS, unix.SIGFPE: FPE, unix.SIGILL: ILL, unix.SIGTRAP: TRAP, unix.SIGABRT: ABRT,
+}
+
+// fault explains a signal that the host's CPU raised at RIP.
+func (m *Machine) fault(signal unix.Signal) {
+	inst, err := m.Inst()
+	if err != nil {
+		m.wildJump()
+		return
+	}
+	e, from := Error{Kind: signalKinds[signal]}, origin{pc: inst.Addr, inst: inst}
+	switch signal {
+	case unix.SIGILL:
+		// The instruction is a valid one, so the fault is the host's, not the program's.
+		m.cannotRun(inst.Addr, "this machine's CPU does not have the instruction "+inst.Mnemonic())
+		return
+	case unix.SIGFPE:
+		e.Detail = "division by zero, or a quotient that does not fit"
+	case unix.SIGSEGV, unix.SIGBUS:
+		for _, a := range m.accesses(inst, nil) {
+			a.write = a.write || inst.Access() == x86.ReadWrite
+			if !m.accessible(a) {
+				m.badAddress(a, from)
+				return
+			}
+			e.Write, e.Addr, e.Size = a.write, a.addr, a.size
+		}
+		e.Kind, e.Detail = SEGV, "the CPU refused the operand of "+inst.Mnemonic()+", which may need alignment"
+	}
+	m.crash(e, from)
+}
+
+// killed ends a run whose program sent itself a fatal signal.
+func (m *Machine) killed(signal unix.Signal) {
+	const shellOffset = 128
+	if kind, isError := signalKinds[signal]; isError {
+		m.crash(Error{Kind: kind}, origin{pc: m.syscallPC})
+	} else {
+		m.exit(shellOffset + int(signal))
+	}
+}
+
+// wildJump reports a transfer to memory that holds no code.
+func (m *Machine) wildJump() {
+	var from origin
+	if inst, err := m.cpu.Decode(m.cpu.LastBranch()); err == nil && inst.Flow() != x86.FlowIndirectCall {
+		from.pc = inst.Addr // a call is on the stack already
+	}
+	m.crash(Error{Kind: SEGV, Addr: m.regs.RIP, Detail: "control went to an address that holds no code"}, from)
+}
+
+func (m *Machine) badReturn(pushed uint64) {
+	slot := m.regs.GPR[x86.RSP] - 8
+	if len(m.result.Errors) == 0 {
+		m.damagedSlot = slot
+	}
+	m.crash(Error{Kind: StackBufferOverflow, Write: true, Addr: slot, Detail: "a function called from here had its return address overwritten"}, origin{pc: pushed - 1})
+}

@@ -1,0 +1,169 @@
+package vm
+
+import (
+	"maps"
+	"slices"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// tracer collects what is too costly for every run. An Exact machine
+// traces its start-up, and the second run of Explain.
+type tracer struct {
+	tracing bool
+	history
+	saved history // at the snapshot
+
+	watched    uint64 // a return address whose writer is sought, or 0
+	lastWriter *Error
+
+	indirectCalls [][2]program.Location
+	seenIndirect  map[[2]uint64]bool
+}
+
+type history struct {
+	// tailCalls holds the jumps that led from the function a frame called to the present one, by slot.
+	tailCalls map[uint64][]uint64
+	pasts     map[uint64]objectHistory
+}
+
+type objectHistory struct{ allocated, freed []program.Location }
+
+func (h history) clone() history { return history{maps.Clone(h.tailCalls), maps.Clone(h.pasts)} }
+
+func (t *tracer) save() { t.saved = t.clone() }
+
+func (m *Machine) setTracing(on bool) {
+	m.tracing, m.history = on, m.saved
+	if on {
+		m.history = history{map[uint64][]uint64{}, map[uint64]objectHistory{}}
+		maps.Copy(m.tailCalls, m.saved.tailCalls)
+		maps.Copy(m.pasts, m.saved.pasts)
+	}
+	m.cpu.SetTracing(on)
+}
+
+// Explain is Run on an Exact machine, with all that is known of the error if there is one:
+// tail calls, where its object was allocated and freed, and which write damaged a return address.
+// It runs the input a second time, silently, to collect those.
+func (m *Machine) Explain(input []byte) *Result {
+	result := m.Run(input)
+	if len(result.Errors) == 0 {
+		return result
+	}
+	if m.snapshot == nil {
+		m.blameStartup()
+		return result
+	}
+	slot := m.damagedSlot
+	m.kernel.SetOutput(nil, nil)
+	m.Start(input)
+	m.setTracing(true)
+	m.watch(slot)
+	m.grace = startupGrace // tracing is slow
+	m.runToEnd()
+	m.setTracing(false)
+	m.kernel.SetOutput(m.config.Stdout, m.config.Stderr)
+	if m.lastWriter != nil && len(result.Errors) > 0 {
+		result.Errors[0] = *m.lastWriter
+	}
+	return result
+}
+
+// blameStartup finds the write that damaged a return address when there is no snapshot to run again from.
+func (m *Machine) blameStartup() {
+	if m.damagedSlot == 0 {
+		return
+	}
+	config := m.config
+	config.Stdout, config.Stderr, config.Notice = nil, nil, nil
+	again, err := start(config, m.damagedSlot)
+	if err != nil {
+		m.notice("cannot tell which write damaged the return address: " + err.Error())
+		return
+	}
+	defer again.Close()
+	if again.lastWriter != nil {
+		m.result.Errors[0], m.damagedSlot = *again.lastWriter, 0
+	}
+}
+
+func (m *Machine) watch(slot uint64) {
+	if m.watched = slot; slot != 0 {
+		m.space.SetShadow(slot, 8, mem.Watched)
+	}
+}
+
+// noteWriter keeps the latest write that finds the watched return address intact.
+func (m *Machine) noteWriter(a access, from origin) {
+	frame, live := m.cpu.FrameAt(m.watched)
+	now, _ := m.space.Load64(m.watched)
+	if live && now == frame.Return && a.addr < m.watched+8 && a.addr+a.size > m.watched {
+		e := overwrittenReturn(a, m.watched)
+		e.Stack = m.newStack(from.pc)
+		m.lastWriter = &e
+	}
+}
+
+func (m *Machine) newStack(pc uint64) []program.Location {
+	var buf [maxFrames]program.Location
+	return slices.Clone(m.stack(buf[:0], pc))
+}
+
+func (m *Machine) noteAllocation(addr uint64) {
+	if m.tracing {
+		m.pasts[addr] = objectHistory{allocated: m.newStack(0)}
+	}
+}
+
+func (m *Machine) noteFree(addr uint64) {
+	if m.tracing {
+		m.pasts[addr] = objectHistory{m.pasts[addr].allocated, m.newStack(0)}
+	}
+}
+
+func (m *Machine) withHistory(o Object) Object {
+	if m.tracing {
+		past := m.pasts[o.Addr]
+		o.AllocStack, o.FreeStack = past.allocated, past.freed
+	}
+	return o
+}
+
+func (m *Machine) noteTailCall(from uint64) {
+	const keep = 4 // a chain of tail calls can be endless
+	frame, ok := m.cpu.FrameAt(m.regs.GPR[x86.RSP])
+	if !ok {
+		return
+	}
+	var chain []uint64
+	if frame.Tagged {
+		chain = m.tailCalls[frame.Slot]
+	}
+	m.tailCalls[frame.Slot] = append(slices.Clip(chain[max(0, len(chain)-keep):]), from)
+	m.cpu.TagFrame(frame)
+}
+
+// noteIndirect learns of an indirect call or jump that is about to happen.
+func (m *Machine) noteIndirect(from, to uint64) {
+	if m.tracing {
+		if inst, err := m.Inst(); err == nil && inst.Flow() == x86.FlowIndirectJump && (*codeMap)(m).IsTailCall(from, to) {
+			m.noteTailCall(from)
+		}
+	}
+	key := [2]uint64{from, to}
+	site, _ := m.Locate(from)
+	if callee, ok := m.Locate(to); ok && !m.seenIndirect[key] {
+		if m.seenIndirect == nil {
+			m.seenIndirect = map[[2]uint64]bool{}
+		}
+		m.seenIndirect[key] = true
+		m.indirectCalls = append(m.indirectCalls, [2]program.Location{site, callee})
+	}
+}
+
+// IndirectCalls returns the site and the destination of each indirect call and jump
+// that this Exact machine has seen outside the runtime libraries. The list only grows.
+func (m *Machine) IndirectCalls() [][2]program.Location { return m.indirectCalls }

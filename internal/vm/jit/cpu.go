@@ -1,0 +1,344 @@
+// Package jit runs guest code by translating x86-64 into x86-64.
+//
+// Guest registers live in the host's own. Most instructions are copied; memory
+// operands gain a shadow check and are confined to the guest, and control flow gains
+// edge counters. The unit of translation is an edge: its counter, and then the block
+// that it leads to. Units are laid out in the order in which they first run.
+//
+// RSP holds the host address of the guest's stack, so push and pop run unchanged.
+// A call leaves the guest's return address on that stack and the host's at the same
+// place in the mirror, so returns are predicted, and the mirror is an exact call stack.
+package jit
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// Mode trades speed for detail.
+type Mode uint8
+
+// The modes.
+const (
+	// Fast checks only the accesses that could reach the heap.
+	Fast Mode = iota
+	// Exact checks every access and its whole address, and reports indirect transfers.
+	Exact
+)
+
+// Region says how the code at an address is to be translated.
+type Region struct {
+	Covered   bool // its edges are counted
+	Unchecked bool // it may read poisoned bytes
+}
+
+// Program is what the translator needs to know about the code that it runs.
+type Program interface {
+	Region(addr uint64) Region
+	// IsTailCall reports whether a jump goes from one function to another.
+	IsTailCall(from, to uint64) bool
+}
+
+// Reason says why the CPU stopped.
+type Reason uint8
+
+// The reasons. RIP is at the instruction concerned, which has not run.
+const (
+	// Check: an access met a shadow that is not zero, or left the guest. Continue makes the access.
+	Check Reason = iota
+	// Emulate: the caller must carry out the instruction or refuse it, and then Run.
+	Emulate
+	// Replaced: RIP is at a replaced function. Continue returns from it.
+	Replaced
+	// Breakpoint: Continue runs the instruction.
+	Breakpoint
+	// Tick: an edge has been taken for another slice of turns. Continue or Run goes on.
+	Tick
+	// Indirect: Exact mode's first transfer from RIP to Target, and each one while tracing.
+	Indirect
+	// TailCall: while tracing, a direct jump from Target to RIP.
+	TailCall
+	// BadReturn: a return went to RIP, though its call had pushed Target.
+	BadReturn
+	// NoCode: RIP is not executable.
+	NoCode
+	// Fault: the instruction raised Signal.
+	Fault
+	// Stepped: Step is done.
+	Stepped
+	// Failed: the CPU cannot go on; see Failure.
+	Failed
+
+	// The rest never reach the caller.
+	link        // an edge is taken for the first time
+	tableMiss   // an indirect transfer has no landing pad
+	stackSwitch // a longjmp or an exception is about to abandon frames
+	staleCheck  // code in writable memory is about to run
+)
+
+// Stop describes why the CPU stopped.
+type Stop struct {
+	Reason Reason
+	Signal unix.Signal
+	Edge   EdgeID // for Tick
+	Target uint64
+}
+
+// exit is a way out of generated code.
+type exit struct {
+	reason Reason
+	pc     uint32
+	resume label // where Continue goes
+	detail uint32
+	// For link: the edge is from detail to pc, by the jump that ends at resume.
+	kind edgeKind
+}
+
+// site maps generated code, up to the next site, to a guest instruction.
+type site struct {
+	host  label
+	guest uint32
+}
+
+// ErrCacheFull means that the program ran more code than the translator can hold.
+var ErrCacheFull = errors.New("the program ran more code than the translator's 1 GiB cache holds")
+
+// CPU runs one guest's code. It is for one goroutine at a time.
+type CPU struct {
+	state   *state
+	space   *mem.Space
+	program Program
+	mode    Mode
+	failure error
+
+	hot, cold asm // cold holds the exits
+	exits     []exit
+	sites     []site // in order of host address
+	miss      label  // the landing pad that matches nothing
+	pads      []label
+	tail      label // the end of a branch and a jump that may still be rearranged
+	tailCond  x86.Cond
+
+	units   map[edge]label
+	entries [entryCacheSize]entry // in front of units, for Run
+	steps   map[uint32]label
+	marks   map[uint32]mark
+	decoder
+	coverage
+}
+
+// New returns a CPU for a space. CPUs that share an edge table agree on edge ids.
+func New(space *mem.Space, program Program, mode Mode, edges *EdgeTable) (*CPU, error) {
+	if err := prepareHost(); err != nil {
+		return nil, err
+	}
+	code, area, err := space.Attach()
+	if err != nil {
+		return nil, err
+	}
+	c := &CPU{
+		state: attachState(area), space: space, program: program, mode: mode,
+		hot: asm{code, 0}, cold: asm{code, coldStart},
+		exits:    make([]exit, exitSignal+1),
+		marks:    map[uint32]mark{},
+		coverage: coverage{edges: edges, turns: map[EdgeID]uint64{}, weights: []uint16{runtimeWeight}},
+	}
+	c.state.base, c.state.rebased = space.Base(), space.Base()
+	c.state.regs.FPU.Reset()
+	c.emitMissPad()
+	c.flush()
+	return c, nil
+}
+
+const coldStart = mem.CodeSize / 2
+
+// Regs returns the guest's registers. Changes to RIP and RSP take effect with Run or Step, not Continue.
+func (c *CPU) Regs() *x86.Regs { return &c.state.regs }
+
+// Failure explains a stop for the reason Failed.
+func (c *CPU) Failure() error { return cmp.Or(c.failure, c.space.Failure()) }
+
+// LastBranch returns the address of the last indirect transfer or return, in Exact mode.
+func (c *CPU) LastBranch() uint64 { return uint64(c.state.lastBranch) }
+
+// SetTracing turns the reporting of every tail call on or off, in Exact mode.
+func (c *CPU) SetTracing(on bool) {
+	c.state.tracing = on
+	if on {
+		clear(c.state.seen[:])
+	}
+}
+
+// Run runs from RIP until there is a reason to stop.
+func (c *CPU) Run() Stop {
+	c.state.atCall = false
+	c.dropStaleCode()
+	if stop, ok := c.aimAtRIP(); !ok {
+		return stop
+	}
+	return c.Continue()
+}
+
+// Step runs the instruction at RIP, and stops as Stepped if there is no other reason.
+// It ignores breakpoints, and counts no edge.
+func (c *CPU) Step() Stop {
+	c.state.atCall = false
+	c.dropStaleCode()
+	pc := c.state.regs.RIP
+	if !c.executable(pc) {
+		return Stop{Reason: NoCode}
+	}
+	start, ok := c.steps[uint32(pc)]
+	if !ok {
+		if !c.hasRoom() {
+			return Stop{Reason: Failed}
+		}
+		start = c.translateStep(pc)
+	}
+	c.aim(start)
+	return c.Continue()
+}
+
+// Continue goes on from the last stop.
+func (c *CPU) Continue() Stop {
+	for {
+		run(c.state)
+		var stop Stop
+		var goOn bool
+		if c.state.exit == exitSignal {
+			stop, goOn = c.onFault()
+		} else {
+			stop, goOn = c.onExit(c.exits[c.state.exit])
+		}
+		if !goOn {
+			return stop
+		}
+	}
+}
+
+func (c *CPU) hostAddress(l label) uint64 { return c.state.base - -mem.CodeOffset + uint64(l) }
+
+// aim makes the next entry start at a label, with the stack pointer in Regs.
+func (c *CPU) aim(l label) {
+	const userFlags = x86.Status | x86.DF
+	c.state.regs.Flags &= userFlags
+	c.state.resume = c.hostAddress(l)
+	c.state.sp = c.state.base + uint64(uint32(c.state.regs.GPR[x86.RSP]))
+}
+
+// entry caches the unit at which Run last started for an address, since every system call ends in a Run.
+type entry struct {
+	pc    uint64
+	start label
+}
+
+const entryCacheSize = 1024
+
+func (c *CPU) aimAtRIP() (Stop, bool) {
+	pc := c.state.regs.RIP
+	cached := &c.entries[pc%entryCacheSize]
+	if cached.pc != pc || cached.start == 0 {
+		if !c.executable(pc) {
+			return Stop{Reason: NoCode}, false
+		}
+		if !c.hasRoom() {
+			return Stop{Reason: Failed}, false
+		}
+		*cached = entry{pc, c.unit(edge{kind: entered, to: uint32(pc)})}
+	}
+	c.aim(cached.start)
+	return Stop{}, true
+}
+
+// onExit deals with an exit, and reports whether to go on without the caller.
+func (c *CPU) onExit(e exit) (Stop, bool) {
+	regs := &c.state.regs
+	regs.RIP, c.state.resume = uint64(e.pc), c.hostAddress(e.resume)
+	stop := Stop{Reason: e.reason}
+	switch e.reason {
+	case link:
+		return c.onLink(e)
+	case tableMiss:
+		return c.onTableMiss()
+	case stackSwitch:
+		c.onStackSwitch(uint64(e.detail))
+		return stop, true
+	case staleCheck:
+		if c.changed(uint64(e.pc), uint64(e.detail)) {
+			c.flush()
+			return c.aimAtRIP()
+		}
+		return stop, true
+	case BadReturn:
+		// A flush sends returns here too.
+		stop.Target = regs.RIP
+		regs.RIP, _ = c.space.Load64(regs.GPR[x86.RSP] - 8)
+		if regs.RIP == stop.Target {
+			return c.aimAtRIP()
+		}
+	case Stepped:
+		if e.kind == indirect {
+			regs.RIP = c.state.target
+		}
+	case Tick:
+		stop.Edge = EdgeID(e.detail)
+		c.onTick(stop.Edge)
+	case TailCall, Replaced:
+		stop.Target = uint64(e.detail)
+	case Indirect:
+		stop.Target = c.state.target
+		if !c.state.tracing || !c.program.IsTailCall(regs.RIP, stop.Target) {
+			c.state.seen[uint16(stop.Target+regs.RIP)] = e.pc
+		}
+	}
+	return stop, false
+}
+
+func (c *CPU) onFault() (Stop, bool) {
+	fault, regs := &c.state.fault, &c.state.regs
+	offset := fault.pc - c.hostAddress(0)
+	if offset >= mem.CodeSize {
+		// A return found nothing in the mirror: no call made this frame.
+		regs.RIP, _ = c.space.Load64(regs.GPR[x86.RSP] - 8)
+		return c.aimAtRIP()
+	}
+	if unix.Signal(fault.signal) == unix.SIGSEGV && c.space.Resolve(fault.addr) {
+		c.state.resume = fault.pc
+		return Stop{}, true
+	}
+	if c.space.Failure() != nil {
+		return Stop{Reason: Failed}, false
+	}
+	after, _ := slices.BinarySearchFunc(c.sites, label(offset)+1, func(s site, l label) int { return cmp.Compare(s.host, l) })
+	regs.RIP = uint64(c.sites[after-1].guest)
+	return Stop{Reason: Fault, Signal: unix.Signal(fault.signal)}, false
+}
+
+// hasRoom reports whether the cache can take one more unit.
+func (c *CPU) hasRoom() bool {
+	const largestUnit = 1 << 20
+	if c.hot.pos > coldStart-largestUnit || c.cold.pos > mem.CodeSize-largestUnit {
+		c.failure = ErrCacheFull
+	}
+	return c.failure == nil
+}
+
+// flush forgets all translations. Their memory is not reused, since the mirror and the snapshot may point into it.
+func (c *CPU) flush() {
+	c.units, c.steps, c.entries = map[edge]label{}, map[uint32]label{}, [entryCacheSize]entry{}
+	c.decoder.reset()
+	c.tail = 0
+	for i := range tableSize {
+		c.setTableEntry(uint16(i), c.miss)
+	}
+	for _, pad := range c.pads {
+		c.divertPad(pad)
+	}
+	c.pads = nil
+}

@@ -1,0 +1,82 @@
+package jit
+
+import (
+	"slices"
+
+	"symfuzz/internal/x86"
+)
+
+// mark is what the caller has asked for at one address.
+type mark struct {
+	replaced   bool
+	breakpoint bool
+	function   uint32 // the caller's number for a replaced function
+	probes     []Probe
+}
+
+// MaxProbes is the number of probe slots.
+const MaxProbes = 1 << 16
+
+// Probe sets a slot of Probes to 1 when its instruction is about to run.
+type Probe struct {
+	Slot int
+	// After makes it do so only once the slot before is set.
+	After bool
+}
+
+// Probes returns the first n probe slots.
+func (c *CPU) Probes(n int) []byte { return c.state.probes[:n] }
+
+// AddProbe adds a probe at an address.
+func (c *CPU) AddProbe(addr uint64, p Probe) {
+	m := c.marks[uint32(addr)]
+	if slices.Contains(m.probes, p) {
+		return
+	}
+	// Later slots go first, so that one pass over an address advances a sequence by one.
+	m.probes = append(m.probes, p)
+	slices.SortFunc(m.probes, func(a, b Probe) int { return b.Slot - a.Slot })
+	c.setMark(addr, m)
+}
+
+// Replace makes a call to an address stop as Replaced, with function as the stop's Target.
+func (c *CPU) Replace(addr uint64, function uint32) {
+	if m := c.marks[uint32(addr)]; !m.replaced || m.function != function {
+		m.replaced, m.function = true, function
+		c.setMark(addr, m)
+	}
+}
+
+// Replacement returns the number that Replace gave an address.
+func (c *CPU) Replacement(addr uint64) (uint32, bool) {
+	m := c.marks[uint32(addr)]
+	return m.function, m.replaced && addr>>32 == 0
+}
+
+// SetBreakpoint sets or clears a breakpoint. It takes effect with the next Run.
+func (c *CPU) SetBreakpoint(addr uint64, on bool) {
+	if m := c.marks[uint32(addr)]; m.breakpoint != on {
+		m.breakpoint = on
+		c.setMark(addr, m)
+	}
+}
+
+func (c *CPU) setMark(addr uint64, m mark) {
+	c.marks[uint32(addr)] = m
+	if _, decoded := c.insts[uint32(addr)]; decoded {
+		c.stale = true
+	}
+}
+
+// probe needs no branch and no flags: slots only ever rise, so copying the one before is enough.
+func (t *translator) probe(p Probe) {
+	slot := probesField.plus(int32(p.Slot))
+	if !p.After {
+		t.StoreImm(1, slot, 1)
+		return
+	}
+	t.Store(8, spillRCX, x86.RCX)
+	t.LoadZX(1, x86.RCX, slot.plus(-1))
+	t.Store(1, slot, x86.RCX)
+	t.Load(8, x86.RCX, spillRCX)
+}

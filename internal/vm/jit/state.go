@@ -1,0 +1,150 @@
+package jit
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// This file and switch_amd64.s hold all that crosses between Go and generated code.
+
+// state is the memory that Go, the assembly and generated code share. It lies at
+// mem.StateOffset from GS, outside Go's heap, so it must hold no Go pointer.
+type state struct {
+	regs x86.Regs // first, for XSAVE's alignment
+
+	hostSP, hostBP uint64
+	leave          uint64 // address of leave
+	leaveCall      uint64 // address of leaveCall
+	resume         uint64 // the host address at which enter starts
+	sp             uint64 // the host's RSP in generated code; regs holds its low half
+	exit           uint32 // index of the exit taken, or exitSignal
+	atCall         bool   // the last exit was by leaveCall, which saves no vector registers or flags
+	tracing        bool
+	fault          struct{ signal, addr, pc uint64 }
+
+	base       uint64    // mem.Space.Base
+	rebased    uint64    // base, with a low half that generated code overwrites
+	spill      [2]uint64 // for RCX, and for a scratch register that holds an address
+	target     uint64    // of the indirect transfer under way
+	lastBranch uint32    // Exact mode: the last indirect transfer or return
+
+	probes    [MaxProbes]byte
+	jumpTable [tableSize]uint64 // host address of the first landing pad for each target's low 16 bits
+	callTable [tableSize]uint64 // the same pads, entered with RSP in the mirror
+	seen      [tableSize]uint32 // Exact mode: the site, at a hash of an indirect transfer already reported
+	counters  [maxEdges]uint16
+}
+
+const (
+	tableSize   = 1 << 16
+	stateOffset = mem.StateOffset
+	exitSignal  = 0
+	regsGPR     = unsafe.Offsetof(layout.regs.GPR)
+	regsFlags   = unsafe.Offsetof(layout.regs.Flags)
+	fpuMXCSR    = x86.MXCSROffset
+	fpuControl  = x86.ControlWordOffset
+)
+
+var layout *state
+
+func field(offset uintptr) operand { return at(noReg, stateOffset+int32(offset)).inGS() }
+
+// The fields of state as generated code addresses them.
+var (
+	leaveField      = field(unsafe.Offsetof(layout.leave))
+	leaveCallField  = field(unsafe.Offsetof(layout.leaveCall))
+	exitField       = field(unsafe.Offsetof(layout.exit))
+	tracingField    = field(unsafe.Offsetof(layout.tracing))
+	baseField       = field(unsafe.Offsetof(layout.base))
+	rebasedField    = field(unsafe.Offsetof(layout.rebased))
+	spillRCX        = field(unsafe.Offsetof(layout.spill))
+	spillScratch    = spillRCX.plus(8)
+	targetField     = field(unsafe.Offsetof(layout.target))
+	lastBranchField = field(unsafe.Offsetof(layout.lastBranch))
+	fsBaseField     = field(unsafe.Offsetof(layout.regs.FSBase))
+	probesField     = field(unsafe.Offsetof(layout.probes))
+	jumpTableField  = field(unsafe.Offsetof(layout.jumpTable))
+	callTableField  = field(unsafe.Offsetof(layout.callTable))
+	seenField       = field(unsafe.Offsetof(layout.seen))
+	countersField   = field(unsafe.Offsetof(layout.counters))
+)
+
+// attachState views the space's data area as a state. That area is page-aligned, and outlives the CPU.
+func attachState(area []byte) *state {
+	s := (*state)(unsafe.Pointer(unsafe.SliceData(area[:unsafe.Sizeof(state{})])))
+	s.leave, s.leaveCall, _ = entryPoints()
+	return s
+}
+
+// counterWords views the first n counters, rounded up, four at a time.
+func (s *state) counterWords(n int) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.Pointer(&s.counters)), (n+3)/4)
+}
+
+// run executes generated code until it exits. To the scheduler this is a system
+// call, so that the garbage collector does not wait for code that it cannot preempt.
+// The stack must not grow in between.
+//
+//go:nosplit
+func run(s *state) {
+	entersyscall()
+	enter(s)
+	exitsyscall()
+}
+
+//go:linkname entersyscall runtime.entersyscall
+func entersyscall()
+
+//go:linkname exitsyscall runtime.exitsyscall
+func exitsyscall()
+
+//go:noescape
+func enter(s *state)
+
+func entryPoints() (leave, leaveCall, onSignal uint64)
+
+// goHandler is the runtime's signal handler, to which onSignal passes what is not the guest's.
+var goHandler uint64
+
+// sigaction is the kernel's struct on x86-64.
+type sigaction struct{ handler, flags, restorer, mask uint64 }
+
+// prepareHost checks that this machine can run generated code, and puts onSignal
+// in front of the runtime's handler. It keeps the runtime's flags, so it runs on the runtime's signal stack.
+var prepareHost = sync.OnceValue(func() error {
+	if !hasFSGSBase() {
+		return errors.New("this machine does not let programs set the GS register (FSGSBASE); use Linux 5.9 or later on a CPU from 2015 or later")
+	}
+	const maskSize = 8
+	for _, signal := range []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP} {
+		var action sigaction
+		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&action)), maskSize, 0, 0)
+		if errno == 0 {
+			goHandler = action.handler
+			_, _, action.handler = entryPoints()
+			_, _, errno = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
+		}
+		if errno != 0 {
+			return fmt.Errorf("cannot handle %v: %w", signal, errno)
+		}
+	}
+	return nil
+})
+
+func hasFSGSBase() bool {
+	const atHWCAP2, hwcap2FSGSBase = 26, 1 << 1
+	auxv, _ := unix.Auxv()
+	for _, entry := range auxv {
+		if entry[0] == atHWCAP2 {
+			return entry[1]&hwcap2FSGSBase != 0
+		}
+	}
+	return false
+}

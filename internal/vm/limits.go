@@ -1,0 +1,95 @@
+package vm
+
+import (
+	"math"
+	"time"
+
+	"symfuzz/internal/vm/jit"
+)
+
+// The cost model, measured roughly, in nanoseconds.
+const (
+	instructionsPerNanosecond = 2
+	bytesPerNanosecond        = 8
+	restoreCost               = 3000
+	syscallCost               = 200
+	callCost                  = 50
+	emulationCost             = 150
+)
+
+const (
+	// runtimeShare is how many turns of all the runtime libraries' loops together count as one turn of the program's.
+	runtimeShare = 8
+	// costPerTurn is how much of the machine's own work, for system calls and replaced functions, counts as one turn.
+	costPerTurn = 512
+	// clockInterval is how much of that work passes between two looks at the clock.
+	clockInterval = uint64(time.Millisecond)
+)
+
+// limits decides when a run hangs. The loop limit does so by counting, and so gives the same answer every time.
+type limits struct {
+	loopLimit uint64
+	charged   uint64
+	nextCheck uint64
+	grace     time.Duration
+	// deadline is set at the first look at the clock, which most runs are too short to need.
+	deadline time.Time
+}
+
+// SetLoopLimit makes later runs hang once they take one edge about n times. 0 is no limit.
+func (m *Machine) SetLoopLimit(n uint32) {
+	m.loopLimit = uint64(n)
+	m.cpu.SetSlice(n)
+}
+
+func (m *Machine) startClock(grace time.Duration) {
+	m.limits = limits{loopLimit: m.loopLimit, nextCheck: clockInterval, grace: grace}
+}
+
+func (m *Machine) charge(cost uint64) {
+	if m.charged += cost; m.charged >= m.nextCheck {
+		m.nextCheck = m.charged + clockInterval
+		m.checkLimits(m.charged / costPerTurn)
+	}
+}
+
+func (m *Machine) tick(edge EdgeID) action {
+	turns := m.cpu.Turns(edge)
+	if edge == jit.RuntimeEdge {
+		turns /= runtimeShare
+	}
+	m.checkLimits(turns)
+	if m.ended || !m.kernel.Threaded() {
+		return proceed
+	}
+	m.syscallPC = m.regs.RIP
+	m.follow(m.kernel.Preempt())
+	return redirect
+}
+
+func (m *Machine) checkLimits(turns uint64) {
+	select {
+	case <-m.config.Cancel:
+		m.interrupted.Store(true)
+	default:
+	}
+	switch {
+	case m.interrupted.Load():
+		m.end(Interrupted)
+	case m.loopLimit != 0 && turns >= m.loopLimit:
+		m.end(Hung)
+	case m.config.Timeout == 0:
+	case m.deadline.IsZero():
+		m.deadline = time.Now().Add(m.config.Timeout + m.grace)
+	case time.Now().After(m.deadline):
+		m.end(Hung)
+	}
+}
+
+func (m *Machine) peak(runtimeTurns uint64) uint32 {
+	peak := uint32(min(max(runtimeTurns/runtimeShare, m.charged/costPerTurn), math.MaxUint32))
+	for _, hit := range m.result.Hits {
+		peak = max(peak, hit.Count)
+	}
+	return peak
+}

@@ -1,0 +1,259 @@
+// Package vm runs an unmodified x86-64 Linux program on one input, and says what
+// happened. It joins the translator, the emulated kernel and the checked heap.
+package vm
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/heap"
+	"symfuzz/internal/vm/jit"
+	"symfuzz/internal/vm/linux"
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// Mode trades speed for detail.
+type Mode = jit.Mode
+
+// The modes.
+const (
+	// Fast is for fuzzing. It goes on after an error where it can.
+	Fast = jit.Fast
+	// Exact is for replaying, confirming and solving. It checks every access, and stops at the first error.
+	Exact = jit.Exact
+)
+
+// DefaultMemoryLimit is about all that the guest's address space holds.
+const DefaultMemoryLimit = 1 << 30
+
+// Config describes a program and how to run it.
+type Config struct {
+	Program *program.Program
+	Args    []string // with the program's name
+	Env     []string
+	// InputPath is where the program finds the input, whatever the host has there. "" is standard input.
+	InputPath      string
+	Stdout, Stderr io.Writer // nil discards
+	MemoryLimit    uint64    // in bytes; 0 is DefaultMemoryLimit
+	// Timeout bounds a run by the clock; 0 is no bound. Start-up gets startupGrace more.
+	Timeout time.Duration
+	Mode    Mode
+	// Probes lists, for each target and each of its sites, the instructions that count as running the site.
+	Probes [][][]program.Location
+	Edges  *EdgeTable // optional
+	// Notice is told once of each check that is off, and each unsupported thing that the program asks for.
+	Notice func(string)
+	// Cancel, once closed, interrupts start-up and every run.
+	Cancel <-chan struct{}
+}
+
+// startupGrace covers translating the loader and the constructors of a large program.
+const startupGrace = 5 * time.Second
+
+// Machine runs one program. It is for one goroutine at a time, Interrupt aside.
+type Machine struct {
+	config Config
+	space  *mem.Space
+	cpu    *jit.CPU
+	regs   *x86.Regs
+	kernel *linux.Kernel
+	heap   *heap.Heap
+
+	modules
+	limits
+	checker
+	tracer
+	debugger
+
+	result      Result
+	ended       bool
+	atEntry     bool // the loader has handed over to the program
+	snapshot    *snapshot
+	interrupted atomic.Bool
+	noticed     map[string]bool
+}
+
+// snapshot is the machine's own part of the state before the first look at the input.
+type snapshot struct {
+	regs   x86.Regs
+	probes []byte
+	errors int
+}
+
+// New loads a program and runs it until it first looks at its input.
+func New(config Config) (*Machine, error) { return start(config, 0) }
+
+// start is New with a return address to watch.
+func start(config Config, watch uint64) (*Machine, error) {
+	config.MemoryLimit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
+	config.Edges = cmp.Or(config.Edges, new(EdgeTable))
+	m, err := boot(config, watch, false)
+	if errors.Is(err, errLoader) {
+		// Binding every symbol at once fails where an unused one is missing.
+		m, err = boot(config, watch, true)
+	}
+	return m, err
+}
+
+var errLoader = errors.New("the dynamic loader cannot start the program")
+
+func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error) {
+	m := &Machine{config: config, noticed: map[string]bool{}}
+	if m.space, err = mem.New(config.MemoryLimit); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			m.Close()
+		}
+	}()
+	if m.cpu, err = jit.New(m.space, (*codeMap)(m), config.Mode, config.Edges); err != nil {
+		return nil, err
+	}
+	m.regs, m.heap = m.cpu.Regs(), heap.New(m.space)
+	if err = errors.Join(m.layOutProbes(), m.mapStubs()); err != nil {
+		return nil, err
+	}
+	m.setTracing(config.Mode == Exact)
+
+	// The loader's complaints are held back, since a second attempt may do better.
+	var early bytes.Buffer
+	m.kernel, err = linux.Exec(m.space, m.regs, linux.Config{
+		Path: config.Program.Path, Args: config.Args, Env: config.Env, InputPath: config.InputPath,
+		Stdout: config.Stdout, Stderr: &early, Host: (*observer)(m), LazyBinding: lazyBinding,
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.watch(watch)
+	m.startClock(startupGrace)
+	m.cpu.SetBreakpoint(m.kernel.Entry(), true)
+	m.runToStop()
+	const loaderFailed = 127
+	if !m.atEntry && m.ended && m.result.End == Exited && m.result.Status == loaderFailed {
+		return nil, fmt.Errorf("%w: %s; install what it lacks, or set LD_LIBRARY_PATH", errLoader, strings.TrimSpace(early.String()))
+	}
+	m.kernel.SetOutput(config.Stdout, config.Stderr)
+	if config.Stderr != nil {
+		_, _ = early.WriteTo(config.Stderr) // like the program's other output, it may go unread
+	}
+	if m.atEntry {
+		m.runToStop()
+	}
+	if m.ended {
+		m.finish()
+	} else {
+		m.takeSnapshot()
+	}
+	return m, m.space.Failure()
+}
+
+// Close releases the machine's memory.
+func (m *Machine) Close() {
+	if m.kernel != nil {
+		m.kernel.Close()
+	}
+	m.space.Close()
+}
+
+// ReadsInput reports whether the program looked at its input. If it ended first, every run gives that ending.
+func (m *Machine) ReadsInput() bool { return m.snapshot != nil }
+
+func (m *Machine) takeSnapshot() {
+	m.snapshot = &snapshot{regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors)}
+	m.heap.Snapshot()
+	m.space.Snapshot()
+	m.kernel.Snapshot()
+	m.tracer.save()
+	m.setTracing(false)
+	m.ended = true // so that the first run starts with fresh counters
+	m.finish()
+}
+
+// Start returns to the snapshot with a new input. Resume or Step then goes on from there.
+func (m *Machine) Start(input []byte) {
+	if m.snapshot == nil {
+		return
+	}
+	if !m.ended {
+		m.finish()
+	}
+	m.space.Restore()
+	m.heap.Restore()
+	m.kernel.Restore()
+	m.kernel.SetInput(input)
+	*m.regs = m.snapshot.regs
+	copy(m.probeSlots, m.snapshot.probes)
+	r := &m.result
+	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages}
+	m.ended, m.badAccesses, m.damagedSlot, m.watched, m.lastWriter = false, 0, 0, 0, nil
+	m.interrupted.Store(false)
+	m.startClock(0)
+}
+
+// Run runs the program on an input. The result is valid until the next run.
+func (m *Machine) Run(input []byte) *Result {
+	m.Start(input)
+	return m.runToEnd()
+}
+
+func (m *Machine) runToEnd() *Result {
+	if !m.ended {
+		for !m.ended {
+			m.runToStop()
+		}
+		m.finish()
+	}
+	return &m.result
+}
+
+// Result returns the result of the run that has ended.
+func (m *Machine) Result() *Result { return &m.result }
+
+// Interrupt ends the run under way. It may be called from any goroutine.
+func (m *Machine) Interrupt() { m.interrupted.Store(true) }
+
+// end ends the run, unless it has ended already.
+func (m *Machine) end(how End) {
+	if !m.ended {
+		m.ended, m.result.End = true, how
+	}
+}
+
+func (m *Machine) fail(err error) {
+	if !m.ended {
+		m.result.Failure = err
+		m.end(Failed)
+	}
+}
+
+// finish completes the result.
+func (m *Machine) finish() {
+	r := &m.result
+	var runtimeTurns, instructions uint64
+	r.Hits, runtimeTurns, instructions = m.cpu.TakeHits(r.Hits[:0])
+	r.Cost = restoreCost + instructions/instructionsPerNanosecond + m.charged
+	r.Peak = m.peak(runtimeTurns)
+	for target := range r.Stages {
+		r.Stages[target] = m.Stage(target)
+	}
+	if err := m.space.Failure(); err != nil {
+		r.End, r.Failure, r.Errors = Failed, err, nil
+	}
+}
+
+func (m *Machine) notice(text string) {
+	if m.config.Notice != nil && !m.noticed[text] {
+		m.noticed[text] = true
+		m.config.Notice(text)
+	}
+}

@@ -1,0 +1,122 @@
+package vm
+
+import (
+	"errors"
+	"math/bits"
+
+	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/vm/heap"
+	"symfuzz/internal/vm/mem"
+)
+
+// allocator holds the C library's allocation functions. C++'s operators call them.
+var allocator = map[string]func(m *Machine, a, b, c uint64) uint64{
+	"malloc":             func(m *Machine, size, _, _ uint64) uint64 { return m.malloc(size, heap.Alignment) },
+	"calloc":             (*Machine).calloc,
+	"realloc":            (*Machine).realloc,
+	"free":               (*Machine).free,
+	"memalign":           (*Machine).memalign,
+	"aligned_alloc":      (*Machine).memalign,
+	"posix_memalign":     (*Machine).posixMemalign,
+	"valloc":             func(m *Machine, size, _, _ uint64) uint64 { return m.malloc(size, mem.PageSize) },
+	"pvalloc":            func(m *Machine, size, _, _ uint64) uint64 { return m.malloc(max(size, mem.PageUp(size)), mem.PageSize) },
+	"malloc_usable_size": (*Machine).usableSize,
+}
+
+// impossibleSize is more than a native address space holds. Only from here on is NULL
+// the true answer: for less, a native malloc might have worked, so a refusal ends the run.
+const impossibleSize = 1 << 47
+
+func (m *Machine) malloc(size, align uint64) uint64 {
+	if size >= impossibleSize {
+		if m.errnoLocation != 0 {
+			m.regs.RIP = m.stubs
+		}
+		return m.errnoLocation
+	}
+	addr, err := m.heap.Alloc(size, align)
+	if err != nil {
+		m.end(OutOfMemory)
+		return 0
+	}
+	m.charge(allocationCost(size))
+	m.noteAllocation(addr)
+	return addr
+}
+
+// allocationCost is that of clearing a small object and its shadow, or of mapping a large one.
+func allocationCost(size uint64) uint64 {
+	const mappingCost = 30_000
+	return min(size/bytesPerNanosecond, mappingCost+size/mem.PageSize)
+}
+
+func (m *Machine) calloc(count, size, _ uint64) uint64 {
+	overflow, total := bits.Mul64(count, size)
+	if overflow != 0 {
+		total = impossibleSize
+	}
+	return m.malloc(total, heap.Alignment)
+}
+
+func (m *Machine) memalign(align, size, _ uint64) uint64 {
+	align = min(max(align, heap.Alignment), impossibleSize)
+	return m.malloc(size, 1<<bits.Len64(align-1))
+}
+
+func (m *Machine) posixMemalign(result, align, size uint64) uint64 {
+	switch {
+	case align < 8 || align&(align-1) != 0:
+		return uint64(unix.EINVAL)
+	case size >= impossibleSize:
+		return uint64(unix.ENOMEM)
+	}
+	m.store(result, 8, m.memalign(align, size, 0), m.inCall())
+	return 0
+}
+
+func (m *Machine) realloc(addr, size, _ uint64) uint64 {
+	if addr == 0 {
+		return m.malloc(size, heap.Alignment)
+	}
+	old, err := m.heap.Lookup(addr)
+	if err != nil || size == 0 {
+		return m.free(addr, 0, 0)
+	}
+	// The object always moves, so that a stale pointer to it is caught.
+	moved := m.malloc(size, heap.Alignment)
+	if m.ended || size >= impossibleSize {
+		return moved
+	}
+	kept := min(size, old.Size)
+	from, _ := m.space.Readable(addr, kept)
+	to, _ := m.space.Writable(moved, kept)
+	copy(to, from)
+	m.charge(kept / bytesPerNanosecond)
+	m.free(addr, 0, 0)
+	return moved
+}
+
+func (m *Machine) free(addr, _, _ uint64) uint64 {
+	if addr == 0 {
+		return 0
+	}
+	switch _, err := m.heap.Free(addr); {
+	case err == nil:
+		m.noteFree(addr)
+	case errors.Is(err, heap.ErrDoubleFree):
+		m.report(Error{Kind: DoubleFree, Addr: addr}, m.inCall())
+	case errors.Is(err, heap.ErrBadFree):
+		m.report(Error{Kind: BadFree, Addr: addr}, m.inCall())
+	default:
+		m.fail(err)
+	}
+	return 0
+}
+
+func (m *Machine) usableSize(addr, _, _ uint64) uint64 {
+	if o, err := m.heap.Lookup(addr); err == nil {
+		return o.Size
+	}
+	return 0
+}

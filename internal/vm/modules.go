@@ -1,0 +1,170 @@
+package vm
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/jit"
+)
+
+// mapping is an executable part of a module.
+type mapping struct {
+	start, end, bias uint64
+	module           *program.Module
+}
+
+// modules relates guest addresses to files.
+type modules struct {
+	// mappings is newest first. It outlives a run, so that a run's edges can be named after it.
+	mappings []mapping
+
+	probeSlots []byte
+	firstSlot  []int // of each target, and the end of the last
+
+	stubs         uint64 // a page with an address for each replaced function
+	errnoLocation uint64 // the C library's __errno_location, or 0
+}
+
+func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
+	known := func(old mapping) bool { return old.start == addr && old.end == addr+size && old.module.Path == path }
+	if slices.ContainsFunc(m.mappings, known) {
+		return
+	}
+	module, err := program.Open(path)
+	if err != nil {
+		return // not an ELF file, so its code has no names
+	}
+	bias, ok := module.Bias(addr, offset)
+	added := mapping{addr, addr + size, bias, module}
+	if !ok || slices.Contains(m.mappings, added) {
+		return
+	}
+	m.mappings = slices.Insert(m.mappings, 0, added)
+	m.placeProbes(added)
+	m.placeReplacements(added)
+}
+
+func (m *Machine) mappingAt(addr uint64) *mapping {
+	for i := range m.mappings {
+		if each := &m.mappings[i]; each.start <= addr && addr < each.end {
+			return each
+		}
+	}
+	return nil
+}
+
+// Locate names the code at a guest address. Outside any module, it gives the address alone.
+func (m *Machine) Locate(addr uint64) (program.Location, bool) {
+	if found := m.mappingAt(addr); found != nil {
+		return program.Location{Module: found.module, Addr: addr - found.bias}, true
+	}
+	return program.Location{Addr: addr}, false
+}
+
+// Address returns the guest address of a location, if its module is loaded.
+func (m *Machine) Address(loc program.Location) (uint64, bool) {
+	for _, each := range m.mappings {
+		if each.module == loc.Module {
+			return loc.Addr + each.bias, true
+		}
+	}
+	return 0, false
+}
+
+// Lookup returns the addresses of the functions of a name in the loaded modules.
+func (m *Machine) Lookup(name string) (addrs []uint64) {
+	for _, each := range m.mappings {
+		for _, symbol := range each.module.Symbols() {
+			if addr := symbol.Addr + each.bias; symbol.Kind == program.Func && symbol.Name == name && !slices.Contains(addrs, addr) {
+				addrs = append(addrs, addr)
+			}
+		}
+	}
+	return addrs
+}
+
+// Edge describes an edge that a run has hit.
+func (m *Machine) Edge(id EdgeID) Edge {
+	e := m.config.Edges.Edge(id)
+	from, _ := m.Locate(e.From)
+	to, _ := m.Locate(e.To)
+	return Edge{From: from, To: to, End: to.Addr + e.End - e.To}
+}
+
+func (m *Machine) layOutProbes() error {
+	slots := 0
+	for _, sites := range m.config.Probes {
+		m.firstSlot = append(m.firstSlot, slots)
+		slots += len(sites)
+	}
+	if slots > jit.MaxProbes {
+		return fmt.Errorf("%d sites are more than the %d that one campaign can follow; split the list", slots, jit.MaxProbes)
+	}
+	m.firstSlot, m.probeSlots = append(m.firstSlot, slots), m.cpu.Probes(slots)
+	m.result.Stages = make([]int, len(m.config.Probes))
+	return nil
+}
+
+func (m *Machine) placeProbes(in mapping) {
+	for target, sites := range m.config.Probes {
+		for site, entries := range sites {
+			for _, entry := range entries {
+				if entry.Module == in.module {
+					m.cpu.AddProbe(entry.Addr+in.bias, jit.Probe{Slot: m.firstSlot[target] + site, After: site > 0})
+				}
+			}
+		}
+	}
+}
+
+// Stage returns how many of a target's sites have run in order, the instruction at a breakpoint included.
+func (m *Machine) Stage(target int) int {
+	slots := m.probeSlots[m.firstSlot[target]:m.firstSlot[target+1]]
+	if stage := bytes.IndexByte(slots, 0); stage >= 0 {
+		return stage
+	}
+	return len(slots)
+}
+
+// isProbed reports whether a target lies in a module.
+func (m *Machine) isProbed(module *program.Module) bool {
+	return slices.ContainsFunc(m.config.Probes, func(sites [][]program.Location) bool {
+		return slices.ContainsFunc(sites, func(entries []program.Location) bool {
+			return len(entries) > 0 && entries[0].Module == module
+		})
+	})
+}
+
+// codeMap is the machine as the translator sees it.
+type codeMap Machine
+
+func (c *codeMap) Region(addr uint64) jit.Region {
+	m := (*Machine)(c)
+	found := m.mappingAt(addr)
+	if found == nil {
+		return jit.Region{}
+	}
+	module := found.module
+	return jit.Region{
+		Covered: (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias),
+		// The loader has string functions of its own, which read past the end.
+		Unchecked: strings.HasPrefix(module.Soname, "ld-linux"),
+	}
+}
+
+func (c *codeMap) IsTailCall(from, to uint64) bool {
+	m := (*Machine)(c)
+	source, ok := m.Locate(from)
+	if !ok || source.Module.InPLT(source.Addr) {
+		return false
+	}
+	destination, _ := m.Locate(to)
+	if destination.Module != source.Module || source.Module.InPLT(destination.Addr) {
+		return true
+	}
+	extent, ok := source.Module.ExtentAt(destination.Addr)
+	return ok && extent.Start == destination.Addr && !extent.Cold() && !extent.Contains(source.Addr)
+}

@@ -1,0 +1,184 @@
+package vm
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+	"strings"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/libc"
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// Func is the C name of a replaced function. Aliases and fortified forms go by the plain name.
+type Func string
+
+// replacement is a function of the C library that the machine carries out itself.
+type replacement struct {
+	symbol string
+	name   Func
+	run    func(m *Machine, a, b, c uint64) uint64
+}
+
+// replacements is in order of symbol. A function's number is its index; its IFUNC resolver's has resolverBit set too.
+var replacements []replacement
+
+const resolverBit = 1 << 16
+
+func init() {
+	bySymbol := map[string]replacement{"__stack_chk_fail": {name: "__stack_chk_fail", run: (*Machine).stackCheckFailed}}
+	for name, run := range allocator {
+		bySymbol[name] = replacement{name: Func(name), run: run}
+	}
+	for name, function := range libc.Functions {
+		bySymbol[name] = replacement{name: Func(name), run: func(m *Machine, a, b, c uint64) uint64 {
+			return function((*checkedMemory)(m), a, b, c)
+		}}
+	}
+	for alias, name := range libc.Aliases {
+		bySymbol[alias] = bySymbol[name]
+	}
+	for fortified, name := range libc.Fortified {
+		bySymbol[fortified] = fortify(bySymbol[name])
+	}
+	for _, symbol := range slices.Sorted(maps.Keys(bySymbol)) {
+		r := bySymbol[symbol]
+		r.symbol = symbol
+		replacements = append(replacements, r)
+	}
+}
+
+// fortify adds the test of _FORTIFY_SOURCE. It comes second, since the checker's own errors say more.
+func fortify(plain replacement) replacement {
+	return replacement{name: plain.name, run: func(m *Machine, a, b, n uint64) uint64 {
+		result := plain.run(m, a, b, n)
+		if n > m.regs.Arg(3) {
+			m.crash(Error{Kind: ABRT, Detail: "the length is more than the size of the destination"}, m.inCall())
+		}
+		return result
+	}}
+}
+
+// outOfMemoryStub is guest code that sets errno to ENOMEM and returns NULL, with __errno_location in RAX.
+var outOfMemoryStub = slices.Concat(
+	[]byte{0x50},                    // push rax
+	[]byte{0xff, 0xd0},              // call rax
+	[]byte{0xc7, 0x00, 12, 0, 0, 0}, // mov dword [rax], ENOMEM
+	[]byte{0x31, 0xc0},              // xor eax, eax
+	[]byte{0x59},                    // pop rcx
+	[]byte{0xc3},                    // ret
+)
+
+// stubStride is the space for each function in the page of stubs, after outOfMemoryStub.
+const stubStride = 16
+
+func (m *Machine) stubFor(number uint64) uint64 { return m.stubs + (number+1)*stubStride }
+
+// mapStubs gives each function an address for its resolver to return, which catches the C library's own calls too.
+func (m *Machine) mapStubs() error {
+	const ret = 0xc3
+	m.stubs, _ = m.space.FindFree(mem.PageSize)
+	if err := m.space.Map(m.stubs, mem.PageSize, mem.Read|mem.Exec); err != nil {
+		return err
+	}
+	page := bytes.Repeat([]byte{ret}, mem.PageSize)
+	copy(page, outOfMemoryStub)
+	m.space.Poke(m.stubs, page)
+	for number := range replacements {
+		m.cpu.Replace(m.stubFor(uint64(number)), uint32(number))
+	}
+	return nil
+}
+
+func (m *Machine) holdsLibc(module *program.Module) bool {
+	if module == m.config.Program.Main {
+		return len(m.config.Program.Libraries) == 0
+	}
+	return module.Runtime() && (strings.HasPrefix(module.Soname, "libc.") || module.Name == "libc.so" || strings.HasPrefix(module.Name, "ld-musl"))
+}
+
+func (m *Machine) placeReplacements(in mapping) {
+	isLibc, hasMalloc := m.holdsLibc(in.module), false
+	if !isLibc && in.module.Runtime() {
+		return
+	}
+	for _, symbol := range in.module.Symbols() {
+		if symbol.Kind != program.Func && symbol.Kind != program.IFunc {
+			continue
+		}
+		hasMalloc = hasMalloc || symbol.Name == "malloc" && (isLibc || symbol.Exported)
+		if !isLibc {
+			continue
+		}
+		if symbol.Name == "__errno_location" {
+			m.errnoLocation = symbol.Addr + in.bias
+		}
+		number, found := slices.BinarySearchFunc(replacements, symbol.Name, func(r replacement, name string) int { return strings.Compare(r.symbol, name) })
+		if symbol.Kind == program.IFunc {
+			number |= resolverBit
+		}
+		// Of several names for one address, the first stands.
+		if _, taken := m.cpu.Replacement(symbol.Addr + in.bias); found && !taken {
+			m.cpu.Replace(symbol.Addr+in.bias, uint32(number))
+		}
+	}
+	switch {
+	case isLibc && !hasMalloc:
+		m.notice("heap checks are off: " + in.module.Name + " has no symbol for malloc; link the program dynamically, or do not strip it")
+	case !isLibc && hasMalloc:
+		m.notice("heap checks are off for the allocator in " + in.module.Name + "; build the program with the C library's malloc")
+	}
+}
+
+// Replaced returns the function that the machine carries out in place of the code at an address.
+func (m *Machine) Replaced(addr uint64) (Func, bool) {
+	if number, ok := m.cpu.Replacement(addr); ok && number&resolverBit == 0 {
+		return replacements[number].name, true
+	}
+	return "", false
+}
+
+func (m *Machine) callReplacement(number uint64) action {
+	regs := m.regs
+	if number&resolverBit != 0 {
+		regs.GPR[x86.RAX] = m.stubFor(number &^ resolverBit)
+		return proceed
+	}
+	r := &replacements[number]
+	if m.debugging && !m.stepping {
+		return m.raise(Event{Kind: Called, Func: r.name})
+	}
+	m.function = r.name
+	pc := regs.RIP
+	m.charge(callCost)
+	regs.GPR[x86.RAX] = r.run(m, regs.GPR[x86.RDI], regs.GPR[x86.RSI], regs.GPR[x86.RDX])
+	if regs.RIP != pc {
+		return redirect
+	}
+	return proceed
+}
+
+// inCall is the origin of an error in the replaced function under way.
+func (m *Machine) inCall() origin { return origin{function: m.function} }
+
+func (m *Machine) stackCheckFailed(_, _, _ uint64) uint64 {
+	m.crash(Error{Kind: StackBufferOverflow, Detail: "the stack protector's canary was overwritten"}, origin{})
+	return 0
+}
+
+// checkedMemory is the machine as the replaced string functions see it.
+type checkedMemory Machine
+
+func (c *checkedMemory) Peek(addr uint64) []byte { return c.space.RestOfPage(addr) }
+
+func (c *checkedMemory) Read(addr, n uint64) ([]byte, bool) {
+	m := (*Machine)(c)
+	return m.view(access{addr, n, false}, m.inCall())
+}
+
+func (c *checkedMemory) Write(addr, n uint64) ([]byte, bool) {
+	m := (*Machine)(c)
+	return m.view(access{addr, n, true}, m.inCall())
+}

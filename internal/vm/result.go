@@ -1,0 +1,98 @@
+package vm
+
+import (
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/jit"
+)
+
+// End says how a run ended.
+type End uint8
+
+// The ways in which a run ends.
+const (
+	Exited      End = iota // with Status; 128 plus the signal's number if it killed itself with one that is no error
+	Crashed                // at an error after which it cannot go on
+	Hung                   // past the loop limit or the timeout, or with every thread waiting
+	OutOfMemory            // the machine refused memory that a native run might have had
+	Interrupted            // by Interrupt or Config.Cancel
+	Failed                 // the machine cannot go on; see Failure
+)
+
+// Result is what happened in one run.
+type Result struct {
+	End     End
+	Status  int
+	Failure error
+	// Errors are in order. A Fast machine goes on after those that it can, so there may be some however the run ended.
+	Errors []Error
+	// Hits are the edges taken outside the runtime libraries.
+	Hits []Hit
+	// Stages says, for each target, how many of its sites ran in order.
+	Stages []int
+	// Cost measures the run's work, in about nanoseconds. The same input always costs the same.
+	Cost uint64
+	// Peak is the highest loop limit at which the run could have hung.
+	Peak uint32
+	// InputRead is the end of the last input byte that the program was given.
+	InputRead int
+}
+
+// Kind is AddressSanitizer's name for an error.
+type Kind string
+
+// The kinds of error.
+const (
+	HeapBufferOverflow  Kind = "heap-buffer-overflow"
+	HeapUseAfterFree    Kind = "heap-use-after-free"
+	DoubleFree          Kind = "double-free"
+	BadFree             Kind = "bad-free"
+	StackBufferOverflow Kind = "stack-buffer-overflow"
+	StackOverflow       Kind = "stack-overflow"
+	SEGV                Kind = "SEGV"
+	BUS                 Kind = "BUS"
+	FPE                 Kind = "FPE"
+	ILL                 Kind = "ILL"
+	TRAP                Kind = "TRAP"
+	ABRT                Kind = "ABRT"
+)
+
+// Error is a fault of the program.
+type Error struct {
+	Kind Kind
+	// Addr is the first bad byte of an access of Size bytes, or the pointer of a bad free.
+	// Size is 0 for an error that is no access.
+	Write      bool
+	Addr, Size uint64
+	// Function is the replaced function in which it happened, or "".
+	Function string
+	// Stack is innermost first. Each address lies inside the faulting or the calling
+	// instruction. Code outside any module has a nil Module.
+	Stack []program.Location
+	// Object is the heap object concerned, or nil.
+	Object *Object
+	// Detail is a sentence that adds to the kind, or "".
+	Detail string
+}
+
+// Object is a block on the heap. Only Explain fills in the stacks.
+type Object struct {
+	Addr, Size            uint64
+	Freed                 bool
+	AllocStack, FreeStack []program.Location
+}
+
+type (
+	// EdgeID numbers edges densely, from 1.
+	EdgeID = jit.EdgeID
+	// Hit says how often a run took an edge.
+	Hit = jit.Hit
+	// EdgeTable gives edges their ids. Its zero value is ready, and machines may share one.
+	EdgeTable = jit.EdgeTable
+)
+
+// Edge is a transfer of control. From is the branch, jump or call, and is zero if that is indirect.
+// Code runs straight from To, through any calls, up to the file address End.
+type Edge struct {
+	From, To program.Location
+	End      uint64
+}

@@ -1,0 +1,64 @@
+package vm
+
+import (
+	"slices"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/x86"
+)
+
+// stack appends the locations of pc, unless it is 0, and of the calls under way, as far as buf has room.
+func (m *Machine) stack(buf []program.Location, pc uint64) []program.Location {
+	add := func(addr uint64) {
+		if loc, _ := m.Locate(addr); len(buf) < cap(buf) {
+			buf = append(buf, loc)
+		}
+	}
+	if pc != 0 {
+		add(pc)
+	}
+	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {
+		if frame.Tagged {
+			for _, jump := range slices.Backward(m.tailCalls[frame.Slot]) {
+				add(jump)
+			}
+		}
+		if add(frame.Return - 1); len(buf) == cap(buf) {
+			break
+		}
+	}
+	return buf
+}
+
+// Callers appends the return addresses of the calls under way, innermost first.
+func (m *Machine) Callers(buf []uint64) []uint64 {
+	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {
+		buf = append(buf, frame.Return)
+	}
+	return buf
+}
+
+// ReturnSlot returns the address of the first return address at or above an address in the live stack.
+func (m *Machine) ReturnSlot(addr uint64) (uint64, bool) {
+	const redZone = 128
+	sp := m.regs.GPR[x86.RSP]
+	if addr+redZone < sp {
+		return 0, false
+	}
+	for frame := range m.cpu.Frames(sp) {
+		if frame.Slot+8 > addr {
+			return frame.Slot, true
+		}
+	}
+	return 0, false
+}
+
+// firstDamagedSlot returns the innermost return address that is no longer what its call pushed, or 0.
+func (m *Machine) firstDamagedSlot() uint64 {
+	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {
+		if now, _ := m.space.Load64(frame.Slot); now != frame.Return {
+			return frame.Slot
+		}
+	}
+	return 0
+}
