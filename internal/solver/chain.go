@@ -107,8 +107,38 @@ func (c *Chain) attempt(ctx context.Context, q Query, deadline time.Time, goals 
 		p.pose(ctx, q, goals, deadline)
 		return Sat // if the input meets the goals as it is
 	})
+	answer = c.runAll(answer, quickStages)
 	if answer.Status == Unknown && !c.problem.expired() {
 		answer = c.attemptCostly()
+	}
+	return answer
+}
+
+type step struct {
+	stage Stage
+	solve func(*problem) Status
+}
+
+var (
+	quickStages = []step{
+		{StageInvert, (*problem).invert},
+		{StageLinear, (*problem).solveLinear},
+		{StageDeduce, (*problem).deduce},
+		{StageProbe, (*problem).invertThoroughly},
+	}
+	searchStages = []step{
+		{StageExhaustive, (*problem).enumerate},
+		{StageMeet, (*problem).meet},
+		{StageSearch, (*problem).search},
+	}
+)
+
+// runAll runs steps for as long as the answer is unknown and there is time.
+func (c *Chain) runAll(answer Answer, steps []step) Answer {
+	for _, s := range steps {
+		if answer.Status == Unknown && !c.problem.expired() {
+			answer = c.run(s.stage, s.solve)
+		}
 	}
 	return answer
 }
@@ -133,6 +163,12 @@ func (c *Chain) attemptCostly() Answer {
 	if answer.Status != Unknown || hopeless {
 		return answer
 	}
+	// With no Z3 to fall back on, the searches are the last resort and go on for longer.
+	p.searchWork = searchWork
+	if c.z3 == nil && !p.query.Cheap {
+		p.searchWork *= lastResortFactor
+	}
+	answer = c.runAll(answer, searchStages)
 	cutShort := p.late
 	if answer.Status == Unknown && useZ3 {
 		answer = c.run(StageZ3, c.askZ3)

@@ -28,6 +28,8 @@ type problem struct {
 
 	goalVariables int // the goals' bytes come first in variables
 	nearFacts     int // the facts that mention those bytes come first in facts
+	demands       int // counts the times that a fact was added or made stronger
+	searchWork    int // the work allowed to each search stage
 	z3Failed      bool
 
 	nextClock int  // the value of work at which to look at the clock again
@@ -146,6 +148,7 @@ func (p *problem) addFact(n *node, want pattern) {
 	if n.need.mask == 0 {
 		p.facts = append(p.facts, n)
 	}
+	p.demands++
 	n.need = n.need.with(want)
 	p.judge(n)
 	if v := n.only; v != nil {

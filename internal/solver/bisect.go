@@ -1,0 +1,193 @@
+package solver
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"symfuzz/internal/expr"
+)
+
+// aim is a condition on a gauge that knows which way it is missed.
+type aim struct {
+	gauge
+	side func() int // 0 when the condition holds, and otherwise -1 or 1, or unordered
+}
+
+// unordered is the side of a NaN.
+const unordered = 2
+
+// ranged aims a node at a set.
+func (g *graph) ranged(n *node, set spans) aim {
+	return aim{g.gauge(n, n.width()), func() int {
+		nearest, _ := set.nearest(n.value)
+		return cmp.Compare(n.value, nearest)
+	}}
+}
+
+// relation aims a comparison at an outcome.
+func relation(n *node, holds bool) aim {
+	m := sides(n)
+	return aim{m, func() int {
+		switch {
+		case (n.term.Apply(m.x.value, m.y.value, 0) == 1) == holds:
+			return 0
+		case n.op().IsFloat():
+			return compareFloats(m.x.value, m.y.value, m.width)
+		case n.op() == expr.OpUlt && m.x.value > m.y.value, n.op() != expr.OpUlt && expr.Signed(m.x.value, m.width) > expr.Signed(m.y.value, m.width):
+			return 1
+		}
+		return -1
+	}}
+}
+
+func compareFloats(x, y uint64, width int) int {
+	switch f, g := expr.Float(x, width), expr.Float(y, width); {
+	case math.IsNaN(f) || math.IsNaN(g):
+		return unordered
+	case f > g:
+		return 1
+	}
+	return -1
+}
+
+func (s *inverter) matchFloat(n *node, want pattern, then func() bool) bool {
+	if n.op() == expr.OpFEq || n.op() == expr.OpFLt {
+		return s.bisect(relation(n, want.bits == 1), then)
+	}
+	target := want.over(n.value)
+	return s.bisect(s.ranged(n, spans{{target, target}}), then)
+}
+
+// bisect meets an aim on the guess that it is monotonic, piece by piece, in one number below it.
+// That covers floating point, squares, and every way that compilers divide by a constant.
+func (s *inverter) bisect(a aim, then func() bool) bool {
+	return s.bisectLeaves(a, s.region(isNumber(a.gauge), a.x, a.y), then)
+}
+
+// throughNeck bisects a node whose operands are both functions of one value, on that value.
+func (s *inverter) throughNeck(n *node, set spans, then func() bool) bool {
+	if !s.thorough || !n.tangled() {
+		return false
+	}
+	at := neck(n)
+	return at != nil && s.bisectLeaves(s.ranged(n, set), s.region(func(n *node) bool { return n == at }, n), then)
+}
+
+// neckReach is how many nodes below it the neck of an arithmetic idiom is looked for.
+const neckReach = 24
+
+// neck returns the nearest node that every path from n to the input passes through, or nil.
+func neck(n *node) *node {
+	var frontier []*node
+	for range neckReach {
+		for _, a := range n.args {
+			if !a.constant() && !slices.Contains(frontier, a) {
+				frontier = append(frontier, a)
+			}
+		}
+		slices.SortFunc(frontier, func(x, y *node) int { return cmp.Compare(x.index, y.index) })
+		if n = pop(&frontier); len(frontier) == 0 {
+			return n
+		}
+		if n.isInput() {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *inverter) bisectLeaves(a aim, r region, then func() bool) bool {
+	slices.SortStableFunc(r.leaves, s.byFreedom)
+	for _, leaf := range r.leaves {
+		if s.spent() {
+			return false
+		}
+		for _, v := range s.crossings(a, lever{leaf, s.affected(r, leaf)}) {
+			if s.match(leaf, exactly(v, leaf.width()), then) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// isNumber says where to stop below a gauge: at a word of the input, or where a computation that
+// is better inverted in other ways begins.
+func isNumber(m gauge) func(*node) bool {
+	floats := m.x.op().IsFloat() || !m.y.constant() && m.y.op().IsFloat()
+	return func(n *node) bool {
+		switch op := n.op(); {
+		case op == expr.OpConcat:
+			return n.combines()
+		case op == expr.OpXor:
+			return !n.args[1].constant()
+		case op == expr.OpAdd || op == expr.OpSub || op == expr.OpMul:
+			return floats
+		}
+		return false
+	}
+}
+
+// maxCrossings is how many values are tried for one number.
+const maxCrossings = 4
+
+// crossings returns values for a lever that meet the aim, the nearest first. It samples the whole
+// range on a logarithmic scale, and bisects wherever two neighbours fall on different sides.
+func (s *inverter) crossings(a aim, l lever) []uint64 {
+	now := l.leaf.value
+	defer s.try(l.leaf, now, l.moves)
+	side := func(v uint64) int {
+		s.try(l.leaf, v, l.moves)
+		return a.side()
+	}
+	var found []uint64
+	points := landmarks(l.leaf)
+	before := side(points[0])
+	for i, v := range points[1:] {
+		after := side(v)
+		if after != before && v-points[i] > 1 {
+			// Each end of the stretch that holds, if there is one, is where a side stops or starts.
+			between := span{points[i], v}
+			found = append(found,
+				firstWhere(between, func(v uint64) bool { return side(v) != before }),
+				firstWhere(between, func(v uint64) bool { return side(v) == after })-1)
+		}
+		before = after
+	}
+	found = append(found, points...)
+	possible := l.leaf.possible()
+	found = slices.DeleteFunc(found, func(v uint64) bool { return !possible.has(v) || side(v) != 0 })
+	slices.SortFunc(found, func(x, y uint64) int { return cmp.Compare(difference(x, now), difference(y, now)) })
+	found = slices.Compact(found)
+	return found[:min(len(found), maxCrossings)]
+}
+
+// landmarks returns ascending values of n that are spread well whether it is an unsigned number,
+// a signed one or a float.
+func landmarks(n *node) []uint64 {
+	if lo, hi := n.term.Range(); hi-lo < 256 {
+		points := make([]uint64, hi-lo+1) // few enough to try them all
+		for i := range points {
+			points[i] = lo + uint64(i)
+		}
+		return points
+	}
+	w := n.width()
+	top := expr.Mask(w)
+	sign := top>>1 + 1
+	points := []uint64{0, n.value, sign - 1, sign, top}
+	for i := 0; i < w; i += 2 {
+		points = append(points, 1<<i, -(1<<i)&top)
+	}
+	if w == 32 || w == 64 {
+		for _, f := range []float64{1e-30, 1e-6, 1e-3, 0.1, 0.5, 1, 2, 10, 100, 1e3, 1e4, 1e6, 1e9, 1e15, 1e30, math.Inf(1)} {
+			points = append(points, expr.FloatBits(f, w), expr.FloatBits(-f, w))
+		}
+	}
+	for _, r := range n.possible() {
+		points = append(points, r.lo, r.hi)
+	}
+	slices.Sort(points)
+	return slices.Compact(points)
+}

@@ -1,0 +1,188 @@
+package solver
+
+import (
+	"math/bits"
+
+	"symfuzz/internal/expr"
+)
+
+// within makes n's value a member of set. It aims at the member nearest to the present value, so
+// that an inequality is met at its boundary.
+func (s *inverter) within(n *node, set spans, then func() bool) bool {
+	if n.constant() {
+		return set.has(n.value) && then()
+	}
+	if set = set.intersect(n.possible()); len(set) == 0 || s.spent() {
+		return false
+	}
+	if n.only != nil {
+		return s.choose(n, set.has, then)
+	}
+	if set.has(s.value(n)) {
+		return then()
+	}
+	checked := func() bool { return set.has(s.value(n)) && then() }
+	switch n.op() {
+	case expr.OpAdd, expr.OpSub, expr.OpMul:
+		if s.thorough && n.combines() && s.solveSum(s.gauge(n, n.width()), set, checked) {
+			return true
+		}
+	}
+	return s.throughNeck(n, set, checked) || s.withinOperator(n, set, checked) || s.eachSample(n, set, checked) ||
+		s.thorough && s.bisect(s.ranged(n, set), checked)
+}
+
+// eachSample aims n at single members of set: the nearest, the far end, and some between.
+func (s *inverter) eachSample(n *node, set spans, then func() bool) bool {
+	nearest, r := set.nearest(s.value(n))
+	samples := []uint64{nearest}
+	if len(set) > 1 || r.lo != r.hi {
+		samples = append(samples, r.lo+r.hi-nearest)
+		for _, r := range set[:min(len(set), 2)] {
+			samples = append(samples, r.lo+s.random.Uint64N(max(1, r.hi-r.lo)))
+		}
+	}
+	settled := knownBits(n.term).with(n.need).with(n.held)
+	for _, v := range samples {
+		// Known low bits, as in a scaled index, can push the nearest value out of the set.
+		step := uint64(1) << bits.TrailingZeros64(^settled.mask)
+		for _, fitted := range [3]uint64{settled.over(v), settled.over(v + step), settled.over(v - step)} {
+			if set.has(fitted) {
+				if s.match(n, exactly(fitted, n.width()), then) {
+					return true
+				}
+				break
+			}
+		}
+	}
+	return false
+}
+
+// withinOperator passes a range down through an operator that keeps order.
+func (s *inverter) withinOperator(n *node, set spans, then func() bool) bool {
+	x, w := n.args[0], n.width()
+	switch n.op() {
+	case expr.OpNot:
+		return s.within(x, set.from(expr.Mask(w), w), then)
+	case expr.OpSExt:
+		return s.within(x, set.unextended(x.width(), w), then)
+	case expr.OpExtract:
+		low := int(n.term.Imm())
+		top := s.value(x) &^ expr.Mask(low+w)
+		return s.within(x, set.mapped(func(r span) span { return span{top | r.lo<<low, top | r.hi<<low | expr.Mask(low)} }), then)
+	case expr.OpConcat:
+		return s.withinConcat(n, set, then)
+	case expr.OpAdd:
+		return s.eitherOperand(n, func(x *node, _ int, other uint64) bool { return s.within(x, set.plus(-other, w), then) })
+	case expr.OpSub:
+		return s.eitherOperand(n, func(x *node, position int, other uint64) bool {
+			return s.within(x, [2]spans{set.plus(other, w), set.from(other, w)}[position], then)
+		})
+	case expr.OpMul, expr.OpUMulHigh, expr.OpSMulHigh, expr.OpUDiv, expr.OpSDiv:
+		return s.eitherOperand(n, func(x *node, position int, other uint64) bool {
+			return s.within(x, preimage(n, position, other, set), then)
+		})
+	case expr.OpIte:
+		return s.eitherArm(n, func(arm *node, then func() bool) bool { return s.within(arm, set, then) }, then)
+	case expr.OpLookup:
+		return s.eachEntry(n, set.has, then)
+	}
+	return false
+}
+
+func (s *inverter) withinConcat(n *node, set spans, then func() bool) bool {
+	hi, lo := n.args[0], n.args[1]
+	k := lo.width()
+	lower := func() bool { return s.within(lo, set.plus(-(s.value(hi)<<k), n.width()), then) }
+	if hi.constant() {
+		return lower()
+	}
+	rest := s.value(lo)
+	upper := set.mapped(func(r span) span {
+		if r.hi < rest {
+			return span{1, 0}
+		}
+		return span{(r.lo >> k) + min(1, (r.lo&expr.Mask(k))-min(rest, r.lo&expr.Mask(k))), (r.hi - rest) >> k}
+	})
+	if lo.constant() {
+		return s.within(hi, upper, then)
+	}
+	// The boundary itself first; failing that, the high part alone, which leaves the low part free.
+	nearest, _ := set.nearest(n.value)
+	return !n.tangled() && s.match(hi, exactly(nearest>>k, hi.width()), lower) || s.within(hi, upper, then)
+}
+
+// mapped applies f to each range, and drops those that come out empty.
+func (s spans) mapped(f func(span) span) spans {
+	var result spans
+	for _, r := range s {
+		if r = f(r); r.lo <= r.hi {
+			result = append(result, r)
+		}
+	}
+	return result
+}
+
+// preimage returns values for one operand of a product or a quotient that put it in set, when the
+// other operand is fixed. It searches the non-negative and the negative values apart, as far as
+// the operator is monotonic on them.
+func preimage(n *node, position int, other uint64, set spans) spans {
+	w := n.width()
+	f := func(v uint64) uint64 { return n.term.Apply(v, other, 0) }
+	if position == 1 {
+		f = func(v uint64) uint64 { return n.term.Apply(other, v, 0) }
+	}
+	top := expr.Mask(w)
+	halves := spans{{0, top >> 1}, {top>>1 + 1, top}}
+	switch {
+	case n.op() == expr.OpMul && other != 0:
+		reach := top / min(other, -other&top) // the product wraps beyond this
+		halves = spans{{1, reach}, {-reach & top, top}, {0, 0}}
+	case n.op() == expr.OpUDiv || n.op() == expr.OpSDiv && position == 1:
+		halves = spans{{0, 0}, {1, top >> 1}, halves[1]}
+	}
+	var found spans
+	for _, half := range halves.intersect(n.args[position].possible()) {
+		// A signed result that reaches zero from below is monotonic only when seen as signed.
+		var bias uint64
+		if n.op() == expr.OpSDiv || n.op() == expr.OpSMulHigh {
+			bias = top>>1 + 1
+		}
+		found = append(found, set.plus(bias, w).mapped(func(r span) span {
+			return monotonicPreimage(func(v uint64) uint64 { return f(v) ^ bias }, half, r)
+		})...)
+	}
+	return found
+}
+
+// monotonicPreimage returns the part of domain that f, rising or falling, takes into image.
+func monotonicPreimage(f func(uint64) uint64, domain, image span) span {
+	reached := func(v uint64) bool { return f(v) >= image.lo }
+	passed := func(v uint64) bool { return f(v) > image.hi }
+	if f(domain.lo) > f(domain.hi) {
+		reached = func(v uint64) bool { return f(v) <= image.hi }
+		passed = func(v uint64) bool { return f(v) < image.lo }
+	}
+	switch {
+	case !reached(domain.hi) || passed(domain.lo):
+		return span{1, 0}
+	case passed(domain.hi):
+		domain.hi = firstWhere(domain, passed) - 1
+	}
+	if !reached(domain.hi) {
+		return span{1, 0}
+	}
+	return span{firstWhere(domain, reached), domain.hi}
+}
+
+// firstWhere bisects for the value in r from which on is holds. It must hold at r.hi.
+func firstWhere(r span, is func(uint64) bool) uint64 {
+	for r.lo < r.hi {
+		if mid := r.lo + (r.hi-r.lo)/2; is(mid) {
+			r.hi = mid
+		} else {
+			r.lo = mid + 1
+		}
+	}
+	return r.lo
+}

@@ -1,0 +1,176 @@
+package solver
+
+import (
+	"cmp"
+	"slices"
+
+	"symfuzz/internal/expr"
+)
+
+const (
+	// maxSummands is the most bytes that one sum is solved over; it uses the freest.
+	maxSummands = 48
+	// maxShare keeps the total of all shares within an int64.
+	maxShare = 1 << 56
+	// maxRejected is how many solutions of a sum may fail elsewhere before it gives up.
+	maxRejected = 64
+)
+
+// summand is what one byte can add to a sum, relative to now.
+type summand struct {
+	variable *variable
+	options  []option // the smallest change first
+	// These describe this summand and all later ones together.
+	least, most int64
+	step        uint64 // divides every total; 0 when the only total is 0
+}
+
+type option struct {
+	value uint64
+	share int64
+}
+
+// knapsack picks an option for each summand so that the shares total something in a range.
+type knapsack struct {
+	*inverter
+	summands []summand
+	then     func() bool
+	rejected int
+	until    int // the value of work at which to give up
+}
+
+// solveSum steers a gauge into set, on the guess that each byte adds a share of its own. That is so
+// for additive checksums, for polynomial hashes, and for linear equations in numbers written out
+// in digits, where no single operand can be changed to any value.
+func (s *inverter) solveSum(m gauge, set spans, then func() bool) bool {
+	levers := s.levers(m, 4*maxSummands)
+	if len(levers) < 2 || !s.additive(m, levers) {
+		return false
+	}
+	slices.SortStableFunc(levers, func(a, b lever) int { return s.byFreedom(a.leaf, b.leaf) })
+	k := knapsack{inverter: s, then: then}
+	for _, l := range levers[:min(len(levers), maxSummands)] {
+		if u := s.summand(m, l); len(u.options) > 1 {
+			k.summands = append(k.summands, u)
+		}
+	}
+	k.arrange()
+	k.until = s.share()
+	for _, r := range set.plus(-m.difference(), m.width) {
+		if k.reach(r, m.width) {
+			return true
+		}
+	}
+	return false
+}
+
+// additive tests the guess, by moving all the levers one at a time and then together.
+func (s *inverter) additive(m gauge, levers []lever) bool {
+	base, total := m.difference(), uint64(0)
+	values := make([]uint64, len(levers))
+	for i, l := range levers {
+		choices := l.leaf.only.choices()
+		for values[i] = range choices.outward(s.random.Uint64N(256)) {
+			if values[i] != l.leaf.value {
+				break
+			}
+		}
+		total += s.probe(l, values[i], m.difference) - base
+	}
+	swap := func() {
+		for i, l := range levers {
+			old := l.leaf.value
+			s.try(l.leaf, values[i], l.moves)
+			values[i] = old
+		}
+	}
+	swap()
+	defer swap()
+	return m.difference() == (base+total)&expr.Mask(m.width)
+}
+
+func (s *inverter) summand(m gauge, l lever) summand {
+	u := summand{variable: l.leaf.only}
+	base, now, choices := m.difference(), l.leaf.value, l.leaf.only.choices()
+	defer s.try(l.leaf, now, l.moves)
+	for value := range choices.outward(now) {
+		s.try(l.leaf, value, l.moves)
+		share := expr.Signed(m.difference()-base, m.width)
+		if (share != 0 || len(u.options) == 0) && -maxShare < share && share < maxShare {
+			u.options = append(u.options, option{value, share})
+			u.least, u.most, u.step = min(u.least, share), max(u.most, share), gcd(u.step, magnitude(share))
+		}
+	}
+	return u
+}
+
+// arrange puts the coarsest summands first, so that the finer ones can make up the rest.
+func (k *knapsack) arrange() {
+	slices.SortStableFunc(k.summands, func(a, b summand) int { return cmp.Compare(b.most-b.least, a.most-a.least) })
+	k.summands = append(k.summands, summand{})
+	for i := len(k.summands) - 2; i >= 0; i-- {
+		u, later := &k.summands[i], k.summands[i+1]
+		u.least, u.most, u.step = u.least+later.least, u.most+later.most, gcd(u.step, later.step)
+	}
+}
+
+// reach looks for a total that lies in r modulo 2^width, with the fewest wraps first.
+func (k *knapsack) reach(r span, width int) bool {
+	const far = maxSummands * maxShare
+	if width > 60 { // no total is large enough to wrap
+		for _, part := range (spans{r}).plus(far, width).intersect(spans{{0, 2 * far}}) {
+			if k.fill(0, int64(part.lo)-far, int64(part.hi)-far) {
+				return true
+			}
+		}
+		return false
+	}
+	all, modulus := k.summands[0], int64(1)<<width
+	lo, hi := int64(r.lo), int64(r.hi)
+	for wraps := int64(0); (lo+wraps <= all.most || hi-wraps-modulus >= all.least) && !k.done(); wraps += modulus {
+		if k.fill(0, lo+wraps, hi+wraps) || k.fill(0, lo-wraps-modulus, hi-wraps-modulus) {
+			return true
+		}
+	}
+	return false
+}
+
+func (k *knapsack) done() bool { return k.spent() || k.work > k.until || k.rejected > maxRejected }
+
+// fill makes the summands from i on total between lo and hi.
+func (k *knapsack) fill(i int, lo, hi int64) bool {
+	u := &k.summands[i]
+	if !u.canTotal(lo, hi) || k.done() {
+		return false
+	}
+	if u.variable == nil {
+		k.rejected++
+		return k.then()
+	}
+	k.work += len(u.options)
+	for _, o := range u.options {
+		if !k.summands[i+1].canTotal(lo-o.share, hi-o.share) {
+			continue
+		}
+		rest := func() bool { return k.fill(i+1, lo-o.share, hi-o.share) }
+		if o.value == u.variable.node.value && rest() || o.value != u.variable.node.value && k.fix(u.variable, o.value, rest) {
+			return true
+		}
+	}
+	return false
+}
+
+// canTotal reports whether the bounds and the step allow a total between lo and hi.
+func (u *summand) canTotal(lo, hi int64) bool {
+	lo, hi = max(lo, u.least), min(hi, u.most)
+	return lo <= hi && (u.step <= 1 || uint64(hi-u.least)%u.step <= uint64(hi-lo))
+}
+
+func gcd(a, b uint64) uint64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func magnitude(v int64) uint64 { return uint64(max(v, -v)) }
