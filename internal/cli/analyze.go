@@ -33,7 +33,6 @@ func newAnalyzeCommand() *cobra.Command {
 	flags.targets.register(cmd)
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&flags.dot, "dot", false, "print the call graph toward the targets, for Graphviz")
-	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
 

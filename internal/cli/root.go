@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	_, err := root.ExecuteC()
+	cmd, err := root.ExecuteC()
 	if err == nil {
 		return exitClean
 	}
@@ -40,6 +41,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return int(status)
 	}
 	fmt.Fprintln(stderr, "symfuzz:", report.EscapeLines(err.Error()))
+	if cmd.Name() == replayName {
+		return exitReplayTrouble
+	}
 	return exitTrouble
 }
 
@@ -57,7 +61,10 @@ and checks memory accesses as the program runs. No rebuild and no harness are ne
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newAnalyzeCommand())
+	root.AddCommand(newAnalyzeCommand(), newReplayCommand())
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SetInterspersed(false) // what follows PROGRAM is its own, even without `--`
+	}
 	return root
 }
 
@@ -71,7 +78,7 @@ func needProgram(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return fmt.Errorf("no program given; name it last, as in `%s -- ./program`", cmd.CommandPath())
 	}
-	if cmd.ArgsLenAtDash() > 0 {
+	if cmd.ArgsLenAtDash() < 0 && slices.Contains(args, "--") {
 		return fmt.Errorf("%q stands before `--` but belongs to no flag; see `%s --help`", args[0], cmd.CommandPath())
 	}
 	return nil

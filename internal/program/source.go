@@ -119,8 +119,11 @@ func (m *Module) RuntimeAt(addr uint64) bool {
 	if d := m.debug(); d.unitAt(addr) == nil {
 		return len(d.units) > 0 && len(m.dynamic[elf.DT_NEEDED]) == 0 && m.Soname == ""
 	}
-	return !slices.ContainsFunc(m.Symbolize(addr), func(f Frame) bool { return !standardHeader.MatchString(f.File) })
+	return !slices.ContainsFunc(m.Symbolize(addr), func(f Frame) bool { return !f.InStandardHeader() })
 }
 
-// standardHeader matches the headers of libstdc++ and libc++.
-var standardHeader = regexp.MustCompile(`/include/([^/]+/)?c\+\+/`)
+// InStandardHeader reports whether the frame is code from a header of the C or C++ runtime.
+func (f Frame) InStandardHeader() bool { return standardHeader.MatchString(f.File) }
+
+// standardHeader matches the headers of libstdc++ and libc++, and glibc's inline wrappers.
+var standardHeader = regexp.MustCompile(`/include/([^/]+/)?(c\+\+|bits)/`)

@@ -19,6 +19,8 @@ type Summary struct {
 	Execs    uint64           `json:"execs"`
 	Targets  []TargetSummary  `json:"targets"`
 	Findings []FindingSummary `json:"findings"`
+	// Solver is the symbolic engine's own account of its work, if it was on.
+	Solver json.RawMessage `json:"solver,omitempty"`
 }
 
 // TargetSummary says how far the campaign got with one target.

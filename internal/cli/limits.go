@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"symfuzz/internal/finding"
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm"
+)
+
+// defaultMemoryMB is the same for every command, so that a replay is refused no memory that its campaign had.
+const defaultMemoryMB = vm.DefaultMemoryLimit >> 20
+
+// limitFlags are the limits for one run of the program.
+type limitFlags struct {
+	milliseconds, megabytes uint32
+	mustEnd                 bool // the time limit cannot be turned off
+}
+
+func (f *limitFlags) register(cmd *cobra.Command, timeout time.Duration) {
+	usage := "end a run after `MS` milliseconds"
+	if f.mustEnd = timeout > 0; !f.mustEnd {
+		usage += " (default no limit)"
+	}
+	cmd.Flags().Uint32VarP(&f.milliseconds, "timeout", "t", uint32(timeout.Milliseconds()), usage)
+	cmd.Flags().Uint32VarP(&f.megabytes, "memory", "m", defaultMemoryMB, "let a run use `MB` mebibytes of memory")
+}
+
+// command finds the program that args name.
+func (f *limitFlags) command(args []string) (finding.Command, error) {
+	if f.megabytes == 0 {
+		return finding.Command{}, errors.New("-m must be at least 1")
+	}
+	if f.mustEnd && f.milliseconds == 0 {
+		return finding.Command{}, errors.New("-t must be at least 1, or one endless run would stop the campaign")
+	}
+	env := os.Environ()
+	prog, err := program.Load(args[0], env)
+	return finding.Command{
+		Program: prog, Args: args, Env: env,
+		MemoryLimit: uint64(f.megabytes) << 20, Timeout: time.Duration(f.milliseconds) * time.Millisecond,
+	}, err
+}
+
+// replayWords returns the command that runs a saved input as its campaign did.
+func (f *limitFlags) replayWords(input string, args []string) []string {
+	words := []string{os.Args[0], "replay", "--input", input}
+	if f.megabytes != defaultMemoryMB {
+		words = append(words, "-m", strconv.Itoa(int(f.megabytes)))
+	}
+	return append(append(words, "--"), args...)
+}

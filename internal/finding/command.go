@@ -1,0 +1,59 @@
+package finding
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm"
+)
+
+// placeholder stands for the input's path in a program's arguments, as in AFL++.
+const placeholder = "@@"
+
+// Command is how the user asked for the program to be run.
+type Command struct {
+	Program     *program.Program
+	Args        []string // with the program's name first, and @@ not replaced
+	Env         []string
+	MemoryLimit uint64
+	Timeout     time.Duration // 0 means none
+}
+
+// TakesFile reports whether the input is a file named in the arguments, and not standard input.
+func (c Command) TakesFile() bool {
+	return slices.ContainsFunc(c.Args[1:], func(arg string) bool { return strings.Contains(arg, placeholder) })
+}
+
+// Machine configures an Exact machine for an input at the given path. Replaying and confirming both
+// start from here, so what is confirmed is what the user will see.
+func (c Command) Machine(inputPath string) vm.Config {
+	config := vm.Config{
+		Program: c.Program, Args: slices.Clone(c.Args), Env: c.Env,
+		MemoryLimit: c.MemoryLimit, Timeout: c.Timeout, Mode: vm.Exact,
+	}
+	if c.TakesFile() {
+		config.InputPath = inputPath
+		for i := 1; i < len(config.Args); i++ {
+			config.Args[i] = strings.ReplaceAll(config.Args[i], placeholder, inputPath)
+		}
+	}
+	return config
+}
+
+// Confirm runs an input on a fresh machine, as a replay from that path would. It returns what that
+// run shows if it is the suspected finding, and nil otherwise.
+func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*Finding, error) {
+	machine, err := vm.New(c.Machine(inputPath))
+	if err != nil {
+		return nil, err
+	}
+	defer machine.Close()
+	shown := Describe(machine.Explain(input))
+	if shown == nil || shown.Group() != suspected.Group() {
+		return nil, nil
+	}
+	shown.Targets = suspected.Targets
+	return shown, nil
+}

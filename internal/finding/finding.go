@@ -1,0 +1,162 @@
+// Package finding describes the errors that runs show, groups them, and confirms them.
+package finding
+
+import (
+	"fmt"
+	"math/bits"
+	"path"
+	"slices"
+	"strings"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/target"
+	"symfuzz/internal/vm"
+)
+
+// groupDepth is how many frames tell two findings apart. Fewer would merge the bugs of different
+// callers of one helper; more would split one bug by every path that leads to it.
+const groupDepth = 3
+
+// Finding is a run's first error, in the terms of the source code.
+type Finding struct {
+	Kind       vm.Kind
+	Write      bool
+	Addr, Size uint64
+	Replaced   string // the library function that it happened in, if the machine stands in for that
+	Detail     string
+	Stack      []Frame // innermost first, with inlined frames
+	Object     *Object
+	Targets    []int  // the indexes of the targets that it exposes
+	Doubt      uint64 // as the function Doubt gives it
+}
+
+// Object is the heap object that an error concerns.
+type Object struct {
+	Addr, Size            uint64
+	Freed                 bool
+	AllocStack, FreeStack []Frame
+}
+
+// Frame is one level of a call stack.
+type Frame struct {
+	program.Frame
+	At program.Location // its Module is nil for code outside every file
+}
+
+// Source returns the frame's place as file.c:LINE, or "" without debug information.
+func (f Frame) Source() string {
+	if f.File == "" || f.Line == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
+}
+
+func (f Frame) inProgram() bool {
+	return f.At.Module != nil && !f.InStandardHeader() && !f.At.Module.RuntimeAt(f.At.Addr)
+}
+
+// Describe symbolizes the first error of a run. It returns nil if the run is no finding.
+func Describe(result *vm.Result) *Finding {
+	// A run that was refused memory proves nothing: natively, the allocation might have worked.
+	if len(result.Errors) == 0 || result.End == vm.OutOfMemory {
+		return nil
+	}
+	e := &result.Errors[0]
+	f := &Finding{
+		Kind: e.Kind, Write: e.Write, Addr: e.Addr, Size: e.Size, Replaced: e.Function, Detail: e.Detail,
+		Stack: symbolize(e.Stack), Doubt: Doubt(e),
+	}
+	if o := e.Object; o != nil {
+		f.Object = &Object{Addr: o.Addr, Size: o.Size, Freed: o.Freed, AllocStack: symbolize(o.AllocStack), FreeStack: symbolize(o.FreeStack)}
+	}
+	return f
+}
+
+func symbolize(stack []program.Location) (frames []Frame) {
+	for _, at := range stack {
+		if at.Module == nil {
+			frames = append(frames, Frame{At: at})
+			continue
+		}
+		for _, frame := range at.Module.Symbolize(at.Addr) {
+			frames = append(frames, Frame{frame, at})
+		}
+	}
+	return frames
+}
+
+// Site returns the innermost frame outside the C and C++ runtime libraries, or the zero Frame.
+func (f *Finding) Site() Frame {
+	if i := slices.IndexFunc(f.Stack, Frame.inProgram); i >= 0 {
+		return f.Stack[i]
+	}
+	return Frame{}
+}
+
+// Group returns a key that is equal for findings of the same kind and stack.
+func (f *Finding) Group() string {
+	var places []string
+	for _, frame := range f.Stack {
+		switch {
+		case len(places) == groupDepth && f.Kind != vm.StackOverflow, !frame.inProgram():
+		case frame.Source() != "":
+			places = append(places, frame.Function+" "+frame.Source())
+		default:
+			places = append(places, frame.At.String())
+		}
+	}
+	if f.Kind == vm.StackOverflow {
+		places = recursion(places)
+	}
+	return string(f.Kind) + "\n" + strings.Join(places[:min(len(places), groupDepth)], "\n")
+}
+
+// recursion reduces an exhausted stack to one call of its cycle, since chance decides where in the cycle it ran out.
+func recursion(places []string) []string {
+	sorted := slices.Sorted(slices.Values(places))
+	for i := 1; i < len(sorted); i++ {
+		if sorted[i] == sorted[i-1] {
+			return sorted[i : i+1]
+		}
+	}
+	return places
+}
+
+// Signature hashes an error's kind and the innermost frames of each module on its stack. Errors with one
+// signature have the same group and targets, yet it needs no symbols and is cheap enough for every run.
+func Signature(e *vm.Error) uint64 {
+	hash := hashStack(e.Stack)
+	for i := range len(e.Kind) {
+		hash = mix(hash, uint64(e.Kind[i]))
+	}
+	return hash
+}
+
+func hashStack(stack []program.Location) (hash uint64) {
+	const signatureDepth = groupDepth + 3 // runtime code that is linked into the module may come first
+	depth := 0
+	for i, at := range stack {
+		if depth++; i > 0 && at.Module != stack[i-1].Module {
+			depth = 1
+		}
+		if depth <= signatureDepth {
+			hash = mix(hash, at.Addr)
+		}
+	}
+	return hash
+}
+
+func mix(hash, value uint64) uint64 {
+	const golden = 0x9e3779b97f4a7c15
+	return (bits.RotateLeft64(hash, 23) ^ value) * golden
+}
+
+// TargetsAt returns the indexes of the targets that an error lies at.
+func TargetsAt(e *vm.Error, targets []target.Target) (at []int) {
+	for i := range targets {
+		if targets[i].ExposedBy(e.Stack) {
+			at = append(at, i)
+		}
+	}
+	return at
+}

@@ -1,0 +1,59 @@
+package finding
+
+import (
+	"slices"
+	"sync"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/target"
+	"symfuzz/internal/vm"
+)
+
+// Triage examines suspicious inputs on a long-lived Exact machine, which is a thousand times cheaper
+// than confirming them on a fresh one. It is safe for concurrent use.
+type Triage struct {
+	targets []target.Target
+
+	mu      sync.Mutex
+	machine *vm.Machine
+	told    int // indirect calls returned so far
+}
+
+// NewTriage starts an Exact machine whose probes are the targets.
+func NewTriage(config vm.Config, targets []target.Target) (*Triage, error) {
+	machine, err := vm.New(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Triage{targets: targets, machine: machine}, nil
+}
+
+// Close releases the machine.
+func (t *Triage) Close() { t.machine.Close() }
+
+// Examine returns the finding that an input shows, or nil.
+func (t *Triage) Examine(input []byte) *Finding {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.machine.SetLoopLimit(0)
+	result := t.machine.Explain(input)
+	f := Describe(result)
+	if f != nil {
+		// The run stopped at its error, so its stages are those that came before it.
+		f.Targets = slices.DeleteFunc(TargetsAt(&result.Errors[0], t.targets), func(i int) bool {
+			return result.Stages[i] < len(t.targets[i].Sites)
+		})
+	}
+	return f
+}
+
+// IndirectCalls runs an input, and returns the (site, callee) pairs that it has not returned before.
+func (t *Triage) IndirectCalls(input []byte) [][2]program.Location {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.machine.SetLoopLimit(0)
+	t.machine.Run(input)
+	calls := t.machine.IndirectCalls()[t.told:]
+	t.told += len(calls)
+	return calls
+}
