@@ -17,8 +17,7 @@ type part struct {
 	owns   bool
 }
 
-// leaders returns the sorted addresses at which blocks start.
-func (u *unit) leaders() []uint64 {
+func (u *unit) findLeaders() {
 	leaders := slices.Clone(u.called)
 	for _, addr := range u.taken {
 		// In a module with fixed addresses, a number may look like a pointer into the middle of an instruction.
@@ -41,14 +40,13 @@ func (u *unit) leaders() []uint64 {
 			leaders = append(leaders, p.Pad)
 		}
 	}
-	return sortedSet(leaders)
+	u.leaders = sortedSet(leaders)
 }
 
 // addBlocks cuts a unit's regions into blocks and parts.
 func (b *builder) addBlocks(u *unit) {
 	first := BlockID(len(b.Blocks))
-	leaders := u.leaders()
-	b.Blocks, b.endings = slices.Grow(b.Blocks, len(leaders)), slices.Grow(b.endings, len(leaders))
+	leaders := u.leaders
 	for i := range u.regions {
 		r := &u.regions[i]
 		from, _ := slices.BinarySearch(leaders, r.Start)

@@ -14,9 +14,10 @@ type builder struct {
 	parts   []part
 	endings []transfer // parallel to Blocks
 
-	exports  map[string]export // the first definition of each function, as the loader would bind it
+	exports  map[string]export // the first definition of each symbol, as the loader would bind it
 	virtuals map[uint64][]BlockID
 	resolved map[unitDestination]callee
+	nearby   map[*region]callee
 
 	jumpEdges, callEdges []edge
 	leaves               []bool // by block: the call may go outside the graph, and come back
@@ -37,12 +38,20 @@ func Build(prog *program.Program, also ...*program.Module) (*Graph, error) {
 		exports:  map[string]export{},
 		virtuals: map[uint64][]BlockID{},
 		resolved: map[unitDestination]callee{},
+		nearby:   map[*region]callee{},
 	}
 	b.learned.Store(&learnedEdges{})
+	blocks := 0
 	for _, m := range prog.Modules() {
 		if m == prog.Main || !m.Runtime() || slices.Contains(also, m) {
-			b.addUnit(newUnit(m))
+			u := newUnit(m)
+			b.units, blocks = append(b.units, u), blocks+len(u.leaders)
 		}
+	}
+	b.Blocks, b.endings = make([]Block, 0, blocks), make([]transfer, 0, blocks)
+	for _, u := range b.units {
+		b.addBlocks(u)
+		b.addExports(u)
 	}
 	if len(b.Blocks) == 0 {
 		return nil, errors.New("the program has no code that can be decoded; check that it is neither damaged nor packed")
@@ -56,11 +65,9 @@ func Build(prog *program.Program, also ...*program.Module) (*Graph, error) {
 	return b.Graph, nil
 }
 
-func (b *builder) addUnit(u *unit) {
-	b.units = append(b.units, u)
-	b.addBlocks(u)
+func (b *builder) addExports(u *unit) {
 	for _, s := range u.module.Symbols() {
-		if _, bound := b.exports[s.Name]; s.Exported && !bound && (s.Kind == program.Func || s.Kind == program.IFunc) {
+		if _, bound := b.exports[s.Name]; s.Exported && !bound && s.Kind != program.TLS {
 			b.exports[s.Name] = export{u, s.Addr, s.Kind}
 		}
 	}
@@ -73,13 +80,8 @@ func (b *builder) findMain() {
 		return
 	}
 	start := u.regionAt(u.module.Entry)
-	for _, at := range start.slots {
-		if entries := b.resolve(u, destination{slot, at}).blocks; len(entries) == 1 {
-			b.Main = entries[0]
-		}
-	}
-	for _, addr := range start.mentions {
-		if entries := b.entries(u, pointer{addr: addr}); len(entries) == 1 && !start.gap {
+	for _, m := range start.mentionsIn(&b.Blocks[b.Start]) {
+		if entries := b.entries(u, m.pointer); len(entries) == 1 {
 			b.Main = entries[0]
 		}
 	}
@@ -90,13 +92,12 @@ func (b *builder) findMain() {
 
 // findAddressTaken leaves out the start-up code's mention of main, through which every open call would lead everywhere.
 func (b *builder) findAddressTaken() {
-	for i, u := range b.units {
-		start := u.regionAt(u.module.Entry)
-		for j := range u.regions {
-			r := &u.regions[j]
-			for _, entry := range b.mentioned(u, r) {
-				if i > 0 || r != start || entry != b.Main {
-					b.AddressTaken = append(b.AddressTaken, entry)
+	for _, u := range b.units {
+		for i := range u.regions {
+			for _, m := range u.regions[i].mentions {
+				entries := b.entries(u, m.pointer)
+				if !slices.Contains(entries, b.Main) || b.blockAt(u, m.at) != b.Start {
+					b.AddressTaken = append(b.AddressTaken, entries...)
 				}
 			}
 		}

@@ -1,6 +1,8 @@
 package cfg
 
 import (
+	"math"
+	"slices"
 	"sort"
 	"strings"
 
@@ -96,6 +98,8 @@ func (b *builder) calleeOf(u *unit, p pointer) callee {
 	switch {
 	case !ok:
 		return callee{runtime: p.symbol}
+	case export.kind == program.Object:
+		return callee{open: true}
 	case export.kind == program.IFunc:
 		return b.versions(export.unit, export.addr)
 	}
@@ -106,22 +110,62 @@ func (b *builder) calleeOf(u *unit, p pointer) callee {
 func (b *builder) versions(u *unit, resolver uint64) callee {
 	var c callee
 	if r := u.regionAt(resolver); r != nil {
-		c.blocks = b.mentioned(u, r)
+		c.blocks = b.mentioned(u, r.mentions)
 	}
 	c.open = c.blocks == nil
 	return c
 }
 
-// mentioned returns the functions whose addresses a region takes.
-func (b *builder) mentioned(u *unit, r *region) []BlockID {
+// mentioned returns the functions whose addresses some instructions take.
+func (b *builder) mentioned(u *unit, mentions []mention) []BlockID {
 	var entries []BlockID
-	for _, addr := range r.mentions {
-		entries = append(entries, b.entries(u, pointer{addr: addr})...)
-	}
-	for _, at := range r.slots {
-		entries = append(entries, b.resolve(u, destination{slot, at}).blocks...)
+	for _, m := range mentions {
+		entries = append(entries, b.entries(u, m.pointer)...)
 	}
 	return sortedSet(entries)
+}
+
+func (r *region) mentionsIn(block *Block) []mention {
+	from := func(addr uint64) int {
+		return sort.Search(len(r.mentions), func(i int) bool { return r.mentions[i].at >= addr })
+	}
+	return r.mentions[from(block.Start):from(block.End())]
+}
+
+// nearbyCallees guesses where a region's calls through unknown pointers go: to the functions of the tables
+// that it mentions, or that a look-up function mentions for it. A function that makes such calls itself is not one.
+func (b *builder) nearbyCallees(u *unit, r *region) callee {
+	if c, ok := b.nearby[r]; ok {
+		return c
+	}
+	entries := b.inTables(u, r)
+	for _, addr := range sortedSet(r.callees) {
+		for _, block := range b.resolve(u, destination{direct, addr}).blocks {
+			if helper := u.regionAt(b.Blocks[block].Start); b.FunctionOf(block).Module == u.module && !helper.indirect && len(helper.callees) <= maxHelperCalls {
+				entries = append(entries, b.inTables(u, helper)...)
+			}
+		}
+	}
+	b.nearby[r] = guess(sortedSet(entries))
+	return b.nearby[r]
+}
+
+// maxHelperCalls allows a look-up function to compare names and report a failure, but to do little else.
+const maxHelperCalls = 3
+
+// inTables returns the functions in the data that a region mentions.
+func (b *builder) inTables(u *unit, r *region) []BlockID {
+	var entries []BlockID
+	for _, m := range r.mentions {
+		home, addr := u, m.addr
+		if export, ok := b.exports[m.symbol]; ok && export.kind == program.Object {
+			home, addr = export.unit, export.addr
+		} else if m.code || m.symbol != "" {
+			continue
+		}
+		entries = append(entries, b.resolve(home, destination{pointerTable, addr}).blocks...)
+	}
+	return entries
 }
 
 // entries returns the functions that a pointer stands for. One to a label within a function gives none.
@@ -135,21 +179,37 @@ func (b *builder) entries(u *unit, p pointer) []BlockID {
 	return nil
 }
 
-// tableEntries returns the functions in the array at addr. A symbol gives the array's
-// size, whatever its elements are; without one, it is taken to be a plain run of pointers.
+// maxRecordSize is the largest record that a table with no symbol is expected to hold.
+const maxRecordSize = 128
+
+// tableEntries returns the functions in the array at addr, whose elements may be records. Without a symbol
+// to give its size, it ends at the next address after its first record that the code mentions.
 func (b *builder) tableEntries(u *unit, addr uint64) []BlockID {
+	pointers := u.pointers[sort.Search(len(u.pointers), func(i int) bool { return u.pointers[i].at >= addr }):]
+	if len(pointers) == 0 {
+		return nil
+	}
 	symbols := u.module.Symbols()
 	var end uint64
 	if i := sort.Search(len(symbols), func(i int) bool { return symbols[i].Addr > addr }) - 1; i >= 0 {
 		end = symbols[i].Addr + symbols[i].Size
 	}
+	reach := end
+	if end <= addr {
+		end, reach = math.MaxUint64, addr+maxRecordSize
+		if i, _ := slices.BinarySearch(u.objects, pointers[0].at+1); i < len(u.objects) {
+			end = u.objects[i]
+		}
+	}
 	var entries []BlockID
-	next := addr
-	for _, p := range u.pointers[sort.Search(len(u.pointers), func(i int) bool { return u.pointers[i].at >= addr }):] {
-		if end > addr && p.at >= end || end <= addr && p.at != next || len(entries) > maxCandidates {
+	for _, p := range pointers {
+		if p.at >= min(end, reach) || len(entries) > maxCandidates {
 			break
 		}
-		entries, next = append(entries, b.entries(u, p)...), p.at+pointerSize
+		entries, reach = append(entries, b.entries(u, p)...), max(reach, p.at+maxRecordSize)
+	}
+	if len(entries) > maxCandidates {
+		return nil
 	}
 	return sortedSet(entries)
 }

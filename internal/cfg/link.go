@@ -103,7 +103,7 @@ func (l *linker) indirectJump(p *part, id BlockID, d destination) {
 		return
 	}
 	l.Blocks[id].Flags |= TailCall
-	c := l.resolve(l.unit, d)
+	c := l.callee(p, d)
 	if l.enter(p, id, c); c.open {
 		l.lost = append(l.lost, id)
 	}
@@ -115,7 +115,7 @@ func (l *linker) call(p *part, id BlockID, t transfer) {
 	if t.flow == x86.FlowIndirectCall {
 		block.Flags |= Indirect
 	}
-	does := l.enter(p, id, l.resolve(l.unit, t.destination))
+	does := l.enter(p, id, l.callee(p, t.destination))
 	// A call that ends its part is one that the compiler knew does not return.
 	if id+1 < p.end {
 		block.Flags |= Resumes
@@ -134,6 +134,13 @@ func (l *linker) call(p *part, id BlockID, t transfer) {
 	}
 }
 
+func (l *linker) callee(p *part, d destination) callee {
+	if d.via == unknown && !p.region.gap {
+		return l.nearbyCallees(l.unit, p.region)
+	}
+	return l.resolve(l.unit, d)
+}
+
 // enter adds the edges from a call or tail call to its callee, and returns what is known of the callee by its name.
 func (l *linker) enter(p *part, id BlockID, c callee) behaviour {
 	block := &l.Blocks[id]
@@ -146,7 +153,7 @@ func (l *linker) enter(p *part, id BlockID, c callee) behaviour {
 	}
 	callees := c.blocks
 	if does&(callsBack|callsLater) != 0 {
-		callees = slices.Concat(callees, l.callbacks(p, does))
+		callees = slices.Concat(callees, l.callbacks(p.region, block, does))
 	}
 	if does&callsBack != 0 {
 		block.Flags |= Callback | Open
@@ -165,31 +172,37 @@ func (l *linker) enter(p *part, id BlockID, c callee) behaviour {
 	return does
 }
 
-// callbacks guesses that the functions passed to the runtime are those whose addresses the caller takes.
-func (l *linker) callbacks(p *part, does behaviour) []BlockID {
-	r := p.region
+// callbacks returns the functions that a call passes to the runtime: those whose addresses
+// it takes as it sets up its arguments, or failing that anywhere in the calling function.
+func (l *linker) callbacks(r *region, call *Block, does behaviour) []BlockID {
 	if behaviours[r.Symbol]&callsLater != 0 {
 		return nil // a wrapper such as atexit, whose own callers say what is registered
 	}
-	entries := l.mentioned(l.unit, r)
+	isFunction := func(m mention) bool { return m.code || m.symbol != "" }
+	mentions := r.mentionsIn(call)
+	if !slices.ContainsFunc(mentions, isFunction) && does&virtualOnly == 0 {
+		mentions = r.mentions
+	}
+	entries := l.mentioned(l.unit, mentions)
 	if does&callsLater != 0 {
 		l.Anytime = append(l.Anytime, entries...)
-		l.anyHandler = l.anyHandler || r.mentions == nil && r.slots == nil
+		l.anyHandler = l.anyHandler || (entries == nil && !slices.ContainsFunc(r.mentionsIn(call), isFunction)) || does&virtualOnly != 0
 	}
 	return guess(entries).blocks
 }
 
-// linkLostJumps lets a jump with no known table go to any label that nothing else leads to, or whose address is taken.
+// linkLostJumps lets a jump with no known table go to any label that nothing else leads to, that is in another table, or whose address is taken.
 func (l *linker) linkLostJumps(f *Function) {
 	if l.lost == nil {
 		return
 	}
-	entered := map[BlockID]bool{}
+	entered, tabled := map[BlockID]bool{}, map[BlockID]bool{}
 	for _, e := range l.jumpEdges[l.firstEdge:] {
-		entered[e.to] = true
+		from := &l.Blocks[e.from]
+		entered[e.to], tabled[e.to] = true, tabled[e.to] || from.Is(Indirect) && !from.Is(Call)
 	}
 	for block := range f.Blocks() {
-		if block != f.Entry && (!entered[block] || has(l.unit.taken, l.Blocks[block].Start)) {
+		if block != f.Entry && (!entered[block] || tabled[block] || has(l.unit.taken, l.Blocks[block].Start)) {
 			for _, jump := range l.lost[:min(len(l.lost), maxCandidates)] {
 				l.jumpEdges = append(l.jumpEdges, edge{jump, block})
 			}

@@ -12,6 +12,7 @@ const (
 	callsBack              // may call the program's functions before it returns
 	callsLater             // registers a function that may then run at any time
 	returnsTwice           // longjmp may come back to after the call
+	virtualOnly            // what it calls is a virtual function of an argument, rather than an argument
 	findsSymbols           // may give the address of any exported function
 )
 
@@ -55,12 +56,12 @@ func behaviourOf(symbol string) behaviour {
 		return neverReturns | throws
 	}
 	if strings.HasPrefix(symbol, "_ZNSt6thread15_M_start_thread") {
-		return callsLater | throws
+		return callsLater | virtualOnly | throws
 	}
 	for _, prefix := range inertPrefixes {
 		if strings.HasPrefix(symbol, prefix) {
 			return throws
 		}
 	}
-	return callsBack | throws
+	return callsBack | virtualOnly | throws
 }

@@ -20,9 +20,16 @@ type region struct {
 	gap       bool       // no symbol or unwinding record describes it
 	transfers []transfer // in order
 	starts    []uint64   // the first instruction, and the one after each transfer, padding aside
-	mentions  []uint64   // addresses of code that it takes
-	slots     []uint64   // GOT slots that it takes an address from
+	mentions  []mention  // in order
+	callees   []uint64   // where its direct calls go
+	indirect  bool       // it has a call or jump with an unknown destination
 	pads      []program.LandingPad
+}
+
+// mention is an instruction that takes an address.
+type mention struct {
+	pointer
+	code bool // the address is of this module's code; otherwise it is of data, or of a symbol
 }
 
 // transfer is an instruction that ends a block.
@@ -130,26 +137,35 @@ func (s *scanner) digest(r *region) {
 			t.destination = s.operand(i, 0, maxDepth).destination()
 		case x86.FlowReturn, x86.FlowStop:
 		}
+		if isCall(t.flow) && t.via == direct {
+			r.callees = append(r.callees, t.addr)
+		}
+		r.indirect = r.indirect || t.via == unknown && (t.flow == x86.FlowIndirectCall || t.flow == x86.FlowIndirectJump)
 		r.transfers = append(r.transfers, t)
 	}
 	s.insts = s.insts[:0]
 }
 
 func (s *scanner) noteMentions(r *region, inst *x86.Inst) {
+	note := func(addr uint64, symbol string) {
+		if code := symbol == "" && s.isCode(addr); code || symbol != "" || s.isData(addr) {
+			r.mentions = append(r.mentions, mention{pointer{inst.Addr, addr, symbol}, code})
+		}
+	}
 	if mem, ok := inst.Memory(); ok && mem.Base == x86asm.RIP {
 		addr := inst.Next() + uint64(mem.Disp)
 		if inst.Op == x86asm.LEA {
-			if s.isCode(addr) {
-				r.mentions = append(r.mentions, addr)
-			}
+			note(addr, "")
 		} else if slot, ok := s.module.RelocationAt(addr); ok && slot.Kind != program.DataPointer {
-			r.slots = append(r.slots, addr)
+			note(slot.Addend, slot.Symbol)
 		}
+	} else if ok && s.module.Fixed && (mem.Base != 0 || mem.Index != 0) && s.isData(uint64(mem.Disp)) {
+		note(uint64(mem.Disp), "")
 	}
-	if s.module.Fixed && (inst.Op == x86asm.MOV || inst.Op == x86asm.PUSH) {
+	if s.module.Fixed && (inst.Op == x86asm.MOV || inst.Op == x86asm.PUSH || inst.Op == x86asm.ADD) {
 		for _, arg := range inst.Args[:2] {
-			if imm, ok := arg.(x86asm.Imm); ok && s.isCode(uint64(imm)) {
-				r.mentions = append(r.mentions, uint64(imm))
+			if imm, ok := arg.(x86asm.Imm); ok {
+				note(uint64(imm), "")
 			}
 		}
 	}

@@ -2,7 +2,7 @@ package cfg
 
 import (
 	"encoding/binary"
-	"maps"
+	"math"
 	"slices"
 	"sort"
 
@@ -15,15 +15,18 @@ type unit struct {
 	module     *program.Module
 	code, data []program.Range
 	regions    []region            // in order
-	pointers   []pointer           // in order of where they are stored
+	pointers   []pointer           // the words of data that point to code or to a symbol, in order
 	cases      map[uint64][]uint64 // the destinations of each jump table, by its address
+	tables     []program.Range     // where those tables lie, in order
 	taken      []uint64            // sorted addresses of code that instructions or data mention
+	objects    []uint64            // sorted addresses of data that instructions mention
+	leaders    []uint64            // sorted addresses at which blocks start
 	called     []uint64            // sorted destinations of direct calls
 }
 
-// pointer is a word of data that points to code, or to a symbol of some module.
+// pointer is an address in the module, or else a symbol of any module.
 type pointer struct {
-	at     uint64
+	at     uint64 // the word of data or the instruction that holds it
 	addr   uint64
 	symbol string
 }
@@ -35,20 +38,23 @@ func newUnit(m *program.Module) *unit {
 	u.findPointers()
 	u.taken = append(u.taken, m.Entry)
 	for _, p := range u.pointers {
-		if p.symbol == "" {
+		if p.symbol == "" && !u.inJumpTable(p.at) {
 			u.taken = append(u.taken, p.addr)
 		}
 	}
 	for i := range u.regions {
 		r := &u.regions[i]
-		u.taken = append(u.taken, r.mentions...)
-		for _, t := range r.transfers {
-			if isCall(t.flow) && t.via == direct {
-				u.called = append(u.called, t.addr)
+		u.called = append(u.called, r.callees...)
+		for _, m := range r.mentions {
+			if m.code {
+				u.taken = append(u.taken, m.addr)
+			} else if m.symbol == "" {
+				u.objects = append(u.objects, m.addr)
 			}
 		}
 	}
-	u.taken, u.called = sortedSet(u.taken), sortedSet(u.called)
+	u.taken, u.called, u.objects = sortedSet(u.taken), sortedSet(u.called), sortedSet(u.objects)
+	u.findLeaders()
 	return u
 }
 
@@ -118,50 +124,73 @@ func (u *unit) readJumpTables() {
 		via route
 	}
 	uses := map[uint64]use{}
+	var starts []uint64
 	for i := range u.regions {
-		for _, t := range u.regions[i].transfers {
+		r := &u.regions[i]
+		for _, t := range r.transfers {
 			if t.flow == x86.FlowIndirectJump && (t.via == pointerTable || t.via == relativeTable) {
-				uses[t.addr] = use{&u.regions[i], t.via}
+				uses[t.addr], starts = use{r, t.via}, append(starts, t.addr)
 			}
 		}
-	}
-	u.cases = map[uint64][]uint64{}
-	tables := slices.Sorted(maps.Keys(uses))
-	for i, start := range tables {
-		table := program.Range{Start: start, End: start + uint64(len(u.module.Bytes(start)))}
-		if i+1 < len(tables) {
-			table.End = min(table.End, tables[i+1])
+		if r.indirect {
+			starts = append(starts, u.possibleTables(r)...)
 		}
-		if cases := u.readCases(table, uses[start].via, uses[start].region); cases != nil {
-			u.cases[start] = cases
+	}
+	starts = append(sortedSet(starts), math.MaxUint64)
+	u.cases = map[uint64][]uint64{}
+	for i, start := range starts {
+		if use, ok := uses[start]; ok && u.isData(start) {
+			table := program.Range{Start: start, End: min(starts[i+1], start+uint64(len(u.module.Bytes(start))))}
+			if cases, end := u.readCases(table, use.via, use.region); cases != nil {
+				u.cases[start], u.tables = cases, append(u.tables, program.Range{Start: start, End: end})
+			}
 		}
 	}
 }
 
-func (u *unit) readCases(table program.Range, via route, home *region) []uint64 {
+// possibleTables returns the data that a region mentions and that starts like a jump table of its own.
+func (u *unit) possibleTables(r *region) []uint64 {
+	var tables []uint64
+	for _, m := range r.mentions {
+		if data := u.module.Bytes(m.addr); !m.code && m.symbol == "" && len(data) >= offsetSize && r.Contains(relativeTo(m.addr, data)) {
+			tables = append(tables, m.addr)
+		}
+	}
+	return tables
+}
+
+func relativeTo(table uint64, entry []byte) uint64 {
+	return table + uint64(int32(binary.LittleEndian.Uint32(entry)))
+}
+
+func (u *unit) inJumpTable(addr uint64) bool {
+	i := sort.Search(len(u.tables), func(i int) bool { return u.tables[i].End > addr })
+	return i < len(u.tables) && u.tables[i].Contains(addr)
+}
+
+func (u *unit) readCases(table program.Range, via route, home *region) (cases []uint64, end uint64) {
 	size := uint64(pointerSize)
 	if via == relativeTable {
 		size = offsetSize
 	}
-	var cases []uint64
 	local := false
-	for at := table.Start; at+size <= table.End; at += size {
-		addr := table.Start + uint64(int32(binary.LittleEndian.Uint32(u.module.Bytes(at))))
+	for end = table.Start; end+size <= table.End; end += size {
+		addr := relativeTo(table.Start, u.module.Bytes(end))
 		if via == pointerTable {
-			addr = u.wordAt(at).addr
+			addr = u.wordAt(end).addr
 		}
 		if addr == home.End {
 			continue // where Clang points the cases that cannot happen
 		}
 		r := u.regionAt(addr)
-		if r == nil || r != home && r.Symbol != "" && !r.Cold() && !home.Cold() || !has(r.starts, addr) && r != home && r.gap {
+		if r == nil || r != home && !r.Cold() && !home.Cold() && (r.Symbol != "" || !has(r.starts, addr)) {
 			break
 		}
 		local = local || r == home && addr != home.Start
 		cases = append(cases, addr)
 	}
 	if !local {
-		return nil // a table of functions, used for a tail call
+		return nil, 0 // a table of functions, used for a tail call
 	}
-	return sortedSet(cases)
+	return sortedSet(cases), end
 }

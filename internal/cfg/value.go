@@ -193,8 +193,8 @@ func (s *scanner) definitions(start int, reg x86.GPR) []int {
 	return found
 }
 
-// clobbers reports whether a call just before a label cannot be a way to it: the label's
-// code reads a register that no call preserves or returns, so the callee does not return.
+// clobbers reports whether to ignore a call just before a label. If the label's code reads a register that calls
+// neither preserve nor return, then either the callee does not return, or the jumps to the label tell the value too.
 func clobbers(inst *x86.Inst, reg x86.GPR, label bool) bool {
 	return label && isCall(inst.Flow()) && reg != x86.RAX && !calleeSaved(reg)
 }
@@ -219,8 +219,11 @@ func writes(inst *x86.Inst, reg x86.GPR) bool {
 		return reg == x86.RAX || reg == x86.RCX || reg == x86.RSI || reg == x86.RDI
 	}
 	switch inst.Op {
-	case x86asm.CALL, x86asm.SYSCALL:
-		return !calleeSaved(reg)
+	case x86asm.CALL:
+		// Code that reads any other register after a call relies on the callee to keep it, as GCC does with callees that it can see.
+		return reg == x86.RAX || reg == x86.RDX
+	case x86asm.SYSCALL:
+		return reg == x86.RAX || reg == x86.RCX || reg == x86.R11
 	case x86asm.CBW, x86asm.CWDE, x86asm.CDQE:
 		return reg == x86.RAX
 	case x86asm.CWD, x86asm.CDQ, x86asm.CQO:

@@ -41,7 +41,7 @@ func (g *Guide) Route(target, stage int) []Hop {
 		if graph.Blocks[b].Is(cfg.Open) {
 			guess := &Hop{entry, b, true}
 			for _, to := range graph.AddressTaken {
-				consider(to, openCost, guess)
+				consider(to, guessCost(graph, to), guess)
 			}
 		}
 		if next == cfg.NoBlock {

@@ -14,6 +14,8 @@ const (
 	callCost = 1.0 / 4
 	// openCost makes a call that merely might lead to the site lose to a known path of ordinary length.
 	openCost = 32
+	// unlikelyCost replaces openCost for a function that has known callers, and so is more likely entered by those.
+	unlikelyCost = 4 * openCost
 	// farCost is for a site that can be reached, but by no path that the graph shows.
 	farCost = 1024
 )
@@ -83,17 +85,25 @@ func descend(graph *cfg.Graph, goals []cfg.BlockID, within field) field {
 		}
 	}
 	offerAll(goals, 0)
-	opened := false
+	opened := unreachable
 	return s.run(func(b cfg.BlockID, distance float32) {
 		for _, before := range graph.Predecessors(b) {
 			offerAll([]cfg.BlockID{before}, distance+edgeCost(graph, before, b))
 		}
 		offerAll(graph.Callers(b), distance+callCost)
-		if !opened && graph.IsAddressTaken(b) {
-			opened = true
-			offerAll(graph.OpenBlocks, distance+openCost)
+		if graph.IsAddressTaken(b) && distance+guessCost(graph, b) < opened {
+			opened = distance + guessCost(graph, b)
+			offerAll(graph.OpenBlocks, opened)
 		}
 	})
+}
+
+// guessCost is the cost of entering an address-taken function from an open call.
+func guessCost(graph *cfg.Graph, entry cfg.BlockID) float32 {
+	if len(graph.Callers(entry)) > 0 {
+		return unlikelyCost
+	}
+	return openCost
 }
 
 // returnDistances measures the way from each block out of its function.

@@ -96,11 +96,14 @@ func (t *symbolTable) add(symbols []elf.Symbol, exported bool) {
 type Extent struct {
 	Range
 	Symbol     string // "" if it has none
+	framed     bool   // it starts with a stack frame already set up
 	exceptions uint64 // address of the language-specific data area, or 0
 }
 
-// Cold reports whether the symbol says that this is rarely run code, split off from a function.
-func (e Extent) Cold() bool { return strings.Contains(cloneSuffix.FindString(e.Symbol), ".cold") }
+// Cold reports whether this is known to be rarely run code, split off from a function.
+func (e Extent) Cold() bool {
+	return e.Symbol == "" && e.framed || strings.Contains(e.Symbol, ".cold") && cloneSuffix.MatchString(e.Symbol)
+}
 
 // Extents returns the module's extents in order. They do not overlap. Callers must not change them.
 func (m *Module) Extents() []Extent { return m.extents() }
@@ -153,7 +156,7 @@ func (m *Module) readExtents() []Extent {
 // absorb merges another description of the same code. Of two aliases, it keeps the
 // one that a programmer would write: "malloc" rather than "__libc_malloc".
 func (e *Extent) absorb(other Extent) {
-	e.End = max(e.End, other.End)
+	e.End, e.framed = max(e.End, other.End), e.framed || other.framed
 	e.exceptions = max(e.exceptions, other.exceptions)
 	underscores := func(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
 	plainer := cmp.Or(underscores(other.Symbol)-underscores(e.Symbol), len(other.Symbol)-len(e.Symbol)) < 0

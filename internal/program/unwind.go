@@ -96,9 +96,14 @@ func readFrame(c *cursor, format frameFormat) Extent {
 	var frame Extent
 	frame.Start = c.pointer(format.address)
 	frame.End = frame.Start + c.pointer(format.address&encodeFormat)
-	if format.augmented && c.uleb() > 0 {
-		frame.exceptions = c.pointer(format.exception)
+	if format.augmented {
+		if data := c.take(c.uleb()); data.more() {
+			frame.exceptions = data.pointer(format.exception)
+		}
 	}
+	// A function describes its frame only after the instructions that build it.
+	const defCFA, defCFAOffset = 0x0c, 0x0e
+	frame.framed = c.more() && (c.data[0] == defCFA || c.data[0] == defCFAOffset)
 	return frame
 }
 
