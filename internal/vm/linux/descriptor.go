@@ -121,8 +121,10 @@ func (k *Kernel) close(fd int) errno {
 	if !slices.ContainsFunc(k.descriptors, func(d descriptor) bool { return d.open && d.file == index }) {
 		n := f.node
 		*f = file{}
-		k.release(n)
-		k.wakePollers()
+		k.watches = slices.DeleteFunc(k.watches, func(w watch) bool { return w.file == index || w.epoll == n })
+		if k.release(n); n.device == pipeDevice {
+			k.announce(n)
+		}
 	}
 	return 0
 }
@@ -242,7 +244,7 @@ func (k *Kernel) sysIoctl(a args) (uint64, errno) {
 			f.flags |= unix.O_NONBLOCK
 		}
 		return 0, err
-	case request == fionread && (f.node.is(unix.S_IFREG) || f.node.is(unix.S_IFIFO)):
+	case request == fionread && (f.node.is(unix.S_IFREG) || !seekable(f.node)):
 		if err := k.look(f.node); err != 0 {
 			return 0, err
 		}

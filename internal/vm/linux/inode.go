@@ -36,6 +36,7 @@ type inode struct {
 	device         device
 	target         []byte // of a symbolic link
 	semaphore      bool   // an eventfd that is read one count at a time
+	peer           *inode // of one of a pair of sockets
 
 	hostFile
 	resolve  func(*Kernel) *inode // for a link in /proc: where it leads now, or nil if it is absent
@@ -58,6 +59,7 @@ type mutable struct {
 	entries  map[string]*inode
 	borrowed bool   // data and entries belong to the snapshot, and must be copied before a change
 	counter  uint64 // of an eventfd
+	version  uint64 // counts the events on a pipe or an eventfd
 }
 
 func (n *inode) is(fileType uint32) bool { return n.mode&unix.S_IFMT == fileType }

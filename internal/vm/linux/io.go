@@ -136,6 +136,8 @@ func (k *Kernel) read(f *file, position int64) (uint64, errno) {
 		return k.readPipe(f)
 	case eventDevice:
 		return k.readEvent(f)
+	case epollDevice:
+		return 0, unix.EINVAL
 	case socketDevice:
 		return 0, unix.ENOTCONN
 	}
@@ -185,6 +187,8 @@ func (k *Kernel) write(f *file, position int64) (uint64, errno) {
 		return k.writePipe(f)
 	case eventDevice:
 		return k.writeEvent(f)
+	case epollDevice:
+		return 0, unix.EINVAL
 	case socketDevice:
 		return 0, unix.ENOTCONN
 	}

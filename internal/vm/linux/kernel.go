@@ -93,6 +93,7 @@ type state struct {
 	threads     []thread // those alive, in the order in which they take turns
 	pending     []sentSignal
 	timers      []timer
+	watches     []watch
 }
 
 // scalars is the part of state that assignment copies.
@@ -118,6 +119,7 @@ func (s *state) copyFrom(other *state) {
 	s.threads = append(s.threads[:0], other.threads...)
 	s.pending = append(s.pending[:0], other.pending...)
 	s.timers = append(s.timers[:0], other.timers...)
+	s.watches = append(s.watches[:0], other.watches...)
 }
 
 // Exec loads a program and its interpreter into an empty space, and sets regs to start it.

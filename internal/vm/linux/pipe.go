@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -20,21 +21,41 @@ func (k *Kernel) sysPipe2(a args) (uint64, errno) {
 		return 0, unix.EINVAL
 	}
 	n := k.newDevice(pipeDevice, unix.S_IFIFO, "pipe")
+	return 0, k.installPair(a[0], [2]file{{node: n, flags: flags | unix.O_RDONLY}, {node: n, flags: flags | unix.O_WRONLY}})
+}
+
+// installPair opens both ends and stores their descriptors at addr, or else opens neither.
+func (k *Kernel) installPair(addr uint64, ends [2]file) (err errno) {
 	fds := [2]int32{-1, -1}
-	var err errno
-	for i, access := range [2]int{unix.O_RDONLY, unix.O_WRONLY} {
+	for i, end := range ends {
 		var fd uint64
-		if fd, err = k.install(n, flags|access); err == 0 {
+		if fd, err = k.install(end.node, end.flags); err == 0 {
 			fds[i] = int32(fd)
 		}
 	}
 	if err == 0 {
-		err = copyOut(k, a[0], fds)
+		err = copyOut(k, addr, fds)
 	}
 	if err != 0 {
 		_, _ = k.close(int(fds[0])), k.close(int(fds[1])) // whichever were opened
 	}
-	return 0, err
+	return err
+}
+
+// farEnd returns the inode that holds what is written to n: a pipe itself, or a socket's peer.
+func (n *inode) farEnd() *inode { return cmp.Or(n.peer, n) }
+
+// hasReader and hasWriter report whether the other end of a pipe or socket is open.
+func (k *Kernel) hasReader(n *inode) bool { return k.hasEnd(n.farEnd(), (*file).readable) }
+func (k *Kernel) hasWriter(n *inode) bool { return k.hasEnd(n.farEnd(), (*file).writable) }
+
+// announce prepares a pipe, socket or eventfd for a change, and tells whoever waits for one.
+func (k *Kernel) announce(n *inode) {
+	for _, end := range [...]*inode{n, n.farEnd()} {
+		k.fs.change(end)
+		end.version++
+	}
+	k.wakePollers()
 }
 
 // hasEnd reports whether n is open in the way that can describes.
@@ -57,11 +78,10 @@ func (k *Kernel) waitFor(f *file) errno {
 
 func (k *Kernel) readPipe(f *file) (uint64, errno) {
 	n := f.node
-	if len(n.data) == 0 && k.vectorSize() > 0 && k.hasEnd(n, (*file).writable) {
+	if len(n.data) == 0 && k.vectorSize() > 0 && k.hasWriter(n) {
 		return 0, k.waitFor(f)
 	}
-	k.fs.change(n)
-	k.wakePollers()
+	k.announce(n)
 	return k.transfer(true, uint64(len(n.data)), func(to []byte, _ uint64) errno {
 		n.data = n.data[copy(to, n.data):]
 		k.fs.usage.bytes -= int64(len(to))
@@ -72,12 +92,12 @@ func (k *Kernel) readPipe(f *file) (uint64, errno) {
 // writePipe lets a blocking write that finds any room finish at once, however large it is,
 // so that a call never has to be resumed halfway.
 func (k *Kernel) writePipe(f *file) (uint64, errno) {
-	n, size := f.node, k.vectorSize()
+	n, size := f.node.farEnd(), k.vectorSize()
 	room := uint64(max(pipeCapacity-len(n.data), 0))
 	switch {
 	case size == 0:
 		return 0, 0
-	case !k.hasEnd(n, (*file).readable):
+	case !k.hasReader(f.node):
 		if err := k.send(sentSignal{number: unix.SIGPIPE, thread: k.thread().id}); err != 0 {
 			return 0, err
 		}
@@ -87,7 +107,7 @@ func (k *Kernel) writePipe(f *file) (uint64, errno) {
 	case f.flags&unix.O_NONBLOCK != 0:
 		size = min(size, room)
 	}
-	k.wakePollers()
+	k.announce(n)
 	return k.transfer(false, size, func(data []byte, _ uint64) errno {
 		if err := k.reserve(int64(len(data))); err != 0 {
 			return err
@@ -132,9 +152,8 @@ func (k *Kernel) readEvent(f *file) (uint64, errno) {
 	case n.semaphore:
 		count = 1
 	}
-	k.fs.change(n)
+	k.announce(n)
 	n.counter -= count
-	k.wakePollers()
 	return wordSize, copyOut(k, addr, count)
 }
 
@@ -152,8 +171,7 @@ func (k *Kernel) writeEvent(f *file) (uint64, errno) {
 	case count > maxEventCount-f.node.counter:
 		return 0, k.waitFor(f)
 	}
-	k.fs.change(f.node)
+	k.announce(f.node)
 	f.node.counter += count
-	k.wakePollers()
 	return wordSize, 0
 }

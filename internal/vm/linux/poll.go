@@ -1,6 +1,10 @@
 package linux
 
-import "golang.org/x/sys/unix"
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
 
 // Poll events, with the synonyms from <asm-generic/poll.h> that Linux sets beside them.
 const (
@@ -18,9 +22,12 @@ func (k *Kernel) readiness(f *file) (events int16) {
 	switch n := f.node; n.device {
 	case pipeDevice:
 		when(f.readable() && len(n.data) > 0, canRead)
-		when(f.readable() && !k.hasEnd(n, (*file).writable), unix.POLLHUP)
-		when(f.writable() && len(n.data) <= pipeCapacity-pipeAtomic, canWrite)
-		when(f.writable() && !k.hasEnd(n, (*file).readable), unix.POLLERR)
+		when(f.readable() && !k.hasWriter(n), unix.POLLHUP)
+		when(f.writable() && len(n.farEnd().data) <= pipeCapacity-pipeAtomic, canWrite)
+		when(f.writable() && n.peer == nil && !k.hasReader(n), unix.POLLERR)
+		when(n.peer != nil && !k.hasWriter(n), canRead|unix.POLLRDHUP)
+	case epollDevice:
+		when(slices.ContainsFunc(k.watches, func(w watch) bool { return w.epoll == n && k.due(&w) != 0 }), canRead)
 	case eventDevice:
 		when(n.counter > 0, unix.POLLIN)
 		when(n.counter < maxEventCount, unix.POLLOUT)
@@ -45,12 +52,16 @@ func (k *Kernel) waitForEvents(ready uint64, deadline uint64) (uint64, errno) {
 	return 0, 0
 }
 
-func (k *Kernel) sysPoll(a args) (uint64, errno) {
-	deadline := uint64(never)
-	if timeout := a.int(2); timeout >= 0 {
-		deadline = k.deadlineAfter(uint64(timeout) * millisecond)
+// millisecondTimeout returns the deadline for a timeout that is negative if there is none.
+func (k *Kernel) millisecondTimeout(timeout int) uint64 {
+	if timeout < 0 {
+		return never
 	}
-	return k.poll(a[0], uint32(a[1]), deadline)
+	return k.deadlineAfter(uint64(timeout) * millisecond)
+}
+
+func (k *Kernel) sysPoll(a args) (uint64, errno) {
+	return k.poll(a[0], uint32(a[1]), k.millisecondTimeout(a.int(2)))
 }
 
 func (k *Kernel) sysPpoll(a args) (uint64, errno) {

@@ -20,10 +20,11 @@ const (
 	zeroDevice
 	fullDevice
 	randomDevice
-	stdoutDevice
+	stdoutDevice // this and those after it can be watched with epoll
 	stderrDevice
 	pipeDevice
 	eventDevice
+	epollDevice
 	socketDevice
 )
 

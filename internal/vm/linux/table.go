@@ -103,6 +103,12 @@ var calls = [...]struct {
 	unix.SYS_PPOLL:          {"ppoll", full, (*Kernel).sysPpoll},
 	unix.SYS_SELECT:         {"select", full, (*Kernel).sysSelect},
 	unix.SYS_PSELECT6:       {"pselect6", full, (*Kernel).sysPselect6},
+	unix.SYS_EPOLL_CREATE:   {"epoll_create", full, (*Kernel).sysEpollCreate},
+	unix.SYS_EPOLL_CREATE1:  {"epoll_create1", full, (*Kernel).sysEpollCreate1},
+	unix.SYS_EPOLL_CTL:      {"epoll_ctl", partial, (*Kernel).sysEpollCtl},
+	unix.SYS_EPOLL_WAIT:     {"epoll_wait", full, (*Kernel).sysEpollWait},
+	unix.SYS_EPOLL_PWAIT:    {"epoll_pwait", full, (*Kernel).sysEpollPwait},
+	unix.SYS_EPOLL_PWAIT2:   {"epoll_pwait2", absent, fails(unix.ENOSYS)},
 	unix.SYS_IO_URING_SETUP: {"io_uring_setup", absent, fails(unix.ENOSYS)},
 
 	// Attributes
@@ -278,18 +284,19 @@ var calls = [...]struct {
 
 	// Sockets
 	unix.SYS_SOCKET:      {"socket", refused, (*Kernel).sysSocket},
+	unix.SYS_SOCKETPAIR:  {"socketpair", partial, (*Kernel).sysSocketpair},
 	unix.SYS_CONNECT:     {"connect", refused, (*Kernel).sysConnect},
 	unix.SYS_BIND:        {"bind", refused, (*Kernel).sysSocketCall},
 	unix.SYS_LISTEN:      {"listen", refused, (*Kernel).sysSocketCall},
 	unix.SYS_ACCEPT:      {"accept", refused, (*Kernel).sysSocketCall},
 	unix.SYS_ACCEPT4:     {"accept4", refused, (*Kernel).sysSocketCall},
 	unix.SYS_SHUTDOWN:    {"shutdown", refused, (*Kernel).sysSocketCall},
-	unix.SYS_GETSOCKNAME: {"getsockname", refused, (*Kernel).sysSocketCall},
+	unix.SYS_GETSOCKNAME: {"getsockname", full, (*Kernel).sysGetsockname},
 	unix.SYS_GETPEERNAME: {"getpeername", refused, (*Kernel).sysSocketCall},
 	unix.SYS_GETSOCKOPT:  {"getsockopt", refused, (*Kernel).sysSocketCall},
 	unix.SYS_SETSOCKOPT:  {"setsockopt", refused, (*Kernel).sysSocketCall},
-	unix.SYS_SENDTO:      {"sendto", refused, (*Kernel).sysSocketCall},
-	unix.SYS_RECVFROM:    {"recvfrom", refused, (*Kernel).sysSocketCall},
+	unix.SYS_SENDTO:      {"sendto", partial, onSocketPair((*Kernel).sendToPeer)},
+	unix.SYS_RECVFROM:    {"recvfrom", partial, onSocketPair((*Kernel).receiveFromPeer)},
 	unix.SYS_SENDMSG:     {"sendmsg", refused, (*Kernel).sysSocketCall},
 	unix.SYS_RECVMSG:     {"recvmsg", refused, (*Kernel).sysSocketCall},
 }
