@@ -53,14 +53,18 @@ func (p *problem) propagate(fixed []pattern) []pattern {
 	return fixed
 }
 
-// passDown derives a demand on one operand of a fact, if enough of the other is fixed.
+// passDown derives a demand on one operand of a fact, if the other is fixed.
 func (p *problem) passDown(n *node, fixed []pattern) {
 	if len(n.term.Args()) != 2 {
 		return
 	}
 	for position, x := range n.args[:2] {
 		other := fixed[n.args[1-position].index]
-		mask := n.need.mask & other.mask
+		// Scraps of a value would only split one fact into many that are harder to meet together.
+		if n.need.mask&^other.mask != 0 {
+			continue
+		}
+		mask := n.need.mask
 		low := expr.Mask(bits.TrailingZeros64(^mask))
 		switch op := n.op(); {
 		case op == expr.OpEq && n.need.bits == 1:

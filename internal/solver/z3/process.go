@@ -99,6 +99,10 @@ func start(program string, memoryMB int) (*process, error) {
 	// room for code and thread stacks. It fails only if the child has died, which the query reports.
 	space := uint64(2*memoryMB+512) << 20
 	_ = unix.Prlimit(cmd.Process.Pid, unix.RLIMIT_AS, &unix.Rlimit{Cur: space, Max: space}, nil)
+	if _, err := to.WriteString(preamble); err != nil {
+		p.kill()
+		return nil, err
+	}
 	return p, nil
 }
 

@@ -16,17 +16,24 @@ type Fact struct {
 	Mask, Bits uint64
 }
 
+// These tactics measured fastest with Z3 4.8.12 on the solver's test conditions. The SMT core beat
+// bit-blasting to the SAT core, and the stock qfbv, on most arithmetic, by up to nine times. With
+// tables bit-blasting was up to twice as fast.
 const (
-	bitVectorTactic = "(then simplify propagate-values solve-eqs simplify bit-blast sat)"
-	floatTactic     = "(then simplify fpa2bv simplify bit-blast sat)"
+	arithmeticTactic = "(then simplify smt)"
+	tableTactic      = "(then simplify propagate-values solve-eqs simplify bit-blast sat)"
+	floatTactic      = "(then simplify propagate-values fpa2bv simplify bit-blast sat)"
 )
+
+// preamble opens the scope that each query replaces, which costs a seventh of a reset.
+const preamble = "(push)\n"
 
 // script is one query in SMT-LIB 2. Every term is a bit-vector, conditions included.
 type script struct {
-	offsets  []int               // the free bytes that the facts mention
-	variable map[*expr.Term]bool // the terms that depend on one of them
-	body     []byte
-	floats   bool
+	offsets        []int               // the free bytes that the facts mention
+	variable       map[*expr.Term]bool // the terms that depend on one of them
+	body           []byte
+	floats, tables bool
 }
 
 // newScript names each term in a nested let. Z3 expands define-fun again at every use, which
@@ -66,13 +73,15 @@ func (s *script) state(f Fact) {
 
 // question drops the previous query, states this one and asks for a verdict.
 func (s *script) question(limit time.Duration) []byte {
-	text := []byte("(reset)\n")
+	text := []byte("(pop)\n(push)\n")
 	for _, offset := range s.offsets {
 		text = fmt.Appendf(text, "(declare-const b%d (_ BitVec 8))\n", offset)
 	}
-	tactic := bitVectorTactic
+	tactic := arithmeticTactic
 	if s.floats {
 		tactic = floatTactic
+	} else if s.tables {
+		tactic = tableTactic
 	}
 	return fmt.Appendf(text, "(assert %s)\n(check-sat-using (try-for %s %d))\n", s.body, tactic, max(1, limit.Milliseconds()))
 }
@@ -127,6 +136,7 @@ func (s *script) definition(t *expr.Term) string {
 	case expr.OpSDivWide:
 		return extract(apply("bvsdiv", apply("concat", x, y), signExtend(z, w)), 0, w)
 	case expr.OpLookup:
+		s.tables = true
 		return lookup(t, x)
 	case expr.OpPopCount, expr.OpLeadingZeros, expr.OpTrailingZeros:
 		return countBits(t.Op(), x, w)
