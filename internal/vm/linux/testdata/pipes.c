@@ -1,6 +1,8 @@
 #include "show.h"
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/select.h>
+#include <sys/socket.h>
 
 static int p[2];
 static char buf[200000];
@@ -17,7 +19,40 @@ static void *produce(void *unused) {
   return unused;
 }
 
+static long next_event(int epoll) {
+  struct epoll_event event = {0};
+  return epoll_wait(epoll, &event, 1, 1) ? event.data.u64 * 1000 + event.events : 0;
+}
+
+static void event_loop(void) {
+  int epoll = epoll_create1(0), modes[] = {0, EPOLLET, EPOLLONESHOT};
+  struct epoll_event event = {EPOLLIN, {.u64 = 9}};
+  SHOW(socketpair(AF_UNIX, SOCK_STREAM, 0, p));
+  SHOW(epoll_ctl(epoll, EPOLL_CTL_ADD, open("big", O_RDONLY), &event));
+  SHOW(epoll_ctl(epoll, EPOLL_CTL_ADD, epoll, &event));
+  SHOW(epoll_ctl(epoll, EPOLL_CTL_MOD, p[0], &event));
+  SHOW(epoll_ctl(epoll, EPOLL_CTL_ADD, p[0], &event));
+  SHOW(epoll_ctl(epoll, EPOLL_CTL_ADD, p[0], &event));
+  SHOW(next_event(epoll));
+  SHOW(recv(p[0], buf, 1, MSG_DONTWAIT));
+  for (int i = 0; i < 3; i++) {
+    event.events = EPOLLIN | modes[i];
+    epoll_ctl(epoll, EPOLL_CTL_MOD, p[0], &event);
+    SHOW(send(p[1], "ab", 2, 0));
+    SHOW(events(epoll)), SHOW(next_event(epoll)), SHOW(next_event(epoll));
+  }
+  SHOW(read(p[0], buf, 9));
+  SHOW(write(p[0], "c", 1) + recv(p[1], buf, 9, 0));
+  close(p[1]);
+  SHOW(events(p[0]));
+  SHOW(send(p[0], "d", 1, MSG_NOSIGNAL));
+  SHOW(send(1, "d", 1, 0));
+  close(p[0]);
+  SHOW(next_event(epoll));
+}
+
 int main(void) {
+  event_loop();
   signal(SIGPIPE, SIG_IGN);
   SHOW(syscall(SYS_pipe2, BAD, 0));
   SHOW(syscall(SYS_pipe2, p, 1));
