@@ -64,5 +64,6 @@ int main(void) {
   memset(buf, 0, sizeof buf);
   readlink("/dev/fd/3", buf, sizeof buf);
   TEXT(buf + strlen(start));
-  list("/proc/self/fd");
+  SHOW(access("/proc/self/fd/3/hard", F_OK));
+  SHOW(access("/proc/self/fd/999", F_OK));
 }
