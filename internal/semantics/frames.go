@@ -63,9 +63,10 @@ func (t *Tracer) park(call *instruction) {
 	if th.symbolic == 0 {
 		return
 	}
-	needed := th.symbolic & t.code.survivors(call) & t.code.live(call.Next())
-	// A result register is not parked: one that the callee set to the same value would get the old term.
-	if kept := needed &^ resultRegs; kept != 0 {
+	passed, needed := t.code.crossing(call)
+	// These are not parked, or a result that happened to have the same value would get the old term.
+	const usualResults = rax | xmm0
+	if kept := th.symbolic & needed &^ usualResults; kept != 0 {
 		f := t.watch()
 		for n := range kept.members() {
 			p := parkedRegister{number: n}
@@ -77,7 +78,7 @@ func (t *Tracer) park(call *instruction) {
 			f.parked = append(f.parked, p)
 		}
 	}
-	th.symbolic &= argumentRegs | needed&resultRegs
+	th.symbolic &= passed | needed&usualResults
 }
 
 // keepWatching restores the mark of a watched slot that has been written.
@@ -110,6 +111,9 @@ func (t *Tracer) unwind() {
 func (t *Tracer) unpark(parked []parkedRegister) {
 	th := t.thread
 	for _, p := range parked {
+		if th.symbolic&resultRegs&(1<<p.number) != 0 {
+			continue
+		}
 		if p.vector != nil {
 			th.setVector(p.number-firstVector, p.vector[:])
 		} else {

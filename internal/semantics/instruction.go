@@ -21,6 +21,9 @@ type instruction struct {
 	// live holds the registers whose values may be needed from here on, once liveKnown.
 	live      regSet
 	liveKnown bool
+	// passed and needed cache code.crossing for a call, once crossingKnown.
+	passed, needed regSet
+	crossingKnown  bool
 }
 
 // models maps mnemonics to their semantics. An SSE entry serves the AVX form too.

@@ -19,6 +19,9 @@ const lookahead = 128
 type code struct {
 	m       *vm.Machine
 	decoded map[uint64]*instruction
+	// afterCall holds the registers that count as live after any call. A handler of
+	// exceptions may read those that are callee-saved, and no branch shows the way to it.
+	afterCall regSet
 }
 
 // at returns the instruction at addr, or nil if there is none.
@@ -100,13 +103,8 @@ func (s *liveSearch) leave(i *instruction, open regSet) (uint64, regSet) {
 	case x86.FlowJump:
 		return i.Target(), open
 	case x86.FlowCall, x86.FlowIndirectCall:
-		if s.callsLocally(i) {
-			callee := liveSearch{s.code, map[uint64]regSet{}, s.steps, s.live, true}
-			callee.follow(i.Target(), open&argumentRegs)
-			s.steps, s.live = callee.steps, callee.live
-		} else {
-			s.live |= open & argumentRegs
-		}
+		s.enter(i, open)
+		s.live |= open & s.afterCall
 		open &= s.survivors(i)
 	case x86.FlowReturn:
 		// What else the caller needs was parked at the call.
@@ -121,6 +119,27 @@ func (s *liveSearch) leave(i *instruction, open regSet) (uint64, regSet) {
 		open = 0
 	}
 	return i.Next(), open
+}
+
+// enter finds which open registers a call passes as arguments that may be read.
+func (s *liveSearch) enter(call *instruction, open regSet) {
+	if !s.callsLocally(call) {
+		s.live |= open & argumentRegs
+		return
+	}
+	callee := liveSearch{s.code, map[uint64]regSet{}, s.steps, s.live, true}
+	callee.follow(call.Target(), open&argumentRegs)
+	s.steps, s.live = callee.steps, callee.live
+}
+
+// crossing returns the registers that the callee may read, and those that the caller may need afterwards.
+func (c *code) crossing(call *instruction) (passed, needed regSet) {
+	if !call.crossingKnown {
+		search := liveSearch{code: c}
+		search.enter(call, argumentRegs)
+		call.passed, call.needed, call.crossingKnown = search.live, c.survivors(call)&c.live(call.Next())|c.afterCall, true
+	}
+	return call.passed, call.needed
 }
 
 // survivors returns the registers that a caller may rely on after a call. A compiler that

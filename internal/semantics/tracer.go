@@ -82,6 +82,9 @@ func New(m *vm.Machine) *Tracer {
 		bounds:         map[*expr.Term]arc{},
 		sizes:          map[uint64]*expr.Term{},
 	}
+	if len(m.Lookup("__cxa_throw")) > 0 {
+		t.code.afterCall = calleeSaved
+	}
 	t.intercept()
 	return t
 }
