@@ -89,7 +89,7 @@ type Graph struct {
 
 	AddressTaken []BlockID // sorted entries of the functions that an Open block may enter
 	OpenBlocks   []BlockID
-	Anytime      []BlockID // entries of the functions that may run uncalled: threads, and signal and exit handlers
+	Anytime      []BlockID // sorted entries of the functions that may run uncalled: threads, and signal and exit handlers
 
 	spans        []span // parallel to Modules
 	jumps, calls relation

@@ -236,6 +236,23 @@ func TestLoopsInCallersCount(t *testing.T) {
 	f.wantToward(1, true, "kept", "after_late", "back_in_main")
 }
 
+func TestOtherThreadsAndPlugInsRuleOutNothing(t *testing.T) {
+	f := assemble(t, "func main; call goal; call puts; mark after; ret; func goal; ret; func elsewhere; ret", "goal")
+	libc, plugIn := program.Location{Module: f.prog.Libraries[0], Addr: 1}, program.Location{Addr: 1}
+	for name, c := range map[string]struct {
+		callers []program.Location
+		want    bool
+	}{
+		"a callback in the first thread": {[]program.Location{libc, f.at("after"), libc}, false},
+		"another thread":                 {[]program.Location{libc, libc}, true},
+		"a plug-in":                      {[]program.Location{plugIn, f.at("after"), libc}, true},
+	} {
+		if _, got := f.Toward(0, 0, f.at("elsewhere"), c.callers); got != c.want {
+			t.Errorf("%s: reachable = %v", name, got)
+		}
+	}
+}
+
 func TestLearn(t *testing.T) {
 	f := assemble(t, `
 func main

@@ -1,6 +1,8 @@
 package guide
 
 import (
+	"slices"
+
 	"symfuzz/internal/cfg"
 	"symfuzz/internal/program"
 )
@@ -47,47 +49,61 @@ type walk struct {
 
 func (w *walk) measure(s *stage, loc program.Location, callers []program.Location) float32 {
 	w.stage, w.best, w.returned, w.thrown = s, unreachable, unreachable, unreachable
-	if s.anytime {
-		w.best = farCost
-	}
 	b := w.graph.BlockAt(loc)
 	if b == cfg.NoBlock {
 		w.returned, w.thrown = 0, branchCost
-		w.foreign(loc)
 	} else {
 		w.resume(b, 0, len(callers) == 0)
 	}
-	placed := b != cfg.NoBlock
 	for i, caller := range callers {
 		if min(w.returned, w.thrown) >= w.best || w.outermost(b) {
-			return w.best
+			break
 		}
-		caller.Addr--
 		inner := b
-		if b = w.graph.BlockAt(caller); b == cfg.NoBlock {
-			w.foreign(caller)
-			continue
+		if b = w.graph.BlockAt(callBefore(caller)); b != cfg.NoBlock {
+			w.returnTo(b, inner == cfg.NoBlock, i == len(callers)-1)
 		}
-		placed = true
-		w.returnTo(b, inner == cfg.NoBlock, i == len(callers)-1)
 	}
-	if !placed {
-		return min(w.best, farCost)
+	if w.best == unreachable && (s.anytime || !w.accountsFor(loc, callers)) {
+		return farCost
 	}
 	return w.best
+}
+
+func callBefore(returnAddress program.Location) program.Location {
+	returnAddress.Addr--
+	return returnAddress
+}
+
+// accountsFor reports whether the graph and a stack show all that the program may do next. They do not
+// if the stack passes through a plug-in or a signal handler, or is that of a thread other than the first.
+func (w *walk) accountsFor(loc program.Location, callers []program.Location) bool {
+	inner := cfg.NoBlock
+	for i := range 1 + len(callers) {
+		if i > 0 {
+			loc = callBefore(callers[i-1])
+		}
+		b := w.graph.BlockAt(loc)
+		switch {
+		case w.outermost(b):
+			return true
+		case b != cfg.NoBlock:
+		case loc.Module == nil || !loc.Module.Runtime() && !loc.Module.InPLT(loc.Addr):
+			return false
+		case inner != cfg.NoBlock:
+			if _, handler := slices.BinarySearch(w.graph.Anytime, w.graph.FunctionOf(inner).Entry); handler {
+				return false
+			}
+		}
+		inner = b
+	}
+	return inner != cfg.NoBlock
 }
 
 // outermost reports whether a block is in main, which only the start-up code calls.
 func (w *walk) outermost(b cfg.BlockID) bool {
 	main := w.graph.Main
 	return b != cfg.NoBlock && w.graph.FunctionOf(b).Entry == main && len(w.graph.Callers(main)) == 1 && !w.graph.IsAddressTaken(main)
-}
-
-// foreign passes a frame outside the graph. The runtime only returns or calls back, but a plug-in may do anything.
-func (w *walk) foreign(loc program.Location) {
-	if loc.Module == nil || !loc.Module.Runtime() && !loc.Module.InPLT(loc.Addr) {
-		w.best = min(w.best, farCost)
-	}
 }
 
 // returnTo leaves the inner frames for the one whose call ends the block.

@@ -70,7 +70,7 @@ func (b *body) entries(code []program.Range, marks []uint64) []uint64 {
 	choices := []func(*x86.Inst) bool{
 		func(inst *x86.Inst) bool { return covers(code, inst.Addr) && b.observable(inst) },
 		func(inst *x86.Inst) bool { return slices.Contains(marks, inst.Addr) },
-		func(inst *x86.Inst) bool { return covers(code, inst.Addr) },
+		func(inst *x86.Inst) bool { return covers(code, inst.Addr) && inst.Op != x86asm.NOP }, // not padding
 	}
 	for _, choose := range choices {
 		chosen := make([]bool, len(b.insts))
