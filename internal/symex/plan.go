@@ -1,0 +1,362 @@
+package symex
+
+import (
+	"math"
+	"slices"
+
+	"symfuzz/internal/expr"
+	"symfuzz/internal/semantics"
+)
+
+const (
+	// nearSite is how many steps on each side of a site may be the test of a loop around it.
+	// A loop that the compiler unrolled or vectorized tests its count a few times, and not once a turn.
+	nearSite = 3
+	// recentAllocations is how many of the allocations before a site are suspected of being too small.
+	recentAllocations = 4
+)
+
+// planSeed ranks an offered input by a run at full speed.
+func (e *Engine) planSeed(input []byte) {
+	key := e.inputKey(input, 0)
+	if e.traced.has(key) {
+		return
+	}
+	e.counts.Seeds++
+	result := e.machine.Run(input)
+	t := &task{kind: seedTask, seed: seed{input: input}, line: mix(uint64(seedTask), key), cost: e.compass.nearest(result).cost}
+	if !e.cover(result) {
+		t.line, t.cost = mix(uint64(seedTask)), t.cost+newState.cost()
+	}
+	e.agenda.add(t)
+}
+
+// planner turns a trace into tasks.
+type planner struct {
+	*Engine
+	*trace
+	// before describes the path up to each step, and at the end the whole path.
+	before []prefix
+	// novelty is that of the most novel choice that the run made.
+	novelty novelty
+	tasks   []*task
+}
+
+// prefix describes the start of a path.
+type prefix struct {
+	path     uint64 // hashes its conditions, in order
+	state    uint64 // hashes the set of its choices
+	richness int    // is the size of that set
+}
+
+// plan returns those tasks of a trace that have not been planned before.
+func (e *Engine) plan(tr *trace) []*task {
+	if !e.traced.add(e.inputKey(tr.input, tr.trackFrom)) {
+		return nil
+	}
+	p := &planner{Engine: e, trace: tr, novelty: familiar}
+	p.follow()
+	p.planChoices()
+	p.planKeywords()
+	p.planHazards()
+	p.planAllocations()
+	p.planLoops()
+	p.planGrowth()
+	p.planRest()
+	return p.tasks
+}
+
+// follow walks the path, and notes the choices made on it as explored.
+func (p *planner) follow() {
+	p.before = make([]prefix, 1, len(p.steps)+1)
+	made := map[uint64]bool{}
+	for i, s := range p.steps {
+		now := p.before[i]
+		c := choice{s.spot, s.way, now.state}
+		now.path = mix(now.path, s.spot.pc, s.cond.Hash())
+		p.planned.add(now.path) // so that no descendant flips it back
+		if s.kind != assumedTask && !s.spot.inRuntime {
+			p.novelty = min(p.novelty, p.note(c))
+			if key := c.key(); !made[key] {
+				made[key] = true
+				now.state ^= key
+				now.richness++
+			}
+		}
+		p.before = append(p.before, now)
+	}
+	if p.fresh {
+		p.novelty = newCode
+	}
+}
+
+// offer completes a task and keeps it, unless the same question has been asked after the same path.
+func (p *planner) offer(t *task, id uint64) {
+	if t.id = id; p.planned.add(id) {
+		t.trace, t.richness = p.trace, p.before[t.at].richness
+		p.tasks = append(p.tasks, t)
+	}
+}
+
+// question identifies something other than a flip that is asked after the first steps of the path.
+func (p *planner) question(k kind, at int, key uint64) uint64 {
+	return mix(p.before[at].path, uint64(k), key)
+}
+
+// planChoices plans the other ways of each step. It goes backward, to know how near the run came afterwards.
+func (p *planner) planChoices() {
+	worthwhile := p.worthwhileSteps()
+	reached := map[int]float64{} // by target: the lowest cost after this step
+	for i, s := range slices.Backward(p.steps) {
+		for _, v := range p.visitsAt(i + 1) {
+			reached[v.target] = 0
+		}
+		made := p.bearingOf(s, s.way)
+		if best, ok := reached[made.target]; !ok || made.cost < best {
+			reached[made.target] = made.cost
+		}
+		if !worthwhile[i] {
+			continue
+		}
+		for way, cond := range p.alternatives(s) {
+			b := p.bearingOf(s, way)
+			best, ok := reached[b.target]
+			p.planChoice(i, way, cond, b, detourCost(b, made, !ok || b.cost < best))
+		}
+	}
+}
+
+// detourCost rates a choice by whether the sites depend on it. It is nothing for a choice that leads
+// nearer than the run ever came after it. If both sides rejoin before the site, the run came as near.
+func detourCost(other, made bearing, frontier bool) float64 {
+	switch {
+	case other.target == noTarget || frontier:
+		return 0
+	case other.cost < made.cost:
+		return passedCost
+	}
+	return asideCost
+}
+
+func (p *planner) visitsAt(at int) []visit {
+	lo, _ := slices.BinarySearchFunc(p.visits, at, func(v visit, at int) int { return v.at - at })
+	hi := lo
+	for hi < len(p.visits) && p.visits[hi].at == at {
+		hi++
+	}
+	return p.visits[lo:hi]
+}
+
+// worthwhileSteps bounds loops: it picks each place's first turns, ever fewer of the later ones, and the last.
+// A turn in a new state counts as a first turn again.
+func (p *planner) worthwhileSteps() []bool {
+	type history struct {
+		turns, last int
+		state       uint64
+	}
+	worthwhile := make([]bool, len(p.steps))
+	places := map[uint64]history{}
+	for i, s := range p.steps {
+		h := places[s.spot.place]
+		worthwhile[i] = yieldsTasks(h.turns+1) || s.kind != assumedTask && h.state != p.before[i].state
+		places[s.spot.place] = history{h.turns + 1, i, p.before[i].state}
+	}
+	for _, h := range places {
+		worthwhile[h.last] = true
+	}
+	return worthwhile
+}
+
+// alternatives iterates over the ways that a step did not go, each with its condition.
+func (p *planner) alternatives(s step) func(func(uint64, *expr.Term) bool) {
+	return func(yield func(uint64, *expr.Term) bool) {
+		if s.jump == nil || len(s.jump.Others) == 0 {
+			yield(s.other, p.terms.Not(s.cond))
+			return
+		}
+		for _, way := range s.jump.Others {
+			if way != s.way && !yield(way, is(p.terms, s.jump.Target, way)) {
+				return
+			}
+		}
+	}
+}
+
+// hasDestination reports whether a way is the address that its step leads to.
+func hasDestination(s step, way uint64) bool { return s.kind != assumedTask && way > 2 }
+
+func (p *planner) bearingOf(s step, way uint64) bearing {
+	if !hasDestination(s, way) {
+		return p.compass.toward(s.spot, s.spot.pc, false)
+	}
+	return p.compass.toward(s.spot, way, s.jump != nil && s.jump.Call)
+}
+
+func (p *planner) planChoice(at int, way uint64, cond *expr.Term, b bearing, detour float64) {
+	s := p.steps[at]
+	id := mix(p.before[at].path, s.spot.pc, cond.Hash())
+	if cond.IsConst() || p.planned.has(id) {
+		return
+	}
+	t := &task{
+		kind: s.kind, at: at, target: b.target,
+		choice: choice{s.spot, way, p.before[at].state},
+		goals:  func() []goal { return []goal{{cond: cond}} },
+	}
+	t.line = mix(t.choice.key(), s.spot.progress)
+	t.novelty = p.noveltyOf(t)
+	t.cost = b.cost + detour + t.novelty.cost()
+	if s.kind == assumedTask || s.spot.inRuntime {
+		t.cost += assumedCost
+	}
+	if s.assumed != nil && s.assumed.Kind == semantics.InTable {
+		t.cost += guessCost
+	}
+	if detour == 0 && hasDestination(s, way) && !s.spot.inRuntime {
+		p.noteBlocker(t, b, cond)
+	}
+	p.offer(t, id)
+}
+
+func (p *planner) planKeywords() {
+	for _, k := range p.keywords {
+		want := hashBytes(k.Want)
+		b := p.compass.toward(k.spot, k.spot.pc, false)
+		t := &task{
+			kind: keywordTask, at: k.at, target: b.target,
+			choice: choice{k.spot, want, p.before[k.at].state},
+			edit:   func() []byte { return k.Apply(p.input) },
+		}
+		t.line = mix(t.choice.key(), k.spot.progress)
+		t.novelty = p.noveltyOf(t)
+		t.cost = b.cost + t.novelty.cost()
+		p.offer(t, p.question(keywordTask, k.at, mix(want, uint64(k.Have.Offset))))
+	}
+}
+
+// askForBug plans a query for a bug at a spot. The first for each state of the program costs the least.
+func (p *planner) askForBug(k kind, ev event, target int, key uint64, cost float64, goals func() []goal) {
+	id := p.question(k, ev.at, mix(ev.spot.place, key))
+	if p.planned.has(id) {
+		return
+	}
+	t := &task{kind: k, at: ev.at, target: target, goals: goals, line: mix(uint64(k), ev.spot.place, ev.spot.progress), cost: cost}
+	if !p.explored.add(mix(t.line, p.before[ev.at].state)) {
+		t.cost += newContext.cost()
+	}
+	if target == noTarget {
+		t.cost += newContext.cost()
+	}
+	p.offer(t, id)
+}
+
+func (p *planner) planHazards() {
+	for _, h := range p.hazards {
+		p.askForBug(h.kind, h.event, h.target, h.key, 0, h.goals)
+	}
+}
+
+// lastVisits returns the last visit to each target. When roaming, the end of the run stands in for one.
+func (p *planner) lastVisits() []visit {
+	if p.compass.roaming() {
+		return []visit{{noTarget, len(p.steps)}}
+	}
+	var last []visit
+	for _, v := range slices.Backward(p.visits) {
+		if !slices.ContainsFunc(last, func(o visit) bool { return o.target == v.target }) {
+			last = append(last, v)
+		}
+	}
+	return last
+}
+
+func (p *planner) planAllocations() {
+	wrap := func(a allocation, target int, cost float64) {
+		p.askForBug(allocateTask, a.event, target, a.size.Hash(), cost, func() []goal { return wrapGoals(p.terms, a.size) })
+	}
+	for _, a := range p.allocations {
+		if target, ok := p.compass.named(a.spot); ok {
+			wrap(a, target, 0)
+		}
+	}
+	for _, v := range p.lastVisits() {
+		suspects := 0
+		for _, a := range slices.Backward(p.allocations) {
+			if a.at > v.at {
+				continue
+			}
+			if suspects++; suspects > recentAllocations && v.target != noTarget {
+				break
+			}
+			wrap(a, v.target, guessCost)
+			p.askForBug(allocateTask, event{a.spot, v.at}, v.target, ^a.size.Hash(), guessCost, func() []goal { return shrinkGoals(p.terms, a.size) })
+		}
+	}
+}
+
+// planLoops asks for more turns of the loops around the sites, or when roaming of any loop.
+func (p *planner) planLoops() {
+	for _, v := range p.lastVisits() {
+		previous := map[uint64]int{}
+		for i, s := range p.steps {
+			if s.kind != branchTask || s.spot.inRuntime {
+				continue
+			}
+			j, again := previous[s.spot.place]
+			previous[s.spot.place] = i
+			exits := again && p.steps[j].way != s.way && (v.target == noTarget || j < v.at && v.at <= i)
+			if !exits && (v.target == noTarget || i < v.at-nearSite || i >= v.at+nearSite) {
+				continue
+			}
+			count := comparedTerm(p.terms, s.cond)
+			if count == nil || v.target == noTarget && count != comparedTerm(p.terms, p.steps[j].cond) {
+				continue
+			}
+			cost := guessCost
+			if exits {
+				cost = 0
+			}
+			p.askForBug(loopTask, event{s.spot, i}, v.target, count.Hash(), cost, func() []goal { return stretchGoals(p.terms, count) })
+		}
+	}
+}
+
+// planGrowth plans longer inputs. The end of the input is concrete, so no branch shows that it is in the way.
+func (p *planner) planGrowth() {
+	if p.failed || p.cut {
+		return
+	}
+	end := len(p.steps)
+	grow := func(style uint64, cost float64, edit func() []byte) {
+		t := &task{kind: growTask, at: end, target: p.nearest.target, edit: edit, cost: p.nearest.cost + p.novelty.cost() + cost}
+		t.line = mix(uint64(growTask), style, uint64(p.nearest.stage))
+		if p.novelty <= newContext {
+			t.line = mix(t.line, p.before[end].path)
+		}
+		p.offer(t, p.question(growTask, end, style))
+	}
+	grow(0, growCost, func() []byte { return p.repeatRecord(end, 0, 2) })
+	grow(1, 2*growCost, p.padded)
+	grow(2, 3*growCost, func() []byte { return p.repeatRecord(end, 1, 1) })
+	for _, v := range p.lastVisits() {
+		for _, times := range []int{40, 1100} { // past the usual limits of 32 and 1024
+			cost := growCost*math.Log10(float64(times)) + guessCost
+			grow(mix(uint64(times), uint64(v.target)), cost, func() []byte { return p.repeatRecord(v.at, 0, times) })
+		}
+	}
+}
+
+// planRest covers a run that outgrew its budget, by one in which the bytes that it got through are concrete.
+func (p *planner) planRest() {
+	if !p.cut {
+		return
+	}
+	next := p.trackFrom + (len(p.input)-p.trackFrom)/2
+	if len(p.steps) > 0 {
+		next = min(next, p.spans.of(p.steps[len(p.steps)-1].cond).hi)
+	}
+	if next > p.trackFrom {
+		cost := p.nearest.cost + p.novelty.cost() + revisitCost
+		p.tasks = append(p.tasks, &task{kind: seedTask, seed: seed{p.input, next}, line: mix(uint64(seedTask), 0), cost: cost})
+	}
+}

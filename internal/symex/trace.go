@@ -1,0 +1,261 @@
+package symex
+
+import (
+	"math/bits"
+	"time"
+
+	"symfuzz/internal/expr"
+	"symfuzz/internal/semantics"
+	"symfuzz/internal/solver"
+	"symfuzz/internal/vm"
+)
+
+// The budget of one path. Past any limit the rest of the run is concrete. Each
+// limit takes some tens of milliseconds to reach.
+const (
+	maxSteps        = 20_000
+	maxTerms        = 150_000
+	maxInstructions = 400_000
+)
+
+const (
+	// everyTurn is how many times in a row a place yields tasks. After that it yields one at each doubling.
+	everyTurn = 12
+	// baseWeight is what a trace weighs beside its terms and steps: a builder's first chunk, and the tasks.
+	baseWeight = 700
+)
+
+// trace is what one concolic run did.
+type trace struct {
+	input     []byte
+	trackFrom int
+	terms     *expr.Builder
+	path      *solver.Path // the conditions of steps
+	steps     []step
+
+	hazards     []hazard
+	allocations []allocation
+	visits      []visit
+	numbers     []semantics.Number
+	keywords    []keyword
+
+	// cut says that the run outgrew its budget.
+	cut bool
+	// failed says that it ended in an error.
+	failed bool
+	// nearest is the best bearing of the code that it covered.
+	nearest bearing
+	// fresh says that it covered an edge that no run of this engine had.
+	fresh bool
+	// weight measures its memory, in terms.
+	weight int
+	spans  spans
+}
+
+// step is one condition of the path.
+type step struct {
+	cond *expr.Term
+	spot *spot
+	kind kind // branchTask, jumpTask or assumedTask
+	// way is where the run went. A step that leads to no code of its own has a hash there.
+	way, other uint64
+	jump       *semantics.Jump
+	assumed    *semantics.Assumption
+}
+
+// event places something between the steps of a trace.
+type event struct {
+	spot *spot
+	at   int // the count of earlier steps
+}
+
+// hazard is an instruction at a site that another input might make fail.
+type hazard struct {
+	event
+	kind   kind
+	target int
+	key    uint64 // hashes the operands
+	goals  func() []goal
+}
+
+type allocation struct {
+	event
+	size *expr.Term
+}
+
+// visit is an arrival at a target's last site, after the others.
+type visit struct{ target, at int }
+
+type keyword struct {
+	event
+	semantics.Keyword
+}
+
+// run traces an input.
+func (e *Engine) run(input []byte, trackFrom int) *trace {
+	start := time.Now()
+	tr := &trace{input: input, trackFrom: trackFrom, terms: expr.NewBuilder(input), path: solver.NewPath(input)}
+	e.tracer.Run(tr.terms, input, &recorder{Engine: e, trace: tr, turns: map[uint64]int{}})
+	result := e.machine.Result()
+	tr.failed = len(result.Errors) > 0
+	tr.nearest, tr.fresh = e.compass.nearest(result), e.cover(result)
+	tr.weight = baseWeight + tr.terms.Len() + len(tr.steps)
+
+	e.counts.Runs++
+	e.counts.Instructions += e.tracer.Stats().Steps
+	e.counts.RunTime += time.Since(start)
+	if tr.cut {
+		e.counts.RunsCut++
+	}
+	return tr
+}
+
+// cover records a run's edges, and reports whether any is new.
+func (e *Engine) cover(result *vm.Result) (fresh bool) {
+	for _, hit := range result.Hits {
+		if missing := int(hit.Edge) + 1 - len(e.edges); missing > 0 {
+			e.edges = append(e.edges, make([]bool, missing)...)
+		}
+		fresh = fresh || !e.edges[hit.Edge]
+		e.edges[hit.Edge] = true
+	}
+	return fresh
+}
+
+// recorder listens to a run and fills in its trace.
+type recorder struct {
+	*Engine
+	*trace
+	turns map[uint64]int // of hazards and keywords, by place
+}
+
+func (r *recorder) Tracked(offset int) bool { return offset >= r.trackFrom && !r.cut }
+
+func (r *recorder) event(site semantics.Site) event {
+	return event{r.compass.here(site.PC, site.Function != ""), len(r.steps)}
+}
+
+// withinBudget reports whether the run may go on symbolically, and makes it concrete if not.
+func (r *recorder) withinBudget() bool {
+	if !r.cut && (len(r.steps) >= maxSteps || r.terms.Len() >= maxTerms || r.tracer.Stats().Steps >= maxInstructions) {
+		r.cut = true
+		r.tracer.Forget()
+	}
+	return !r.cut
+}
+
+func (r *recorder) add(site semantics.Site, s step) {
+	if r.withinBudget() {
+		s.spot = r.event(site).spot
+		r.steps = append(r.steps, s)
+		r.path.Add(s.cond)
+	}
+}
+
+func (r *recorder) Branch(b semantics.Branch) {
+	s := step{kind: branchTask, cond: b.Cond, way: b.Taken, other: b.Untaken}
+	if b.Taken == b.Untaken {
+		s.way, s.other = polarity(b.Cond), polarity(r.terms.Not(b.Cond))
+	}
+	r.add(b.Site, s)
+}
+
+// polarity tells a condition from its negation, by a number that is no address.
+func polarity(cond *expr.Term) uint64 {
+	if cond.Op() == expr.OpNot {
+		return 1
+	}
+	return 2
+}
+
+func (r *recorder) Jump(j semantics.Jump) {
+	r.add(j.Site, step{kind: jumpTask, cond: is(r.terms, j.Target, j.Taken), way: j.Taken, jump: &j})
+	if j.Call && len(j.Others) == 0 {
+		r.hazard(j.Site, accessTask, j.Target.Hash(), func() func() []goal {
+			return func() []goal { return wildGoals(r.terms, j.Target) }
+		})
+	}
+}
+
+func (r *recorder) Assume(a semantics.Assumption) {
+	r.add(a.Site, step{kind: assumedTask, cond: a.Cond, way: mix(uint64(a.Kind)), other: mix(uint64(a.Kind), 1), assumed: &a})
+}
+
+// admits counts one more turn of a place, and reports whether it is one that yields tasks.
+func (r *recorder) admits(place uint64) bool {
+	r.turns[place]++
+	return yieldsTasks(r.turns[place])
+}
+
+func yieldsTasks(turn int) bool { return turn <= everyTurn || bits.OnesCount(uint(turn)) == 1 }
+
+// hazard records a hazard if it lies at a site. Only then does it call inspect, which may look at the machine.
+func (r *recorder) hazard(site semantics.Site, k kind, key uint64, inspect func() (goals func() []goal)) {
+	if !r.withinBudget() {
+		return
+	}
+	ev := r.event(site)
+	if target, ok := r.compass.suspect(ev.spot); ok && r.admits(mix(ev.spot.place, uint64(k))) {
+		r.hazards = append(r.hazards, hazard{ev, k, target, key, inspect()})
+	}
+}
+
+func (r *recorder) Access(a semantics.Access) {
+	if a.Addr.IsConst() && a.Size.IsConst() && !r.inSymbolicObject(a.Addr.Value()) {
+		return
+	}
+	r.hazard(a.Site, accessTask, mix(a.Addr.Hash(), a.Size.Hash()), func() func() []goal { return r.inspect(a).goals })
+}
+
+func (r *recorder) inSymbolicObject(addr uint64) bool {
+	object, ok := r.machine.Object(addr)
+	if ok {
+		_, ok = r.tracer.ObjectSize(object.Addr)
+	}
+	return ok
+}
+
+func (r *recorder) Divide(d semantics.Division) {
+	r.hazard(d.Site, divideTask, mix(d.Divisor.Hash(), d.Overflow.Hash()), func() func() []goal {
+		return func() []goal { return []goal{{cond: is(r.terms, d.Divisor, 0)}, {cond: d.Overflow}} }
+	})
+}
+
+func (r *recorder) Allocate(a semantics.Allocation) {
+	if !r.withinBudget() {
+		return
+	}
+	if ev := r.event(a.Site); r.admits(mix(ev.spot.place, uint64(allocateTask))) {
+		r.allocations = append(r.allocations, allocation{ev, a.Size})
+	}
+}
+
+func (r *recorder) Number(n semantics.Number) { r.numbers = append(r.numbers, n) }
+
+func (r *recorder) Keyword(k semantics.Keyword) {
+	if ev := r.event(k.Site); r.admits(mix(ev.spot.place, hashBytes(k.Want))) {
+		r.keywords = append(r.keywords, keyword{ev, k})
+	}
+}
+
+func hashBytes(data []byte) (h uint64) {
+	for _, b := range data {
+		h = mix(h, uint64(b))
+	}
+	return h
+}
+
+func (r *recorder) Breakpoint(addr uint64) {
+	for _, target := range r.compass.finalEntries[addr] {
+		v := visit{target, len(r.steps)}
+		repeated := len(r.visits) > 0 && r.visits[len(r.visits)-1] == v
+		if !repeated && r.compass.wanted[target] && r.machine.Stage(target) >= r.compass.lastStage(target) && r.withinBudget() {
+			r.visits = append(r.visits, v)
+		}
+	}
+}
+
+func (r *recorder) Concretize(c semantics.Concretization) {
+	r.counts.concretized[concretization{c.PC, c.What}]++
+	r.withinBudget()
+}
