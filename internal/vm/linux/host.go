@@ -74,6 +74,11 @@ func statHost(hostPath string, parent *inode) *inode {
 	} else if parent != nil && n.dev != parent.dev && isKernelInterface(hostPath) {
 		return nil
 	}
+	for _, access := range [...]uint32{unix.R_OK, unix.X_OK} {
+		if n.mode&access == 0 && unix.Access(hostPath, access) == nil {
+			n.granted |= access
+		}
+	}
 	return n
 }
 

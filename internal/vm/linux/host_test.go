@@ -155,3 +155,37 @@ func TestHostIsReadOnce(t *testing.T) {
 	g.wantFile("host.txt", "on the host")
 	g.wantError("later", unix.ENOENT)
 }
+
+func TestPermissionsOfAnotherUser(t *testing.T) {
+	dir := MakeHostTree(t)
+	g := newGuest(t, Config{})
+	g.writeFile("private", "secret", 0)
+	for path, mode := range map[string]uint64{dir: 0o755, "private": 0o640, "host.txt": 0o644, "dir": 0o700} {
+		g.must(unix.SYS_CHMOD, g.str(path), mode)
+	}
+	owner := g.user
+	g.user = credentials{uid: owner.uid + 1, gid: owner.gid + 1}
+	g.wantFile("host.txt", "on the host")
+	g.wantError("private", unix.EACCES)
+	g.wantError("dir/inner.txt", unix.EACCES)
+	for number, want := range map[uint64]errno{unix.SYS_TRUNCATE: unix.EACCES, unix.SYS_UNLINK: unix.EACCES, unix.SYS_CHMOD: unix.EPERM} {
+		if result, _ := g.issue(number, g.str("host.txt")); result != -int64(want) {
+			t.Errorf("%s gives %d, want %q", calls[number].name, result, want)
+		}
+	}
+	g.user.groups = []uint32{owner.gid}
+	g.wantFile("private", "secret")
+}
+
+func TestReusedBuffersShowNothingOfEarlierRuns(t *testing.T) {
+	MakeHostTree(t)
+	g := newGuest(t, Config{})
+	g.writeFile("early", "kept", 0)
+	g.Snapshot()
+	g.writeFile("first", "earlier", 0)
+	g.Restore()
+	g.writeFile("second", "x", 0)
+	g.must(unix.SYS_TRUNCATE, g.str("second"), 3)
+	g.wantFile("second", "x\x00\x00")
+	g.wantFile("early", "kept")
+}

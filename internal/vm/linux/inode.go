@@ -47,6 +47,7 @@ type inode struct {
 // mutable is the part of an inode that the guest can change. Call fileSystem.change first.
 type mutable struct {
 	mode, uid, gid uint32
+	granted        uint32 // R_OK and X_OK, if the host allows them whatever the mode says, as an ACL can
 	links          uint64
 	atime, mtime   unix.Timespec
 	parent         *inode // with name, the latest place at which the inode was linked
@@ -72,6 +73,7 @@ type fileSystem struct {
 	usage, savedUsage usage
 	epoch             uint64 // advances at each snapshot and restore
 	journal           []change
+	buffers           bufferPool
 }
 
 type usage struct {
@@ -87,6 +89,11 @@ type change struct {
 
 func (fs *fileSystem) snapshot() {
 	fs.savedUsage = fs.usage
+	fs.buffers = bufferPool{} // those in use are the snapshot's now
+	fs.startEpoch()
+}
+
+func (fs *fileSystem) startEpoch() {
 	fs.journal = fs.journal[:0]
 	fs.epoch++
 }
@@ -95,8 +102,8 @@ func (fs *fileSystem) restore() {
 	for _, c := range fs.journal {
 		c.node.mutable = c.before
 	}
-	fs.usage = fs.savedUsage
-	fs.snapshot()
+	fs.usage, fs.buffers.lent = fs.savedUsage, 0
+	fs.startEpoch()
 }
 
 // change prepares n to be changed.
@@ -219,7 +226,7 @@ func (k *Kernel) resize(n *inode, size int64) errno {
 	}
 	data := k.fs.own(n)
 	if growth > 0 {
-		data = append(data, make([]byte, growth)...)
+		data = k.fs.buffers.extend(data, int(size))
 	}
 	if n.store != inMemory && size > 0 {
 		if err := k.readContent(n, data[:min(size, k.sizeOf(n))], 0); err != 0 {

@@ -46,7 +46,7 @@ type machine struct {
 	notices []string
 }
 
-func start(t *testing.T, path string) *machine {
+func start(t *testing.T, path string, mode vm.Mode) *machine {
 	t.Helper()
 	prog, err := program.Load(path, environment)
 	if err != nil {
@@ -54,7 +54,7 @@ func start(t *testing.T, path string) *machine {
 	}
 	m := &machine{}
 	m.Machine, err = vm.New(vm.Config{
-		Program: prog, Args: append([]string{path}, arguments...), Env: environment, Mode: vm.Exact,
+		Program: prog, Args: append([]string{path}, arguments...), Env: environment, Mode: mode,
 		Stdout: &m.output, MemoryLimit: 256 << 20, Timeout: time.Minute,
 		Notice: func(text string) { m.notices = append(m.notices, text) },
 	})
@@ -96,13 +96,14 @@ func compareLines(t *testing.T, got, want string) {
 func TestAgainstTheRealKernel(t *testing.T) {
 	both := []build{dynamic, musl}
 	for name, builds := range map[string][]build{
-		"startup": everyBuild, "files": both, "directories": both, "memory": both, "pipes": both, "signals": both, "threads": both,
+		"startup": everyBuild, "process": {dynamic}, "files": both, "directories": both, "memory": both,
+		"pipes": both, "signals": both, "threads": both,
 	} {
 		for _, b := range builds {
 			t.Run(fmt.Sprintf("%s/%s%s", name, b.compiler, b.flags), func(t *testing.T) {
 				path := b.compile(t, name)
 				unchanged := linux.WatchHostTree(t, linux.MakeHostTree(t))
-				m := start(t, path)
+				m := start(t, path, vm.Exact)
 				result := m.Run([]byte("input"))
 				unchanged(t)
 
@@ -120,8 +121,8 @@ func TestEveryRunStartsFromTheSnapshot(t *testing.T) {
 	path := dynamic.compile(t, "repeat")
 	linux.MakeHostTree(t)
 	var first string
-	for range 2 {
-		m := start(t, path)
+	for _, mode := range []vm.Mode{vm.Fast, vm.Exact} {
+		m := start(t, path, mode)
 		for range 3 {
 			m.output.Reset()
 			if result := m.Run([]byte("x")); result.End != vm.Exited || strings.Contains(m.output.String(), "= -1 (") {
@@ -136,7 +137,9 @@ func TestEveryRunStartsFromTheSnapshot(t *testing.T) {
 }
 
 func TestEndings(t *testing.T) {
-	m := start(t, dynamic.compile(t, "endings"))
+	path := dynamic.compile(t, "endings")
+	linux.MakeHostTree(t)
+	m := start(t, path, vm.Exact)
 	for _, c := range []struct {
 		input, name string
 		end         vm.End
@@ -148,6 +151,7 @@ func TestEndings(t *testing.T) {
 		{"m", "a huge mapping", vm.OutOfMemory, "address space"},
 		{"w", "a huge file", vm.OutOfMemory, "256 MiB"},
 		{"s", "an abort for want of a network", vm.Failed, "no network"},
+		{"p", "mprotect on the heap", vm.Exited, "no effect"},
 		{"u", "looking up a user", vm.Exited, ""},
 	} {
 		m.notices = nil
@@ -158,5 +162,15 @@ func TestEndings(t *testing.T) {
 		if !strings.Contains(notices, c.notice) || c.notice == "" && notices != "" {
 			t.Errorf("%s: notices %q, want %q", c.name, notices, c.notice)
 		}
+	}
+}
+
+func TestProgramThatNeedsLazyBinding(t *testing.T) {
+	library := testprog.Build(t, testprog.Source(t, "lazy.c", "void missing(void); int pick(int c) { if (c == '!') missing(); return c; }"),
+		"-shared", "-fPIC", "-Wl,-z,lazy")
+	path := testprog.Build(t, testprog.Source(t, "main.c", "int pick(int), getchar(void); int main(void) { return pick(getchar()); }"),
+		library, "-Wl,--allow-shlib-undefined")
+	if result := start(t, path, vm.Fast).Run([]byte("a")); result.End != vm.Exited || result.Status != 'a' {
+		t.Errorf("%+v", result)
 	}
 }

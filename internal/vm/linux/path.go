@@ -59,7 +59,7 @@ func (k *Kernel) walkWithin(dir *inode, path []byte, mode walkMode, budget *int)
 			return p, unix.ENOENT
 		case !p.node.is(unix.S_IFDIR):
 			return p, unix.ENOTDIR
-		case !k.user.may(p.node, unix.X_OK):
+		case mode&makeDirs == 0 && !k.user.may(p.node, unix.X_OK):
 			return p, unix.EACCES
 		case len(name) > unix.NAME_MAX:
 			return p, unix.ENAMETOOLONG

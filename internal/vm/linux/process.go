@@ -42,7 +42,7 @@ func (c *credentials) isRoot() bool { return c.uid == 0 }
 
 func (c *credentials) inGroup(gid uint32) bool { return gid == c.gid || slices.Contains(c.groups, gid) }
 
-// may reports whether n's mode grants an access made of R_OK, W_OK and X_OK.
+// may reports whether n grants an access made of R_OK, W_OK and X_OK.
 func (c *credentials) may(n *inode, access uint32) bool {
 	granted := n.mode
 	switch {
@@ -53,7 +53,7 @@ func (c *credentials) may(n *inode, access uint32) bool {
 	case c.inGroup(n.gid):
 		granted >>= 3
 	}
-	return access&^granted == 0
+	return access&^(granted|n.granted) == 0
 }
 
 func (k *Kernel) sysGetuid(args) (uint64, errno) { return uint64(k.user.uid), 0 }

@@ -83,6 +83,14 @@ func (k *Kernel) mountProc(proc *inode) {
 	k.makeGenerated(self, "cmdline", func(k *Kernel) []byte { return k.view(k.cmdline, false) })
 	k.makeGenerated(self, "environ", func(k *Kernel) []byte { return k.view(k.environ, false) })
 	k.makeGenerated(self, "auxv", func(k *Kernel) []byte { return k.view(k.auxv, false) })
+	k.makeGenerated(self, "comm", func(k *Kernel) []byte { return fmt.Appendln(nil, k.processName()) })
+	k.makeGenerated(self, "status", (*Kernel).describeStatus)
+	k.makeGenerated(self, "stat", (*Kernel).describeStat)
+	k.makeText(self, "statm", fmt.Sprintf("%[1]d %[1]d 0 0 0 0 0\n", nominalUsage/mem.PageSize))
+	k.makeText(self, "mounts", "overlay / overlay rw 0 0\n")
+	k.makeLink(proc, "mounts", "self/mounts")
+	k.makeText(proc, "loadavg", "0.00 0.00 0.00 1/1 "+pid+"\n")
+	k.makeGenerated(proc, "uptime", func(k *Kernel) []byte { return fmt.Appendf(nil, "%d.00 0.00\n", (startUptime+k.clock)/second) })
 	k.makeText(proc, "cpuinfo", "processor\t: 0\nphysical id\t: 0\ncore id\t\t: 0\ncpu cores\t: 1\n\n")
 	k.makeText(proc, "meminfo", fmt.Sprintf("MemTotal: %[1]d kB\nMemFree: %[1]d kB\nMemAvailable: %[1]d kB\n", totalMemory>>10))
 }
@@ -153,6 +161,36 @@ func (k *Kernel) descriptorLink(name []byte) *inode {
 		dir.children[link.name] = link
 	}
 	return link
+}
+
+// nominalUsage is the memory use that /proc reports. Programs read it for statistics, and often trust the file to exist.
+const nominalUsage = 16 << 20
+
+func (k *Kernel) processName() string { return unix.ByteSliceToString(k.threads[0].name[:]) }
+
+// describeStatus returns the lines of /proc/self/status that programs look for.
+func (k *Kernel) describeStatus() []byte {
+	text := fmt.Appendf(nil, "Name:\t%s\nState:\tR (running)\nTgid:\t%[2]d\nPid:\t%[2]d\nPPid:\t%d\nTracerPid:\t0\n",
+		k.processName(), processID, parentID)
+	for _, size := range []string{"VmPeak", "VmSize", "VmHWM", "VmRSS"} {
+		text = fmt.Appendf(text, "%s:\t%8d kB\n", size, nominalUsage>>10)
+	}
+	return fmt.Appendf(text, "Threads:\t%d\n", len(k.threads))
+}
+
+// describeStat returns /proc/self/stat, whose fields proc(5) numbers from 1.
+func (k *Kernel) describeStat() []byte {
+	const first, last = 4, 52 // the numeric ones
+	const ppid, pgrp, session, utime, numThreads, vsize, rss, startStack = 4, 5, 6, 14, 20, 23, 24, 28
+	fields := [last + 1]uint64{
+		ppid: parentID, pgrp: processID, session: processID, utime: k.clock / (second / clockTicksPerSecond),
+		numThreads: uint64(len(k.threads)), vsize: nominalUsage, rss: nominalUsage / mem.PageSize, startStack: initialSP,
+	}
+	text := fmt.Appendf(nil, "%d (%s) R", processID, k.processName())
+	for _, field := range fields[first:] {
+		text = fmt.Appendf(text, " %d", field)
+	}
+	return append(text, '\n')
 }
 
 // describeMappings returns the text of /proc/self/maps.

@@ -152,7 +152,7 @@ func (k *Kernel) editAttributes(n *inode) errno {
 func (k *Kernel) chmod(n *inode, a args) errno {
 	err := k.editAttributes(n)
 	if err == 0 {
-		n.mode = n.mode&^permissionBits | uint32(a[1])&permissionBits
+		n.mode, n.granted = n.mode&^permissionBits|uint32(a[1])&permissionBits, 0
 	}
 	return err
 }

@@ -52,9 +52,6 @@ func (k *Kernel) threadByID(id int32) *thread {
 	return nil
 }
 
-// Thread returns the id of the running thread.
-func (k *Kernel) Thread() int { return int(k.thread().id) }
-
 // Threaded reports whether the running thread must be interrupted now and then, for another thread or a timer.
 func (k *Kernel) Threaded() bool {
 	return len(k.threads) > 1 || slices.ContainsFunc(k.timers, func(t timer) bool { return t.expiry != never })
