@@ -117,12 +117,12 @@ func (s *inverter) bisectLeaves(a aim, r region, then func() bool) bool {
 func isNumber(m gauge) func(*node) bool {
 	floats := m.x.op().IsFloat() || !m.y.constant() && m.y.op().IsFloat()
 	return func(n *node) bool {
-		switch op := n.op(); {
-		case op == expr.OpConcat:
+		switch n.op() {
+		case expr.OpConcat:
 			return n.combines()
-		case op == expr.OpXor:
+		case expr.OpXor:
 			return !n.args[1].constant()
-		case op == expr.OpAdd || op == expr.OpSub || op == expr.OpMul:
+		case expr.OpAdd, expr.OpSub, expr.OpMul:
 			return floats
 		}
 		return false
@@ -143,6 +143,9 @@ func (s *inverter) crossings(a aim, l lever) []uint64 {
 	}
 	var found []uint64
 	points := landmarks(l.leaf)
+	if len(points) == 0 {
+		return nil
+	}
 	before := side(points[0])
 	for i, v := range points[1:] {
 		after := side(v)
@@ -166,6 +169,13 @@ func (s *inverter) crossings(a aim, l lever) []uint64 {
 // landmarks returns ascending values of n that are spread well whether it is an unsigned number,
 // a signed one or a float.
 func landmarks(n *node) []uint64 {
+	if n.isInput() {
+		choices, points := n.only.choices(), []uint64{}
+		for v := range choices.all() {
+			points = append(points, uint64(v))
+		}
+		return points
+	}
 	if lo, hi := n.term.Range(); hi-lo < 256 {
 		points := make([]uint64, hi-lo+1) // few enough to try them all
 		for i := range points {

@@ -17,7 +17,7 @@ type cache struct{ recent, older map[uint64]outcome }
 type outcome struct {
 	status Status
 	bytes  map[int]byte  // when Sat: the changes, by offset
-	effort time.Duration // when Unknown: the time that Z3 was allowed
+	effort time.Duration // when Unknown: the time that was allowed, or 0 for a cheap query
 }
 
 func (c *cache) get(key uint64) (outcome, bool) {

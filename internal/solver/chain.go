@@ -124,9 +124,9 @@ var (
 		{StageInvert, (*problem).invert},
 		{StageLinear, (*problem).solveLinear},
 		{StageDeduce, (*problem).deduce},
-		{StageProbe, (*problem).invertThoroughly},
 	}
-	searchStages = []step{
+	costlyStages = []step{
+		{StageProbe, (*problem).invertThoroughly},
 		{StageExhaustive, (*problem).enumerate},
 		{StageMeet, (*problem).meet},
 		{StageSearch, (*problem).search},
@@ -147,8 +147,7 @@ func (c *Chain) runAll(answer Answer, steps []step) Answer {
 func (c *Chain) attemptCostly() Answer {
 	p := &c.problem
 	var effort time.Duration
-	useZ3 := c.z3 != nil && !p.query.Cheap
-	if useZ3 {
+	if !p.query.Cheap {
 		effort = time.Until(p.deadline)
 	}
 	var key uint64
@@ -168,9 +167,9 @@ func (c *Chain) attemptCostly() Answer {
 	if c.z3 == nil && !p.query.Cheap {
 		p.searchWork *= lastResortFactor
 	}
-	answer = c.runAll(answer, searchStages)
+	answer = c.runAll(answer, costlyStages)
 	cutShort := p.late
-	if answer.Status == Unknown && useZ3 {
+	if answer.Status == Unknown && c.z3 != nil && !p.query.Cheap {
 		answer = c.run(StageZ3, c.askZ3)
 	}
 	if answer.Status != Unknown || !cutShort && !p.z3Failed && p.ctx.Err() == nil {

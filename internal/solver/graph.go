@@ -53,6 +53,15 @@ func (v *variable) choices() byteSet {
 	return byteSet{v.domain[0] & v.kept[0], v.domain[1] & v.kept[1], v.domain[2] & v.kept[2], v.domain[3] & v.kept[3]}
 }
 
+// choiceNear returns the choice nearest to value, or the present value if there is no choice.
+func (v *variable) choiceNear(value uint64) uint64 {
+	choices := v.choices()
+	for choice := range choices.outward(value) {
+		return choice
+	}
+	return v.node.value
+}
+
 type use struct{ user, older int32 }
 
 // slabNodes nodes are allocated at once, and reused by later problems.
@@ -257,6 +266,10 @@ func (g *graph) affected(r region, leaf *node) []*node {
 // try overwrites a leaf's value and recomputes the nodes, which must be in order.
 func (g *graph) try(leaf *node, value uint64, nodes []*node) {
 	leaf.value = value
+	g.run(nodes)
+}
+
+func (g *graph) run(nodes []*node) {
 	for _, n := range nodes {
 		n.value = n.compute()
 	}

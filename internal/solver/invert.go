@@ -41,14 +41,24 @@ func (p *problem) passWork() int {
 // invert makes one quick pass.
 func (p *problem) invert() Status { return p.pass(inverter{}, p.passWork()) }
 
-// invertThoroughly makes two longer passes, because a backtracking search that starts badly seldom
-// recovers.
+// restarts is how many passes begin from random values for the goal's bytes.
+const restarts = 3
+
+// invertThoroughly makes a long pass and then several short ones, because a backtracking search that
+// starts badly seldom recovers. Holding an operand as it is can be the bad start: a factor of zero,
+// or one that is too small.
 func (p *problem) invertThoroughly() Status {
 	work := p.passWork()
-	if p.pass(inverter{thorough: true}, 6*work) == Sat {
-		return Sat
+	status := p.pass(inverter{thorough: true}, 6*work)
+	for i := 0; i <= restarts && status == Unknown && !p.expired(); i++ {
+		status = p.pass(inverter{thorough: true, shuffle: true}, work)
+		for _, v := range p.variables[:p.goalVariables] {
+			if status == Unknown {
+				p.set(v, v.choiceNear(p.random.Uint64N(256)))
+			}
+		}
 	}
-	return p.pass(inverter{thorough: true, shuffle: true}, 2*work)
+	return status
 }
 
 func (p *problem) pass(s inverter, work int) Status {

@@ -88,7 +88,7 @@ func (s *inverter) matchComparison(n *node, holds bool, then func() bool) bool {
 		return s.eitherOperand(n, oneSide)
 	}
 	both := sides(n)
-	if s.thorough && equal && (s.solveSum(both, spans{{0, 0}}, then) || s.solveXor(both, exactly(0, w), then) ||
+	if s.thorough && equal && (s.solveSum(both, spans{{0, 0}}, then) == Sat || s.solveXor(both, exactly(0, w), then) ||
 		s.lift(both, exactly(0, w), then)) {
 		return true
 	}
@@ -193,17 +193,22 @@ func (s *inverter) matchArithmetic(n *node, want pattern, then func() bool) bool
 		w = bits.Len64(want.mask) // higher bits of the operands do not matter
 	}
 	target := exactly(want.over(n.value), w)
-	if s.thorough && n.combines() && (s.solveSum(s.gauge(n, w), spans{{target.bits, target.bits}}, then) || s.lift(s.gauge(n, w), want, then)) {
-		return true
+	if s.thorough && n.combines() {
+		if status := s.solveSum(s.gauge(n, w), spans{{target.bits, target.bits}}, then); status == Sat || status == Unsat && want == target {
+			return status == Sat
+		}
+		if s.lift(s.gauge(n, w), want, then) {
+			return true
+		}
 	}
 	alone := spans{{target.over(n.value), target.over(n.value)}}
-	if s.throughNeck(n, alone, then) || s.matchExactly(n, target, then) {
+	if s.thorough && s.solveCongruence(n, alone[0].lo, then) || s.throughNeck(n, alone, then) || s.matchExactly(n, target, then) {
 		return true
 	}
 	if want.mask != target.mask && s.matchExactly(n, exactly(want.over(s.random.Uint64()), w), then) {
 		return true
 	}
-	return s.thorough && s.bisect(s.ranged(n, alone), then)
+	return s.thorough && (s.withSlack(n, alone, then) || s.bisect(s.ranged(n, alone), then))
 }
 
 // matchExactly gives an arithmetic node the low bits in target, by changing one operand.
@@ -235,16 +240,6 @@ func (s *inverter) matchProduct(n *node, target pattern, then func() bool) bool 
 	return !n.args[1].constant() && s.eitherOperand(n, func(x *node, position int, _ uint64) bool {
 		return s.match(n.args[1-position], masked(1, target.mask), func() bool { return s.match(x, target, then) })
 	})
-}
-
-// inverse returns the number that gives 1 when multiplied by odd, modulo 2^64. Any odd number is
-// its own inverse to three bits, and each of Newton's steps doubles the bits.
-func inverse(odd uint64) uint64 {
-	x := odd
-	for range 5 {
-		x *= 2 - odd*x
-	}
-	return x
 }
 
 // matchRemainder moves the dividend by less than the divisor: from where it is, or from either end

@@ -24,12 +24,14 @@ func (s *inverter) within(n *node, set spans, then func() bool) bool {
 	checked := func() bool { return set.has(s.value(n)) && then() }
 	switch n.op() {
 	case expr.OpAdd, expr.OpSub, expr.OpMul:
-		if s.thorough && n.combines() && s.solveSum(s.gauge(n, n.width()), set, checked) {
-			return true
+		if s.thorough && n.combines() {
+			if status := s.solveSum(s.gauge(n, n.width()), set, checked); status != Unknown {
+				return status == Sat
+			}
 		}
 	}
-	return s.throughNeck(n, set, checked) || s.withinOperator(n, set, checked) || s.eachSample(n, set, checked) ||
-		s.thorough && s.bisect(s.ranged(n, set), checked)
+	return s.throughNeck(n, set, checked) || s.withinOperator(n, set, checked) || s.thorough && s.withSlack(n, set, checked) ||
+		s.eachSample(n, set, checked) || s.thorough && s.bisect(s.ranged(n, set), checked)
 }
 
 // eachSample aims n at single members of set: the nearest, the far end, and some between.
@@ -72,11 +74,9 @@ func (s *inverter) withinOperator(n *node, set spans, then func() bool) bool {
 		return s.within(x, set.mapped(func(r span) span { return span{top | r.lo<<low, top | r.hi<<low | expr.Mask(low)} }), then)
 	case expr.OpConcat:
 		return s.withinConcat(n, set, then)
-	case expr.OpAdd:
-		return s.eitherOperand(n, func(x *node, _ int, other uint64) bool { return s.within(x, set.plus(-other, w), then) })
-	case expr.OpSub:
+	case expr.OpAdd, expr.OpSub:
 		return s.eitherOperand(n, func(x *node, position int, other uint64) bool {
-			return s.within(x, [2]spans{set.plus(other, w), set.from(other, w)}[position], then)
+			return s.within(x, operandIn(n, position, other, set), then)
 		})
 	case expr.OpMul, expr.OpUMulHigh, expr.OpSMulHigh, expr.OpUDiv, expr.OpSDiv:
 		return s.eitherOperand(n, func(x *node, position int, other uint64) bool {
@@ -88,6 +88,68 @@ func (s *inverter) withinOperator(n *node, set spans, then func() bool) bool {
 		return s.eachEntry(n, set.has, then)
 	}
 	return false
+}
+
+// withSlack steers a sum or a product that neither operand can reach alone. One comes near enough
+// for the other to make up the rest.
+func (s *inverter) withSlack(n *node, set spans, then func() bool) bool {
+	switch {
+	case !n.combines():
+		return false
+	case n.op() == expr.OpMul:
+		return s.eitherOperand(n, func(x *node, position int, _ uint64) bool {
+			factor := n.args[1-position]
+			most := s.reach(factor).hi
+			return s.match(factor, exactly(most, n.width()), func() bool { return s.within(x, preimage(n, position, most, set), then) })
+		})
+	case n.op() != expr.OpAdd && n.op() != expr.OpSub:
+		return false
+	}
+	w := n.width()
+	return s.eitherOperand(n, func(fine *node, position int, _ uint64) bool {
+		coarse, reach := n.args[1-position], s.reach(fine)
+		near := operandIn(n, 1-position, reach.lo, set)
+		for i, r := range near {
+			if slack := reach.hi - reach.lo; n.op() == expr.OpSub && position == 1 {
+				near[i].hi += min(slack, expr.Mask(w)-r.hi)
+			} else {
+				near[i].lo -= min(slack, r.lo)
+			}
+		}
+		return s.within(coarse, near, func() bool { return s.within(fine, operandIn(n, position, s.value(coarse), set), then) })
+	})
+}
+
+// operandIn returns the values for one operand of a sum or a difference that put it in set.
+func operandIn(n *node, position int, other uint64, set spans) spans {
+	switch {
+	case n.op() == expr.OpAdd:
+		return set.plus(-other, n.width())
+	case position == 0:
+		return set.plus(other, n.width())
+	}
+	return set.from(other, n.width())
+}
+
+// reach estimates the values that n can take, from its bytes all at their least and all at their
+// greatest. Unlike a term's range, it knows that a digit is a digit.
+func (s *inverter) reach(n *node) span {
+	r := s.region(nil, n)
+	before := make([]uint64, len(r.leaves))
+	for i, leaf := range r.leaves {
+		before[i] = leaf.value
+	}
+	at := func(value func(i int) uint64) uint64 {
+		for i, leaf := range r.leaves {
+			leaf.value = value(i)
+		}
+		s.run(r.inner)
+		return n.value
+	}
+	lo := at(func(i int) uint64 { return r.leaves[i].only.choiceNear(0) })
+	hi := at(func(i int) uint64 { return r.leaves[i].only.choiceNear(255) })
+	at(func(i int) uint64 { return before[i] })
+	return span{min(lo, hi), max(lo, hi)}
 }
 
 func (s *inverter) withinConcat(n *node, set spans, then func() bool) bool {

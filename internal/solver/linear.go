@@ -14,10 +14,15 @@ const (
 	maxLinearBytes = 256
 )
 
+// sweepWork is enough to sweep a five-digit number in two equations, in a few milliseconds.
+const sweepWork = 1_000_000
+
 // unknown is a number of one or more input bytes. Its column says what adding 1 to it adds to
 // each equation. Equations are shifted to the top of a word, so all hold modulo 2^64.
 type unknown struct {
 	bytes  []*node // least significant first
+	radix  uint64  // 256, or 10 for a number in text
+	zero   uint64  // the byte that stands for the digit 0
 	column []uint64
 }
 
@@ -25,8 +30,9 @@ type unknown struct {
 // modulo a power of two. It finds the coefficients, and which bytes make up a number, by probing.
 // Whatever else the solution breaks is left to inversion.
 func (p *problem) solveLinear() Status {
+	p.solved() // brings the values up to date
 	equations := p.equations()
-	if len(equations) < 2 {
+	if len(equations) < 2 || !slices.ContainsFunc(equations, func(e equation) bool { return e.difference() != e.target }) {
 		return Unknown
 	}
 	residues := func() []uint64 {
@@ -44,8 +50,8 @@ func (p *problem) solveLinear() Status {
 	if len(r.leaves) > maxLinearBytes {
 		return Unknown
 	}
-	unknowns := joinBytes(p.columns(r, residues))
-	steps, ok := eliminate(unknowns, residues())
+	unknowns := joinDigits(p.columns(r, residues))
+	steps, ok := p.findSteps(unknowns, residues())
 	if !ok {
 		return Unknown
 	}
@@ -99,118 +105,123 @@ func (p *problem) columns(r region, residues func() []uint64) []unknown {
 		if leaf.only.pinned() || p.expired() {
 			continue
 		}
+		u := unknown{bytes: []*node{leaf}, radix: 256}
+		if leaf.only.isDigit() {
+			u.radix, u.zero = 10, '0'
+		}
 		now, moves := leaf.value, p.affected(r, leaf)
-		at := func(v uint64) []uint64 {
-			p.try(leaf, v, moves)
+		at := func(digit uint64) []uint64 {
+			p.try(leaf, u.zero+digit, moves)
 			return residues()
 		}
-		zero, column, far := at(0), at(1), at(0xdb) // any value that sets the sign and mixes bits
+		far := u.radix/2 - 1 // the greatest that is the same whether or not the byte has a sign
+		first, second, last := at(0), at(1), at(far)
 		p.try(leaf, now, moves)
 		linear := true
-		for i := range column {
-			column[i] = zero[i] - column[i]
-			linear = linear && zero[i]-far[i] == 0xdb*column[i]
+		for i := range first {
+			u.column = append(u.column, first[i]-second[i])
+			linear = linear && first[i]-last[i] == far*u.column[i]
 		}
-		if linear && twos(column) < 64 {
-			unknowns = append(unknowns, unknown{[]*node{leaf}, column})
+		if linear && twos(u.column) < 64 {
+			unknowns = append(unknowns, u)
 		}
 	}
 	return unknowns
 }
 
-// twos returns the exponent of the greatest power of two that divides a whole column.
-func twos(column []uint64) int {
-	var all uint64
-	for _, c := range column {
-		all |= c
-	}
-	return bits.TrailingZeros64(all)
-}
-
-// joinBytes makes one number of bytes that each weigh 256 times the one before. It returns the
-// widest numbers first, since only those can take every value that a solution may ask for.
-func joinBytes(bytes []unknown) []unknown {
-	slices.SortStableFunc(bytes, func(a, b unknown) int { return cmp.Compare(twos(a.column), twos(b.column)) })
-	var numbers []unknown
-	for _, b := range bytes {
-		i := slices.IndexFunc(numbers, func(u unknown) bool {
-			return slices.EqualFunc(u.column, b.column, func(low, high uint64) bool { return low<<(8*len(u.bytes)) == high })
-		})
-		if i < 0 {
-			numbers = append(numbers, b)
-		} else {
-			numbers[i].bytes = append(numbers[i].bytes, b.bytes[0])
+func (v *variable) isDigit() bool {
+	for value := range v.domain.all() {
+		if value < '0' || value > '9' {
+			return false
 		}
 	}
-	slices.SortStableFunc(numbers, func(a, b unknown) int { return cmp.Compare(len(b.bytes), len(a.bytes)) })
+	return true
+}
+
+// joinDigits makes one number of digits that each weigh the radix times the one before. It returns
+// the largest numbers first, since they are the likeliest to fit what a solution asks of them.
+func joinDigits(digits []unknown) []unknown {
+	slices.SortStableFunc(digits, func(a, b unknown) int { return cmp.Compare(twos(a.column), twos(b.column)) })
+	var numbers []unknown
+	for _, d := range digits {
+		i := slices.IndexFunc(numbers, func(u unknown) bool {
+			weight := u.greatest() + 1
+			return u.radix == d.radix && slices.EqualFunc(u.column, d.column, func(low, high uint64) bool { return low*weight == high })
+		})
+		if i < 0 {
+			numbers = append(numbers, d)
+		} else {
+			numbers[i].bytes = append(numbers[i].bytes, d.bytes[0])
+		}
+	}
+	slices.SortStableFunc(numbers, func(a, b unknown) int { return cmp.Compare(b.greatest(), a.greatest()) })
 	return numbers
+}
+
+func (u unknown) greatest() uint64 {
+	weight := uint64(1)
+	for range u.bytes {
+		weight *= u.radix
+	}
+	return weight - 1
+}
+
+func (u unknown) value() uint64 {
+	var v uint64
+	for _, b := range slices.Backward(u.bytes) {
+		v = v*u.radix + b.value - u.zero
+	}
+	return v
+}
+
+// fits reports whether the number has room for step to be added. A binary number may be signed, so
+// it is allowed to wrap.
+func (u unknown) fits(step uint64) bool {
+	if u.radix == 256 {
+		return magnitude(int64(step)) <= u.greatest()
+	}
+	return u.value()+step <= u.greatest()
 }
 
 // add returns the demands that add step to the number.
 func (u unknown) add(step uint64) []demand {
 	var demands []demand
-	for _, b := range u.bytes {
-		if step == 0 {
-			break
-		}
-		sum := step + b.value
-		demands = append(demands, demand{b, exactly(sum, 8)})
-		step = sum >> 8
+	for v, rest := u.value()+step, u.bytes; step != 0 && len(rest) > 0; v, rest = v/u.radix, rest[1:] {
+		demands = append(demands, demand{rest[0], exactly(u.zero+v%u.radix, 8)})
 	}
 	return demands
 }
 
-// eliminate returns steps for the unknowns that add exactly residues, modulo 2^64. Only odd numbers
-// have inverses there, so each pivot is the entry with the fewest factors of two: it divides all
-// the others. It overwrites its arguments.
-func eliminate(unknowns []unknown, residues []uint64) (steps []uint64, ok bool) {
-	var pivots []int // for each row, its unknown
-	for row := range residues {
-		at, pivotRow := choosePivot(unknowns, row)
-		if at < 0 {
-			break
-		}
-		pivots = append(pivots, at)
-		columns := [][]uint64{residues}
-		for _, u := range unknowns {
-			columns = append(columns, u.column)
-		}
-		for _, column := range columns {
-			column[row], column[pivotRow] = column[pivotRow], column[row]
-		}
-		pivot := unknowns[at].column
-		for below := row + 1; below < len(residues); below++ {
-			factor := divide(pivot[below], pivot[row])
-			for _, column := range columns {
-				column[below] -= factor * column[row]
-			}
-		}
-	}
-	steps = make([]uint64, len(unknowns))
-	for row, at := range slices.Backward(pivots) {
-		steps[at] = divide(residues[row], unknowns[at].column[row])
-		for i, c := range unknowns[at].column {
-			residues[i] -= steps[at] * c
-		}
-	}
-	return steps, twos(residues) == 64
-}
-
-// choosePivot searches the rows from first on. It returns -1 if they are all zero.
-func choosePivot(unknowns []unknown, first int) (at, row int) {
-	at, fewest := -1, 64
+// findSteps returns what to add to each unknown. If the first solution does not fit the numbers, it
+// goes through the values of the smallest unknown that the equations leave free.
+func (p *problem) findSteps(unknowns []unknown, residues []uint64) ([]uint64, bool) {
+	columns := make([][]uint64, len(unknowns))
 	for i, u := range unknowns {
-		for r := first; r < len(u.column); r++ {
-			if n := bits.TrailingZeros64(u.column[r]); n < fewest {
-				at, row, fewest = i, r, n
+		columns[i] = u.column
+	}
+	system, steps := eliminate(columns, residues), make([]uint64, len(unknowns))
+	solves := func() bool {
+		p.work += len(steps) * len(residues)
+		ok := system.substitute(steps)
+		for i := 0; ok && i < len(steps); i++ {
+			ok = unknowns[i].fits(steps[i])
+		}
+		return ok
+	}
+	if solves() {
+		return steps, true
+	}
+	for i, u := range slices.Backward(unknowns) {
+		if slices.Contains(system.pivots, i) {
+			continue
+		}
+		now, limit := u.value(), p.work+sweepWork
+		for v := uint64(0); v <= u.greatest() && p.work < limit && !p.expired(); v++ {
+			if steps[i] = v - now; solves() {
+				return steps, true
 			}
 		}
+		break
 	}
-	return at, row
-}
-
-// divide returns a q with q*d == v modulo 2^64, if there is one. d must not be 0.
-func divide(v, d uint64) uint64 {
-	n := bits.TrailingZeros64(d)
-	return v >> n * inverse(d>>n)
+	return nil, false
 }

@@ -102,9 +102,7 @@ func numberAt(n *node) number {
 // step picks an amount to add to a number.
 func (c *climber) step(n number) uint64 {
 	if len(n) == 1 && c.random.IntN(2) == 0 {
-		for v := range n[0].domain.outward(c.random.Uint64N(256)) {
-			return v - n.get()
-		}
+		return n[0].choiceNear(c.random.Uint64N(256)) - n.get()
 	}
 	step := uint64(1) << c.random.IntN(8*len(n))
 	if c.random.IntN(2) == 0 {

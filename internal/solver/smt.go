@@ -8,15 +8,22 @@ import (
 )
 
 // askZ3 frees the goal's bytes alone at first: that query is small, and its answer changes little.
-// Only if it has no answer does the whole slice go to Z3.
+// If it has no answer, the other bytes of the same facts are freed, which is enough to refute most
+// goals. Only then does the whole slice go to Z3. A time-out ends it all, as each query is harder
+// than the one before.
 func (c *Chain) askZ3(p *problem) Status {
 	p.complete()
-	near := p.variables[:p.goalVariables]
+	near := p.facts[:p.nearFacts]
 	if slices.ContainsFunc(p.variables[p.goalVariables:], func(v *variable) bool { return !v.pinned() }) {
-		// Z3 is no quicker with more unknowns, so after a time-out there is nothing to gain.
-		if status := c.check(p, p.facts[:p.nearFacts], near); status != Unsat {
+		if status := c.check(p, near, p.variables[:p.goalVariables]); status != Unsat {
 			return status
 		}
+	}
+	if len(p.facts) > 2*len(near) {
+		if status := c.check(p, near, p.variables); status != Sat || p.holds() {
+			return status
+		}
+		p.restore()
 	}
 	return c.check(p, p.facts, p.variables)
 }

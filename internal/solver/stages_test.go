@@ -3,14 +3,16 @@ package solver
 import (
 	"bytes"
 	"encoding/binary"
+	"hash/adler32"
 	"hash/crc32"
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"symfuzz/internal/expr"
 )
 
-// condition is a kind of check that programs make, which the built-in stages must get through.
+// condition is a kind of check that programs make.
 type condition struct {
 	name  string
 	input []byte
@@ -102,6 +104,7 @@ func withCRC(data []byte, seal uint32) []byte {
 	return binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)*seal)
 }
 
+// conditions are those that the built-in stages must get through.
 var conditions = []condition{
 	{"magic number", filler(8), func(r run) *expr.Term { return r.is(r.bigEndian(0, 8), 0x89504e470d0a1a0a) }},
 	{"xorshift and multiply", filler(4), func(r run) *expr.Term {
@@ -233,6 +236,78 @@ var conditions = []condition{
 		}
 		return r.allZero(differences)
 	}},
+	{"whitened hexadecimal", []byte("00112233445566aa"), func(r run) *expr.Term {
+		x := r.Const(0, 64)
+		for i := range 16 {
+			c := r.wide(i, 64)
+			isDigit := r.below(r.Sub(c, r.like(c, '0')), 10)
+			r.branch(r.Or(isDigit, r.below(r.Sub(c, r.like(c, 'a')), 6)))
+			x = r.Or(r.shl(x, 4), r.Sub(c, r.Ite(isDigit, r.like(c, '0'), r.like(c, 'a'-10))))
+		}
+		return r.is(r.xorShift(r.times(x, 0x9e3779b97f4a7c15), 31), 0xfedcba9876543210)
+	}},
+	{"hash of a decimal number", []byte("0000000012"), func(r run) *expr.Term {
+		return r.is(r.times(r.xorShift(r.Extract(r.decimal(0, 10), 0, 32), 11), 0x2c9277b5), 0x13572468)
+	}},
+	{"two equations in decimal numbers", []byte("00120 00045 00007"), func(r run) *expr.Term {
+		a, b, c := r.decimal(0, 5), r.decimal(6, 5), r.decimal(12, 5)
+		first, second := r.Add(r.times(a, 37), r.Add(r.times(b, 91), c)), r.Sub(r.Add(r.times(a, 3), r.times(c, 1013)), b)
+		return r.And(r.is(first, 37*51234+91*777+80808), r.is(second, 3*51234+1013*80808-777))
+	}},
+	{"product of decimal numbers", []byte("00120 00045 00007"), func(r run) *expr.Term {
+		return r.is(r.Add(r.Mul(r.decimal(0, 5), r.decimal(6, 5)), r.decimal(12, 5)), 4321987654)
+	}},
+	{"equations in short numbers", filler(6), func(r run) *expr.Term {
+		a, b, c := r.ZExt(r.word(0, 2), 32), r.SExt(r.word(2, 2), 32), r.ZExt(r.word(4, 2), 32)
+		var differences []*expr.Term
+		for _, k := range [][3]uint64{{12, 7, 30}, {5, 90, 8}, {44, 3, 61}} {
+			sum := r.Add(r.Add(r.times(a, k[0]), r.times(b, k[1])), r.times(c, k[2]))
+			differences = append(differences, r.Xor(sum, r.like(sum, k[0]*50001-k[1]*1234+k[2]*9)))
+		}
+		return r.allZero(differences)
+	}},
+	{"matrix on bytes", filler(4), func(r run) *expr.Term {
+		return r.allZero(r.linearSystem([][]uint64{{3, 82, 17, 201}, {10, 25, 44, 6}, {120, 18, 5, 43}, {37, 7, 27, 98}}, 1))
+	}},
+	{"change under an Adler sum", binary.BigEndian.AppendUint32(filler(64), adler32.Checksum(filler(64))), func(r run) *expr.Term {
+		a, b, modulus := r.Const(1, 32), r.Const(0, 32), r.Const(65521, 32)
+		for i := range 64 {
+			a = r.URem(r.Add(a, r.wide(i, 32)), modulus)
+			b = r.URem(r.Add(b, a), modulus)
+		}
+		r.branch(r.Eq(r.Or(r.shl(b, 16), a), r.bigEndian(64, 4)))
+		return r.is(r.word(8, 4), 0xfeedface)
+	}},
+	{"chained substitution", filler(12), func(r run) *expr.Term {
+		box := make([]uint64, 256)
+		for i, v := range rand.New(rand.NewPCG(1, 2)).Perm(256) {
+			box[i] = uint64(v)
+		}
+		state := r.Const(0x42, 8)
+		var differences []*expr.Term
+		for i := range 12 {
+			state = r.Lookup(expr.NewTable(box, 8), r.Add(state, r.Input(i)))
+			differences = append(differences, r.Xor(state, r.like(state, expr.Mix(4, uint64(i)))))
+		}
+		return r.allZero(differences)
+	}},
+	{"multiplication modulo a prime", filler(4), func(r run) *expr.Term {
+		x := r.times(r.ZExt(r.word(0, 4), 64), 48271)
+		return r.is(r.URem(x, r.like(x, 2147483647)), 123456789)
+	}},
+	{"rotation by a key", filler(8), func(r run) *expr.Term {
+		a, b := r.word(0, 4), r.word(4, 4)
+		return r.is(r.times(r.RotL(r.Xor(a, b), r.And(b, r.like(b, 31))), 0x51ed270b), 0xabad1dea)
+	}},
+	{"signed division by multiplying", filler(4), func(r run) *expr.Term {
+		x := r.xorShift(r.word(0, 4), 5)
+		quotient := r.Extract(r.AShr(r.times(r.SExt(x, 64), 0x51eb851f), r.Const(37, 8)), 0, 32)
+		return r.is(r.Sub(quotient, r.AShr(x, r.Const(31, 8))), math.MaxUint32-98765) // x / 100
+	}},
+	{"folded product", filler(8), func(r run) *expr.Term {
+		h := r.times(r.word(0, 8), 0x9e3779b97f4a7c15)
+		return r.is(r.Xor(r.Extract(h, 32, 32), r.Extract(h, 0, 32)), 0x0b5e55ed)
+	}},
 	{"polynomial", filler(4), func(r run) *expr.Term {
 		x := r.word(0, 4)
 		return r.is(r.Add(r.times(r.Mul(x, x), 6), r.times(x, 7)), 0x87654321)
@@ -280,6 +355,30 @@ var conditions = []condition{
 	}},
 }
 
+// coupledConditions need several words changed at once, in ways that are left to Z3.
+var coupledConditions = []condition{
+	{"system of XORs", filler(12), func(r run) *expr.Term {
+		mixed := func(w [3]*expr.Term, i int) *expr.Term {
+			return r.Xor(r.Xor(r.rotl(w[i], 3), r.shr(w[(i+1)%3], 5)), r.xorShift(r.shl(w[(i+2)%3], 2), 7))
+		}
+		words := [3]*expr.Term{r.word(0, 4), r.word(4, 4), r.word(8, 4)}
+		secret := [3]*expr.Term{r.Const(0x1badcafe, 32), r.Const(0x8badf00d, 32), r.Const(0xdefec8ed, 32)}
+		var differences []*expr.Term
+		for i := range words {
+			differences = append(differences, r.Xor(mixed(words, i), mixed(secret, i)))
+		}
+		return r.allZero(differences)
+	}},
+	{"equations in mixed words", filler(8), func(r run) *expr.Term {
+		a, b := r.xorShift(r.word(0, 4), 7), r.rotl(r.times(r.word(4, 4), 0x3779b1), 11)
+		return r.And(r.is(r.Add(r.times(a, 7), r.times(b, 12)), 0x0ddba11), r.is(r.Add(r.times(a, 9), r.times(b, 5)), 0xca55e77e))
+	}},
+	{"sum and XOR of two words", filler(8), func(r run) *expr.Term {
+		a, b := r.word(0, 4), r.word(4, 4)
+		return r.And(r.is(r.Add(r.times(a, 3), b), 3*0x12345678+0x0fedcba9), r.is(r.Xor(a, r.times(b, 6)), 0x12345678^6*0x0fedcba9))
+	}},
+}
+
 func (c condition) query() Query {
 	r := newRun(c.input)
 	return r.query(c.goal(r))
@@ -294,6 +393,13 @@ func TestBuiltInStages(t *testing.T) {
 				t.Fatal("the input met the goal already")
 			}
 		})
+	}
+}
+
+func TestZ3Stage(t *testing.T) {
+	chain := withZ3(t)
+	for _, c := range coupledConditions {
+		t.Run(c.name, func(t *testing.T) { solve(t, chain, c.query(), Sat) })
 	}
 }
 

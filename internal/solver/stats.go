@@ -11,8 +11,8 @@ const (
 	StageInvert                  // works back from the goal through each operator, and repairs what breaks
 	StageLinear                  // solves systems of linear equations modulo a power of two
 	StageDeduce                  // derives what the facts force, then inverts again
-	StageProbe                   // inverts again, solving sums, XORs and monotonic parts as black boxes
 	StageCache                   // recalls what the stages below said of the same question
+	StageProbe                   // inverts again, solving sums, XORs and monotonic parts as black boxes
 	StageExhaustive              // tries every value of a few bytes
 	StageMeet                    // meets a byte-wise hash in the middle
 	StageSearch                  // local search on how far the conditions are from holding
@@ -21,7 +21,7 @@ const (
 )
 
 func (s Stage) String() string {
-	return [numStages]string{"slice", "invert", "linear", "deduce", "probe", "cache", "exhaustive", "meet", "search", "z3"}[s]
+	return [numStages]string{"slice", "invert", "linear", "deduce", "cache", "probe", "exhaustive", "meet", "search", "z3"}[s]
 }
 
 // Stats counts a Chain's work. Sat, Unsat and Unknown add up to Queries.

@@ -20,6 +20,7 @@ const (
 type summand struct {
 	variable *variable
 	options  []option // the smallest change first
+	partial  bool     // some shares were too large to list
 	// These describe this summand and all later ones together.
 	least, most int64
 	step        uint64 // divides every total; 0 when the only total is 0
@@ -41,16 +42,18 @@ type knapsack struct {
 
 // solveSum steers a gauge into set, on the guess that each byte adds a share of its own. That is so
 // for additive checksums, for polynomial hashes, and for linear equations in numbers written out
-// in digits, where no single operand can be changed to any value.
-func (s *inverter) solveSum(m gauge, set spans, then func() bool) bool {
+// in digits, where no single operand can be changed to any value. It returns Unsat when the
+// guess is right and it has tried every solution, so that other methods need not try.
+func (s *inverter) solveSum(m gauge, set spans, then func() bool) Status {
 	levers := s.levers(m, 4*maxSummands)
 	if len(levers) < 2 || !s.additive(m, levers) {
-		return false
+		return Unknown
 	}
 	slices.SortStableFunc(levers, func(a, b lever) int { return s.byFreedom(a.leaf, b.leaf) })
-	k := knapsack{inverter: s, then: then}
+	k, complete := knapsack{inverter: s, then: then}, len(levers) <= maxSummands
 	for _, l := range levers[:min(len(levers), maxSummands)] {
-		if u := s.summand(m, l); len(u.options) > 1 {
+		u := s.summand(m, l)
+		if complete = complete && !u.partial; len(u.options) > 1 {
 			k.summands = append(k.summands, u)
 		}
 	}
@@ -58,10 +61,13 @@ func (s *inverter) solveSum(m gauge, set spans, then func() bool) bool {
 	k.until = s.share()
 	for _, r := range set.plus(-m.difference(), m.width) {
 		if k.reach(r, m.width) {
-			return true
+			return Sat
 		}
 	}
-	return false
+	if complete && !k.done() {
+		return Unsat
+	}
+	return Unknown
 }
 
 // additive tests the guess, by moving all the levers one at a time and then together.
@@ -96,7 +102,9 @@ func (s *inverter) summand(m gauge, l lever) summand {
 	for value := range choices.outward(now) {
 		s.try(l.leaf, value, l.moves)
 		share := expr.Signed(m.difference()-base, m.width)
-		if (share != 0 || len(u.options) == 0) && -maxShare < share && share < maxShare {
+		if magnitude(share) >= maxShare {
+			u.partial = true
+		} else if share != 0 || len(u.options) == 0 {
 			u.options = append(u.options, option{value, share})
 			u.least, u.most, u.step = min(u.least, share), max(u.most, share), gcd(u.step, magnitude(share))
 		}
@@ -173,4 +181,4 @@ func gcd(a, b uint64) uint64 {
 	return a
 }
 
-func magnitude(v int64) uint64 { return uint64(max(v, -v)) }
+func magnitude(v int64) uint64 { return difference(uint64(v)^1<<63, 1<<63) }

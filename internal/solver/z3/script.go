@@ -25,8 +25,10 @@ const (
 	floatTactic      = "(then simplify propagate-values fpa2bv simplify bit-blast sat)"
 )
 
-// preamble opens the scope that each query replaces, which costs a seventh of a reset.
-const preamble = "(push)\n"
+// preamble fixes the results that the floating-point theory leaves open, which would otherwise be
+// uninterpreted functions that bit-blasting cannot decide. Then it opens the scope that each query
+// replaces, which costs a seventh of a reset.
+const preamble = "(set-option :rewriter.hi_fp_unspecified true)\n(push)\n"
 
 // script is one query in SMT-LIB 2. Every term is a bit-vector, conditions included.
 type script struct {

@@ -82,6 +82,23 @@ func TestFloatScriptsAgreeWithEvaluation(t *testing.T) {
 	}
 }
 
+func TestModelsMeetTheFacts(t *testing.T) {
+	s := realZ3(t)
+	for seed := range uint64(150) {
+		g := exprtest.New(seed, 2)
+		term := g.Sample(g.AnyWidth(), 3).Term
+		if seed < 2 {
+			f := g.IntToFloat(g.Input(0), 32)
+			term = []*expr.Term{g.FloatToInt(g.FAdd(f, f), 32), g.FloatToFloat(f, 64)}[seed]
+		}
+		want := term.Eval(g.RandomInput(2))
+		reply, err := s.Check(t.Context(), []Fact{{term, expr.Mask(term.Width()), want}}, anyByte, ample)
+		if err != nil || reply.Verdict != Sat || term.Eval([]byte{reply.Model[0], reply.Model[1]}) != want {
+			t.Fatalf("seed %d: %v = %#x: got %v, %v", seed, term, want, reply, err)
+		}
+	}
+}
+
 func TestOnlyFreeBytesChange(t *testing.T) {
 	b := expr.NewBuilder([]byte{10, 20})
 	sum := []Fact{{b.Add(b.Input(0), b.Input(1)), 0xff, 50}}
