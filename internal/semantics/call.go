@@ -130,12 +130,6 @@ func (c *call) keep(cond *expr.Term) bool {
 	return holds(cond)
 }
 
-// decide reports a choice that the function makes, and returns it.
-func (c *call) decide(cond *expr.Term) bool {
-	c.branch(c.site, cond, c.returnTo, c.returnTo)
-	return holds(cond)
-}
-
 // byteAt returns a byte of memory, or nil if it cannot be read.
 func (c *call) byteAt(addr uint64) *expr.Term {
 	var cells [1]cell

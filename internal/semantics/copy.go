@@ -119,7 +119,11 @@ func (c *call) endOf(n int) *expr.Term {
 func (c *call) copyString(to, limit *expr.Term) {
 	from := c.pointer(1)
 	length := c.length(from, c.pin(c.site, PinLength, limit))
-	c.access(c.site, to, c.Add(c.term(length), c.word(1)), true)
+	size := c.Add(c.term(length), c.word(1))
+	if limit.Value() == unlimited {
+		c.access(c.site, c.word(from), size, false)
+	}
+	c.access(c.site, to, size, true)
 	c.copies(c.pin(c.site, PinAddress, to), c.symbolicCells(from, c.fix(length)))
 }
 

@@ -8,7 +8,8 @@ import (
 )
 
 // Listener hears what a run does with symbolic values. During a call the machine stands
-// before the instruction or function concerned, unless the event says otherwise.
+// before the instruction or function concerned. The exceptions come just after it: an
+// Allocation, the events of scanf, and the pin of a length that was passed to read or fread.
 //
 // The path condition is made of each Branch, Jump and Assumption. The other events add nothing
 // to it: they are places to ask for a bug, or hints.

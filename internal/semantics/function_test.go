@@ -25,7 +25,7 @@ func randomNumber(r *rand.Rand) []byte {
 	for len(text) < 24 {
 		text = append(text, pick("||| |\t")+pick("|||-|+")+pick("||||0|0x1")...)
 		text = append(text, randomFrom(r, "01234567890189"+pick("|||bF"), r.IntN([]int{5, 8, 20}[r.IntN(3)]))...)
-		text = append(text, pick(" | |.|.|,|\x00")...)
+		text = append(text, pick(" | |.|.|,|\x00|e3 |E-11,")...)
 	}
 	return text
 }

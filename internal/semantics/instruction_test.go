@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/cpu"
+
 	"symfuzz/internal/testprog"
 	"symfuzz/internal/x86"
 )
@@ -162,6 +164,9 @@ func (c instructionCase) randomData(r *rand.Rand) (data []byte) {
 // TestInstructions builds terms from one input, and checks that they predict what the real CPU does with others.
 func TestInstructions(t *testing.T) {
 	const traces, inputsPerTrace = 4, 6
+	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI2 || !cpu.X86.HasADX {
+		t.Skip("the oracle is this CPU, which lacks AVX2, BMI2 or ADX")
+	}
 	cases := readInstructionCases(t)
 	h := newHarness(t, testprog.Source(t, "instructions.c", instructionProgram(cases)), "-O1")
 	for number, c := range cases {

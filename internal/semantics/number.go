@@ -11,9 +11,10 @@ import (
 const (
 	// maxNumberText is how much of a string is looked at for a number and the blanks before it.
 	maxNumberText = 128
-	// exactDigits is how many decimal digits a float64 always holds. Dividing such a
-	// number by a power of ten rounds as strtod does.
+	// A float64 holds any exactDigits decimal digits, and the powers of ten up to exactPowers.
+	// One product or quotient of the two therefore rounds as strtod does.
 	exactDigits = 15
+	exactPowers = 22
 )
 
 // numberModels covers the conversions of text to numbers. The result is a term over the
@@ -204,7 +205,9 @@ func (r *reader) expect(cond *expr.Term) bool {
 	if holds(cond) {
 		return r.keep(cond)
 	}
-	return r.decide(cond)
+	r.branch(r.site, cond, r.returnTo, r.returnTo)
+	r.keep(r.isZero(r.peek(0))) // scanf tells the end of the text from a mismatch
+	return false
 }
 
 func (r *reader) reportNumber(value *expr.Term, digits []cell, base int, hasSign bool) {
@@ -213,7 +216,7 @@ func (r *reader) reportNumber(value *expr.Term, digits []cell, base int, hasSign
 	}
 }
 
-// float reads what strtod does, in plain decimal notation with a point.
+// float reads what strtod does, in decimal notation with a point. Any exponent is pinned.
 func (r *reader) float(width int) *expr.Term {
 	r.skipSpace()
 	negative, hasSign := r.readSign()
@@ -228,21 +231,54 @@ func (r *reader) float(width int) *expr.Term {
 		fraction = r.readDigits(10)
 	}
 	digits := slices.Concat(whole, fraction)
-	if next := r.peek(0); r.keep(r.Or(r.isLetter(next, 'e'), r.isLetter(next, 'x'))) || len(digits) == 0 {
+	if len(digits) == 0 || r.keep(r.isLetter(r.peek(0), 'x')) {
 		return r.giveUp(width)
 	}
+	exponent, ok := r.readExponent()
+	value := r.decimal(digits, exponent-len(fraction))
+	if !ok || value == nil {
+		return r.giveUp(width)
+	}
+	value = r.Xor(r.FloatToFloat(value, width), r.Concat(negative, r.Const(0, width-1)))
+	r.reportNumber(value, whole, 10, hasSign)
+	return value
+}
+
+// readExponent returns the power of ten that follows a number, and false if that is malformed.
+func (r *reader) readExponent() (exponent int, ok bool) {
+	if !r.keep(r.isLetter(r.peek(0), 'e')) {
+		return 0, true
+	}
+	r.at++
+	negative, _ := r.readSign()
+	digits := r.readDigits(10)
+	value, fits := r.valueOf(digits, 10)
+	if len(digits) == 0 || !fits || value.Value() > maxNumberText {
+		return 0, false
+	}
+	if exponent = int(r.pin(r.site, PinValue, value)); r.keep(negative) {
+		exponent = -exponent
+	}
+	return exponent, true
+}
+
+// decimal returns the float64 nearest to digits times a power of ten, or nil if that takes more than one rounding.
+func (r *reader) decimal(digits []cell, exponent int) *expr.Term {
 	for ; len(digits) > exactDigits; digits = digits[1:] {
-		if len(fraction) > exactDigits || !r.keep(r.is(join(r.Builder, digits[:1]), '0')) {
-			return r.giveUp(width)
+		if !r.keep(r.is(join(r.Builder, digits[:1]), '0')) {
+			return nil
 		}
 	}
 	mantissa, _ := r.valueOf(digits, 10)
-	value := r.IntToFloat(mantissa, 64)
-	if len(fraction) > 0 {
-		value = r.FDiv(value, r.word(math.Float64bits(math.Pow10(len(fraction)))))
+	value, magnitude := r.IntToFloat(mantissa, 64), max(exponent, -exponent)
+	scale := r.word(math.Float64bits(math.Pow10(magnitude)))
+	switch {
+	case magnitude > exactPowers:
+		return nil
+	case exponent < 0:
+		return r.FDiv(value, scale)
+	case exponent > 0:
+		return r.FMul(value, scale)
 	}
-	value = r.FloatToFloat(value, width)
-	value = r.Xor(value, r.Concat(negative, r.Const(0, width-1)))
-	r.reportNumber(value, whole, 10, hasSign)
 	return value
 }

@@ -99,7 +99,7 @@ func (c *call) found(s search) {
 // searchModels covers the functions that look for a place in a string.
 func searchModels() map[string]func(*call) {
 	return map[string]func(*call){
-		"strlen":    func(c *call) { c.found(c.length(c.pointer(0), unlimited)) },
+		"strlen":    (*call).measure,
 		"strnlen":   func(c *call) { c.found(c.length(c.pointer(0), c.pin(c.site, PinLength, c.arg(1)))) },
 		"strchr":    func(c *call) { c.findInString(false) },
 		"strchrnul": func(c *call) { c.findInString(true) },
@@ -121,6 +121,16 @@ func (c *call) length(addr, limit uint64) search {
 	return c.walk(addr, limit, c.word(limit), func(s *search, i uint64, x *expr.Term) bool {
 		return s.add(c.isZero(x), c.word(i))
 	})
+}
+
+// measure models strlen. A string that loses its terminator is read past its object.
+func (c *call) measure() {
+	addr := c.pointer(0)
+	length := c.length(addr, unlimited)
+	if len(length.cases) > 0 && !c.fromRuntime() {
+		c.access(c.site, c.word(addr), c.Add(c.term(length), c.word(1)), false)
+	}
+	c.found(length)
 }
 
 // sought returns the character in the second argument.

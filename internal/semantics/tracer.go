@@ -110,7 +110,7 @@ func (t *Tracer) setStop(addr uint64, reason stopReason, on bool) {
 	}
 }
 
-// Stop ends the run once the current instruction has run. The listener hears no more of it.
+// Stop ends the run where it stands. The listener hears no more of it.
 func (t *Tracer) Stop() { t.stopped, t.listener = true, Ignore{} }
 
 // Forget makes everything concrete once the current instruction has run. Input that is read later is still tracked.

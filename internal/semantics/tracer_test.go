@@ -121,6 +121,31 @@ var scenarioTests = map[string]func(scenarios){
 		s.run("l\x02").flipsLast(s.T, "l\x07")
 		s.interpretedAtMost(planAfter + 100)
 	},
+	"terms pass between threads and past a signal": func(s scenarios) { s.run("t11").flipsLast(s.T, "t\x04\x05") },
+	"strlen reads as far as the input says": func(s scenarios) {
+		if a := only(s, s.run("ua\x00bc").accesses); a.Size.Value() != 2 || a.Size.Eval([]byte("uabcd")) <= 4 {
+			s.Errorf("got %+v", a)
+		}
+	},
+	"a system call's length is pinned": func(s scenarios) {
+		r := s.run("r\x03abcd")
+		if pin := only(s, r.assumptions); pin.Covers != (Range{2, 3}) || !only(s, r.accesses).Write {
+			s.Errorf("got %+v and %+v", pin, r.accesses)
+		}
+		only(s, r.branches)
+		r.flipsLast(s.T, "r\x03axcd")
+	},
+	"a seek is pinned": func(s scenarios) {
+		r := s.run("e\x03abcd")
+		only(s, r.assumptions)
+		r.flipsLast(s.T, "e\x03axcd")
+	},
+	"a term that the CPU contradicts is dropped and reported": func(s scenarios) {
+		r := (&recorder{tracked: func(offset int) bool { return offset > 0 }}).run(s, s.tracer, []byte("f\x01"))
+		if only(s, r.losses); s.tracer.Stats().Mismatches != 1 || len(r.path) > 0 {
+			s.Errorf("path %v, lost %+v", r.path, r.losses)
+		}
+	},
 	"tracing goes on after longjmp": func(s scenarios) { s.run("o11").flipsLast(s.T, "o1\x07") },
 	"an instruction with no model is reported": func(s scenarios) {
 		if loss := only(s, s.run("x1").losses); !strings.HasPrefix(loss.What, "fi") {
@@ -189,7 +214,7 @@ func TestScenarios(t *testing.T) {
 	for _, build := range []string{"gcc -O0", "gcc -O2", "clang -O0", "clang -O2", "gcc -O2 -static"} {
 		t.Run(build, func(t *testing.T) {
 			words := strings.Fields(build)
-			tracer := newTracer(t, testprog.BuildWith(t, words[0], "testdata/events.c", words[1:]...))
+			tracer := newTracer(t, testprog.BuildWith(t, words[0], "testdata/events.c", append(words[1:], "-pthread")...))
 			for name, test := range scenarioTests {
 				t.Run(name, func(t *testing.T) { test(scenarios{t, tracer}) })
 			}

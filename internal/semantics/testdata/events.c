@@ -1,11 +1,14 @@
 /* Small programs that each cause some events. The first input byte chooses one. */
+#include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <xmmintrin.h>
 
 #define SEPARATE __attribute__((noinline))
 
@@ -78,6 +81,41 @@ SEPARATE static void read_field(void)
     free(field);
 }
 
+SEPARATE static void read_again(size_t n)
+{
+    char field[16];
+
+    if (pread(0, field, n, 2) == (ssize_t)n && field[1] == 'x')
+        hit();
+}
+
+SEPARATE static void round_upward(int x)
+{
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
+    if (_mm_cvtss_si32(_mm_set_ss(x / 8.0f)) == 7)
+        hit();
+}
+
+static void on_signal(int number) { sink = number + in[1]; }
+
+static void *in_thread(void *unused)
+{
+    raise(SIGUSR1);
+    in[2] = in[1] + 1;
+    return unused;
+}
+
+SEPARATE static void share_with_thread(int x)
+{
+    pthread_t thread;
+
+    signal(SIGUSR1, on_signal);
+    pthread_create(&thread, NULL, in_thread, NULL);
+    pthread_join(thread, NULL);
+    if (x + in[2] == 10)
+        hit();
+}
+
 int main(void)
 {
     char line[64], *p;
@@ -99,6 +137,11 @@ int main(void)
     case 'x': sink = (long double)in[0] * turns; break;
     case 'o': leave_by_longjmp(); break;
     case 's': if (!strcmp((char *)in, "longer")) hit(); break;
+    case 't': share_with_thread(in[0]); break;
+    case 'u': p = memcpy(malloc(4), in, 4); sink = strlen(p); break;
+    case 'r': read_again(in[0]); break;
+    case 'e': fseek(stdin, in[0], SEEK_SET); if (getchar() == 'x') hit(); break;
+    case 'f': round_upward(in[0]); break;
     case 'F': read_field(); break;
     case 'K': if (fgets(line, sizeof line, stdin) && !strcmp(strtok(line, " \n"), "keyword")) hit(); break;
     case 'N': if (fgets(line, sizeof line, stdin) && atoi(line) == -123456) hit(); break;
