@@ -1,0 +1,159 @@
+package fuzz
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// directedShare is the part of the picks that the auto schedule gives out by nearness to the targets.
+	// The rest goes by coverage alone, since the way to a bug often starts with a detour.
+	directedShare = 0.7
+	// levelDecay is the share of each level of nearness relative to the next nearer one.
+	levelDecay = 0.5
+	// plainWeight is the weight of an entry that is not favoured. AFL skips those 19 times in 20.
+	plainWeight = 1.0 / 20
+	// faultyWeight is the weight of an entry with an error, which most of its mutants inherit.
+	faultyWeight = 1.0 / 4
+	// youth is the work after which an entry's weight has halved.
+	youth = 4 * baseEnergy
+	// drawUpkeep is the work between two weighings, for each entry. It holds weighing to about 2% of the time.
+	drawUpkeep = 10 * time.Microsecond
+)
+
+// lottery picks entries at random by weight.
+type lottery struct {
+	odds    []float64     // by entry, the sum of the weights up to and including it
+	levels  [][][]int     // for each live target, the entries' indexes in groups of equal nearness, the nearest first
+	stale   bool          // favoured entries and levels are out of date
+	expires time.Duration // the corpus's work at which to weigh again
+}
+
+// turn is what a fuzzer needs to mutate an entry without holding the corpus's lock.
+type turn struct {
+	entry     *entry
+	data      []byte
+	energy    time.Duration
+	trim      bool
+	constants [][]byte
+	donors    [4][]byte
+}
+
+// pick chooses the entry to mutate next. The corpus must not be empty.
+func (c *Corpus) pick(r *rng, mayTrim bool) turn {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.work >= c.lottery.expires {
+		c.weigh()
+	}
+	e := c.draw(r)
+	e.picks++
+	c.current = e.id
+	t := turn{entry: e, data: e.data, energy: c.energy(e), trim: mayTrim && e.favoured && !e.trimmed, constants: c.constants.tokens}
+	e.trimmed = e.trimmed || t.trim
+	for i := range t.donors {
+		t.donors[i] = c.draw(r).data
+	}
+	return t
+}
+
+func (c *Corpus) draw(r *rng) *entry {
+	odds := c.lottery.odds
+	i, _ := slices.BinarySearch(odds, r.fraction()*odds[len(odds)-1])
+	return c.entries[i]
+}
+
+// charge records the work of a turn.
+func (c *Corpus) charge(t *turn, work time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.work += work
+	// A turn ages its entry by one base energy, however long the schedule made it, and more for running over.
+	t.entry.spent += max(baseEnergy, baseEnergy+work-t.energy)
+}
+
+// weight is an entry's undirected weight. It falls with the work spent on the entry, so new ones
+// get their turns first, and one whose mutants are slow gets fewer.
+func (e *entry) weight() float64 {
+	weight := float64(youth) / float64(youth+e.spent)
+	if !e.favoured {
+		weight *= plainWeight
+	}
+	if e.faulty {
+		weight *= faultyWeight
+	}
+	return weight
+}
+
+func (c *Corpus) weigh() {
+	l := &c.lottery
+	if c.ruler.update(c.entries) || l.stale {
+		c.rank()
+	}
+	l.odds = slices.Grow(l.odds[:0], len(c.entries))
+	var total float64
+	for _, e := range c.entries {
+		l.odds = append(l.odds, e.weight())
+		total += e.weight()
+	}
+	for _, levels := range l.levels {
+		share := total * directedShare / (1 - directedShare) / float64(len(l.levels))
+		for i, level := range levels {
+			part := share
+			if i < len(levels)-1 {
+				part *= 1 - levelDecay
+			}
+			c.shareOut(part, level)
+			share -= part
+		}
+	}
+	for i := 1; i < len(l.odds); i++ {
+		l.odds[i] += l.odds[i-1]
+	}
+	l.expires = c.work + drawUpkeep*time.Duration(len(c.entries)*(1+len(l.levels)))
+}
+
+// shareOut divides a weight among some entries, in proportion to their undirected weights.
+func (c *Corpus) shareOut(share float64, among []int) {
+	var total float64
+	for _, i := range among {
+		total += c.entries[i].weight()
+	}
+	for _, i := range among {
+		c.lottery.odds[i] += share * c.entries[i].weight() / total
+	}
+}
+
+// rank chooses the favoured entries, and sorts the entries into levels for each live target.
+func (c *Corpus) rank() {
+	for _, e := range c.entries {
+		e.favoured = false
+	}
+	c.general.favour()
+	c.lottery.levels, c.lottery.stale = nil, false
+	for target, lanes := range c.lanes {
+		if c.Schedule != Auto || c.retired[target].Load() {
+			continue
+		}
+		for i := range lanes {
+			lanes[i].favour()
+		}
+		c.lottery.levels = append(c.lottery.levels, c.levels(target))
+	}
+}
+
+func (c *Corpus) levels(target int) (levels [][]int) {
+	compare := func(i, j int) int {
+		a, b := c.entries[i], c.entries[j]
+		return cmp.Or(cmp.Compare(b.stages[target], a.stages[target]), cmp.Compare(a.distances[target], b.distances[target]))
+	}
+	for i := range c.entries {
+		at, found := slices.BinarySearchFunc(levels, i, func(level []int, i int) int { return compare(level[0], i) })
+		if !found {
+			levels = slices.Insert(levels, at, nil)
+		}
+		levels[at] = append(levels[at], i)
+	}
+	return levels
+}
