@@ -1,0 +1,286 @@
+// Package campaign runs the workers, divides their time between fuzzing and solving,
+// and keeps the output folder up to date.
+//
+// All that a campaign knows can be rebuilt from its folder, so a caller may restart one that died.
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"symfuzz/internal/cfg"
+	"symfuzz/internal/finding"
+	"symfuzz/internal/fuzz"
+	"symfuzz/internal/guide"
+	"symfuzz/internal/program"
+	"symfuzz/internal/store"
+	"symfuzz/internal/target"
+	"symfuzz/internal/vm"
+)
+
+// Until says when a campaign with targets has done its job.
+type Until string
+
+// The conditions for stopping.
+const (
+	UntilReached Until = "reached"
+	UntilExposed Until = "exposed"
+	UntilTime    Until = "time"
+)
+
+// Method says which halves of SymFuzz take part.
+type Method int
+
+// The methods.
+const (
+	FuzzAndSolve Method = iota
+	FuzzOnly
+	SolveOnly
+)
+
+// Config describes a campaign.
+type Config struct {
+	Command    finding.Command
+	Targets    []target.Target
+	Seeds      []store.SeedFile
+	Dictionary [][]byte
+	Store      *store.Store
+	Listener   Listener
+
+	Method   Method
+	Schedule fuzz.Schedule
+	Workers  int
+	Seed     uint64
+	Until    Until
+	Start    time.Time     // when the user started it, so that times include the set-up
+	Duration time.Duration // from Start; 0 means no limit
+}
+
+// Listener is told what happens. Its methods are never called at the same time.
+type Listener interface {
+	Note(text string)
+	Reached(target TargetState)
+	// Found is called once the finding's input is safely on disk.
+	Found(found Found)
+	// Progress is called about once a second.
+	Progress(status Status)
+}
+
+// exactPatience multiplies the time limit for the runs that examine an error. They check more,
+// and translate their code for the first time.
+const exactPatience = 10
+
+type campaign struct {
+	Config
+	guide   *guide.Guide // nil without targets
+	corpus  *fuzz.Corpus
+	workers []*worker
+	triage  *finding.Triage
+	crashes crashDesk
+	solver  *solver // nil when the method has none
+	board   *board
+	stop    context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
+}
+
+// Run carries out a campaign until it has done its job, its time is up, or ctx is cancelled.
+// It resumes whatever the store holds.
+func Run(ctx context.Context, config Config) (Status, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if config.Duration > 0 {
+		timer := time.AfterFunc(time.Until(config.Start.Add(config.Duration)), func() { stop(TimeUp) })
+		defer timer.Stop()
+	}
+	c := &campaign{Config: config, stop: stop, board: newBoard(config)}
+	c.crashes.groups = map[string]*group{}
+	defer c.close()
+	if err := c.setUp(ctx); err != nil {
+		return Status{}, err
+	}
+	if err := c.resumeFindings(); err != nil {
+		return Status{}, err
+	}
+
+	var background sync.WaitGroup
+	background.Go(func() { c.publishRegularly(ctx) })
+	if err := c.workers[0].loadCorpus(ctx); err != nil {
+		stop(err)
+	}
+	for _, w := range c.workers {
+		background.Go(func() { w.run(ctx) })
+	}
+	background.Wait()
+	return c.finish(context.Cause(ctx))
+}
+
+func (c *campaign) finish(cause error) (Status, error) {
+	c.settleAll()
+	status := c.status()
+	err := errors.Join(c.board.failure(), c.publish(status))
+	if ending, ok := errors.AsType[Ending](cause); ok {
+		status.Ending = ending
+	} else if errors.Is(cause, context.Canceled) {
+		status.Ending = Interrupted
+	} else {
+		err = cause
+	}
+	return status, err
+}
+
+// fail ends the campaign with an error, even if it is ending already.
+func (c *campaign) fail(err error) {
+	c.board.fail(err)
+	c.stop(err)
+}
+
+// setUp starts the machines and analyzes the program, as much of it as possible at the same time.
+func (c *campaign) setUp(ctx context.Context) error {
+	fast := c.machineConfig(c.Command)
+	fast.Mode, fast.Edges, fast.Cancel = vm.Fast, new(vm.EdgeTable), ctx.Done()
+	machines := make([]*vm.Machine, c.Workers)
+	tasks := []func() error{c.analyze}
+	for i := range machines {
+		tasks = append(tasks, func() (err error) {
+			machines[i], err = vm.New(fast)
+			return err
+		})
+	}
+	err := together(tasks...)
+
+	c.corpus = fuzz.NewCorpus(fuzz.Config{
+		Schedule: c.Schedule, Targets: c.Targets, Guide: c.guide, Dictionary: c.Dictionary, Seed: c.Seed,
+		Budget: c.Duration * time.Duration(c.Workers), Timeout: c.Command.Timeout,
+	})
+	for i, machine := range machines {
+		if machine != nil {
+			c.workers = append(c.workers, newWorker(c, machine, i))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, machine := range machines {
+		if !machine.ReadsInput() {
+			return c.inputIgnored(machine.Run(nil))
+		}
+	}
+	return together(c.startTriage, c.startSolver)
+}
+
+func (c *campaign) startTriage() (err error) {
+	c.triage, err = finding.NewTriage(c.machineConfig(c.patientCommand()), c.Targets)
+	return err
+}
+
+// together runs the tasks at the same time, and returns the error of the first in the list that has one.
+func together(tasks ...func() error) error {
+	errs := make([]error, len(tasks))
+	var running sync.WaitGroup
+	for i, task := range tasks {
+		running.Go(func() { errs[i] = task() })
+	}
+	running.Wait()
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *campaign) analyze() error {
+	if len(c.Targets) == 0 {
+		return nil
+	}
+	graph, err := cfg.Build(c.Command.Program, target.Modules(c.Targets)...)
+	if err == nil {
+		c.guide = guide.New(graph, c.Targets)
+	}
+	return err
+}
+
+func (c *campaign) patientCommand() finding.Command {
+	command := c.Command
+	command.Timeout *= exactPatience
+	return command
+}
+
+// machineConfig configures an Exact machine with a probe at each target's sites.
+func (c *campaign) machineConfig(command finding.Command) vm.Config {
+	config := command.Machine(c.Store.CurrentInput())
+	config.Notice = c.board.note
+	for _, t := range c.Targets {
+		var sites [][]program.Location
+		for _, site := range t.Sites {
+			sites = append(sites, site.Entries)
+		}
+		config.Probes = append(config.Probes, sites)
+	}
+	return config
+}
+
+// inputIgnored explains a program that ended before it looked at its input.
+func (c *campaign) inputIgnored(result *vm.Result) error {
+	source, remedy := "standard input", "if it takes a file name, put @@ in its arguments where that goes"
+	if c.Command.TakesFile() {
+		source, remedy = "the file that @@ stands for", "check its arguments, or leave out @@ if it reads standard input"
+	}
+	var ending string
+	switch result.End {
+	case vm.Failed:
+		return result.Failure
+	case vm.Interrupted:
+		return errors.New("the campaign was stopped before the program had started and read its input")
+	case vm.Hung:
+		ending, remedy = "ran past the time limit", "raise the limit with -t"
+	case vm.OutOfMemory:
+		ending, remedy = "ran out of memory", "raise the limit with -m"
+	case vm.Crashed:
+		ending, remedy = "crashed", "no input can change that"
+	default:
+		ending = fmt.Sprintf("exited with status %d", result.Status)
+	}
+	return fmt.Errorf("%s %s without reading %s; %s. `symfuzz replay` shows what it prints", c.Command.Args[0], ending, source, remedy)
+}
+
+func (c *campaign) close() {
+	for _, w := range c.workers {
+		w.machine.Close()
+	}
+	if c.triage != nil {
+		c.triage.Close()
+	}
+	if c.solver != nil {
+		c.solver.engine.Close()
+	}
+}
+
+// checkGoal stops the campaign if it has done its job, and otherwise turns it away from the targets it is done with.
+func (c *campaign) checkGoal() {
+	var done []int
+	for i := range c.Targets {
+		if !c.wanted(i) {
+			done = append(done, i)
+		}
+	}
+	switch {
+	case len(done) < len(c.Targets):
+		for _, i := range done {
+			c.corpus.Retire(i)
+		}
+	case len(done) == 0:
+	case c.Until == UntilReached:
+		c.stop(AllReached)
+	case c.Until == UntilExposed:
+		c.stop(AllExposed)
+	}
+}
+
+// wanted reports whether the campaign has yet to do its job for a target.
+func (c *campaign) wanted(target int) bool {
+	state := c.board.target(target)
+	return !state.Exposed && (c.Until != UntilReached || !state.Reached)
+}

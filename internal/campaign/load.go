@@ -1,0 +1,96 @@
+package campaign
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"symfuzz/internal/fuzz"
+	"symfuzz/internal/store"
+)
+
+// blankSeed is the input to start from when there is none. It is long enough to get past a check for a header's size.
+var blankSeed = store.SeedFile{Path: "blank", Data: make([]byte, 64)}
+
+// resumeFindings takes up the crashes and hangs of an earlier campaign in the same folder.
+// The program or the targets may have changed since, so each crash is examined again.
+func (c *campaign) resumeFindings() error {
+	crashes, err := c.Store.List(store.Crashes)
+	if err != nil {
+		return err
+	}
+	for _, item := range crashes {
+		input, err := c.Store.Load(item)
+		if err != nil {
+			return err
+		}
+		c.board.resumeClock(item)
+		if f := c.triage.Examine(input); f != nil {
+			c.adopt(f, item)
+		} else {
+			c.board.note(fmt.Sprintf("%s shows no error any more; the file stays, but is not counted", c.Store.Path(item)))
+		}
+	}
+	hangs, err := c.Store.List(store.Hangs)
+	for _, item := range hangs {
+		c.board.hung(item)
+	}
+	return err
+}
+
+// loadCorpus runs the folder's queue, and then the seeds that are not in it.
+func (w *worker) loadCorpus(ctx context.Context) error {
+	known, err := w.loadQueue(ctx)
+	if err != nil {
+		return err
+	}
+	for _, seed := range w.Seeds {
+		if seed.Truncated {
+			w.board.note(fmt.Sprintf("only the first %d MiB of the seed %s is used", fuzz.MaxInputSize>>20, seed.Path))
+		}
+		if ctx.Err() == nil && !known[sha256.Sum256(seed.Data)] {
+			w.addSeed(seed)
+		}
+	}
+	if ctx.Err() != nil || w.corpus.Stats().Entries > 0 {
+		return nil
+	}
+	if w.Method != SolveOnly {
+		w.board.note("there is no seed to start from; a small, valid input given with -i finds bugs far sooner")
+		if w.addSeed(blankSeed) || ctx.Err() != nil {
+			return nil
+		}
+	}
+	return errors.New("the program does not finish on any input tried; `symfuzz replay` shows what it does, and -t raises the time limit")
+}
+
+func (w *worker) addSeed(seed store.SeedFile) (kept bool) {
+	w.source = store.Provenance{Origin: store.Seed, SeedName: filepath.Base(seed.Path)}
+	return w.fuzzer.AddSeed(seed.Data)
+}
+
+// loadQueue returns the hashes of the inputs that it loaded.
+func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, error) {
+	items, err := w.Store.List(store.Queue)
+	if err != nil {
+		return nil, err
+	}
+	if len(items) > 0 {
+		w.board.note(fmt.Sprintf("resuming the campaign in %s", w.Store.Dir()))
+		w.board.resumeClock(items[len(items)-1])
+	}
+	defer func() { w.resumed = nil }()
+	known := map[[sha256.Size]byte]bool{}
+	for _, item := range items {
+		input, err := w.Store.Load(item)
+		if err != nil || ctx.Err() != nil {
+			return nil, err
+		}
+		known[sha256.Sum256(input)] = true
+		w.resumed = &item
+		w.fuzzer.AddSeed(input[:min(len(input), fuzz.MaxInputSize)])
+	}
+	return known, nil
+}

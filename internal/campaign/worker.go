@@ -1,0 +1,165 @@
+package campaign
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+	"time"
+
+	"symfuzz/internal/finding"
+	"symfuzz/internal/fuzz"
+	"symfuzz/internal/store"
+	"symfuzz/internal/vm"
+)
+
+// worker is one goroutine's machine and fuzzer. It is the fuzzer's observer.
+type worker struct {
+	*campaign
+	machine *vm.Machine
+	fuzzer  *fuzz.Fuzzer
+	errors  map[uint64]*knownError // by signature
+
+	// source describes where the inputs now being run come from.
+	source store.Provenance
+	// resumed is the saved input now being run again, if any.
+	resumed *store.Item
+	// gains counts the kept inputs that took a new edge.
+	gains int
+}
+
+// knownError is what a worker remembers of the runs whose first errors share a signature.
+type knownError struct {
+	targets []int // that the error lies at
+	runs    uint64
+	chances uint64 // the runs that seemed to expose a target that was not exposed yet
+	doubt   uint64 // the least so far
+}
+
+func newWorker(c *campaign, machine *vm.Machine, number int) *worker {
+	w := &worker{campaign: c, machine: machine, errors: map[uint64]*knownError{}}
+	w.fuzzer = fuzz.New(c.corpus, machine, w, number)
+	return w
+}
+
+func (w *worker) run(ctx context.Context) {
+	solves := w.solver != nil && w == w.workers[0]
+	for ctx.Err() == nil {
+		switch {
+		case w.Method == SolveOnly:
+			if w.solver.work(ctx, w); w.solver.idle() {
+				w.stop(Exhausted)
+			}
+		case solves && w.solver.due():
+			w.solver.work(ctx, w)
+		default:
+			start, gains := time.Now(), w.gains
+			w.source = store.Provenance{Origin: store.Fuzz}
+			w.fuzzer.Turn(ctx)
+			if solves {
+				w.solver.waited(time.Since(start), w.gains-gains)
+			}
+		}
+		w.settleIfDue()
+	}
+}
+
+func (w *worker) provenance(run fuzz.Run) store.Provenance {
+	if w.resumed != nil {
+		return w.resumed.Provenance
+	}
+	from := w.source
+	from.Parent, from.Time, from.Execs = run.Parent, w.board.elapsed(), w.execs()
+	return from
+}
+
+// save puts a run's input on a shelf, unless it comes from there.
+func (w *worker) save(shelf store.Shelf, run fuzz.Run) store.Item {
+	item := w.Store.Reserve(shelf, w.provenance(run))
+	if err := w.Store.Save(item, run.Input); err != nil {
+		w.fail(err)
+	}
+	return item
+}
+
+// Kept saves a new entry, and passes on what it teaches.
+func (w *worker) Kept(run fuzz.Run, fresh []vm.Edge) int {
+	var item store.Item
+	if w.resumed != nil {
+		item = *w.resumed
+	} else {
+		item = w.save(store.Queue, run)
+	}
+	w.board.kept(item)
+	w.recordStages(run.Result, item)
+	if len(fresh) > 0 {
+		w.gains++
+	}
+	if w.guide != nil && slices.ContainsFunc(fresh, func(edge vm.Edge) bool { return edge.From.Module == nil }) {
+		for _, call := range w.triage.IndirectCalls(run.Input) {
+			w.guide.Learn(call[0], call[1])
+		}
+	}
+	if w.solver != nil {
+		w.solver.offer(run.Input)
+	}
+	return item.ID
+}
+
+func (w *worker) recordStages(result *vm.Result, item store.Item) {
+	for target, stage := range result.Stages {
+		if stage > 0 && w.board.advance(target, stage, item) {
+			w.gains++
+			w.checkGoal()
+		}
+	}
+}
+
+// Hung saves a hang.
+func (w *worker) Hung(run fuzz.Run) {
+	if w.resumed != nil {
+		return
+	}
+	if w.source.Origin == store.Seed {
+		w.board.note(fmt.Sprintf("the seed %s runs past the time limit, and is left out; -t raises the limit", w.source.SeedName))
+	}
+	item := w.save(store.Hangs, run)
+	w.board.hung(item)
+	w.recordStages(run.Result, item)
+}
+
+// Failed tells the user why some runs cannot be finished.
+func (w *worker) Failed(run fuzz.Run) {
+	w.board.note("inputs are skipped where the run cannot go on: " + run.Result.Failure.Error())
+}
+
+// Erred has a run examined if its first error may be news.
+func (w *worker) Erred(run fuzz.Run) {
+	first := &run.Result.Errors[0]
+	signature, doubt := finding.Signature(first), finding.Doubt(first)
+	known := w.errors[signature]
+	if known == nil {
+		known = &knownError{targets: finding.TargetsAt(first, w.Targets), doubt: doubt}
+		w.errors[signature] = known
+	}
+	// One signature can hide several findings, since blame is settled only on the Exact machine, and an
+	// error that did not confirm once may do so with another input. So each is looked at again, ever more rarely.
+	known.runs++
+	again := bits.OnesCount64(known.runs) == 1
+	if again || doubt < known.doubt || w.mayExpose(known, run.Result) {
+		known.doubt = min(known.doubt, doubt)
+		w.examine(run.Input, w.provenance(run))
+	}
+}
+
+// mayExpose reports whether a run deserves a look for the sake of a target. The Fast machine goes on after
+// an error, so its stages cannot tell whether the sites ran before it; most such runs are then in vain.
+func (w *worker) mayExpose(known *knownError, result *vm.Result) bool {
+	const period = 16
+	known.targets = slices.DeleteFunc(known.targets, func(i int) bool { return w.board.target(i).Exposed })
+	if !slices.ContainsFunc(known.targets, func(i int) bool { return result.Stages[i] == len(w.Targets[i].Sites) }) {
+		return false
+	}
+	known.chances++
+	return w.source.Origin != store.Fuzz || known.chances < period || known.chances%period == 0
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"symfuzz/internal/campaign"
+	"symfuzz/internal/report"
+	"symfuzz/internal/store"
+)
+
+// campaignTimeout is AFL++'s default limit for one run.
+const campaignTimeout = time.Second
+
+// defaultName is the folder inside OUT, as in AFL++.
+const defaultName = "default"
+
+// campaignFlags are the flags that fuzz and solve share.
+type campaignFlags struct {
+	targets targetFlags
+	limits  limitFlags
+	out     string
+	seconds float64
+}
+
+func (f *campaignFlags) register(cmd *cobra.Command) {
+	f.targets.register(cmd)
+	cmd.Flags().StringVarP(&f.out, "output", "o", "symfuzz-out", "write to the folder `OUT`, or resume the campaign there")
+	cmd.Flags().Float64VarP(&f.seconds, "duration", "V", 0, "stop after `SECONDS` (default no limit)")
+	f.limits.register(cmd, campaignTimeout)
+}
+
+// configure turns the flags into a campaign's configuration. Nothing is written yet.
+func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config campaign.Config, err error) {
+	const longest = math.MaxInt32 // 68 years, well within a time.Duration
+	if math.IsNaN(f.seconds) || f.seconds < 0 || f.seconds > longest {
+		return config, errors.New("-V must be a number of seconds, or 0 for no limit")
+	}
+	config.Start, config.Duration = time.Now(), time.Duration(f.seconds*float64(time.Second))
+	if config.Command, err = f.limits.command(args); err != nil {
+		return config, err
+	}
+	config.Targets, err = f.targets.resolve(cmd, config.Command.Program)
+	return config, err
+}
+
+// run carries out a campaign in OUT/name, and prints its summary.
+func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, name, opening string) (err error) {
+	if config.Store, err = store.Open(f.out, name); err != nil {
+		return err
+	}
+	defer config.Store.Close()
+	if err := config.Store.WriteSetup(report.Command(os.Args)); err != nil {
+		return err
+	}
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	context.AfterFunc(ctx, release) // a second Ctrl-C ends the process at once
+
+	fmt.Fprintln(cmd.ErrOrStderr(), report.Escape(opening))
+	config.Listener = &report.Log{Out: cmd.ErrOrStderr()}
+	status, err := campaign.Run(ctx, config)
+	if err != nil {
+		return err
+	}
+	report.Summary(cmd.OutOrStdout(), status, config.Store.Dir(), func(path string) []string {
+		return f.limits.replayWords(path, config.Command.Args)
+	})
+	if len(status.Findings) > 0 {
+		return exitStatus(exitFinding)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"symfuzz/internal/campaign"
+	"symfuzz/internal/fuzz"
+	"symfuzz/internal/store"
+)
+
+// maxWorkers keeps the machines' reserved address space within what a process has.
+const maxWorkers = 512
+
+type fuzzOptions struct {
+	campaignFlags
+	seeds, name     string
+	schedule, until string
+	dictionaries    []string
+	seed            uint64
+	workers         int
+	noSymbolic      bool
+}
+
+func newFuzzCommand() *cobra.Command {
+	var o fuzzOptions
+	cmd := &cobra.Command{
+		Use:   "fuzz [TARGETS] [-i SEEDS] [flags] -- PROGRAM [ARG...]",
+		Short: "Search for inputs that trigger bugs, by fuzzing and solving",
+		Long: `Fuzz a program toward its targets, solve the conditions that mutation cannot pass,
+and save a confirmed input for each error found. In the arguments, @@ stands for the
+input's path; without it the input is standard input.
+
+It exits with 0 when there is no finding, 1 when there is one, and 2 when it could not do its job.`,
+		Example: `  symfuzz fuzz --target parser.c:120 -i seeds -- ./program @@
+  symfuzz fuzz --ordered --target close_session --target session.c:88 -V 600 -- ./server`,
+		Args:                  needProgram,
+		DisableFlagsInUseLine: true,
+		RunE:                  o.run,
+	}
+	o.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&o.seeds, "seeds", "i", "", "start from the file or folder `SEEDS`")
+	flags.StringArrayVarP(&o.dictionaries, "dictionary", "x", nil, "use the tokens of `DICT`, in AFL++'s or libFuzzer's format (repeatable)")
+	flags.Uint64VarP(&o.seed, "random-seed", "s", 0, "start the random choices from the number `SEED` (default a random one)")
+	flags.IntVarP(&o.workers, "jobs", "j", min(runtime.GOMAXPROCS(0), maxWorkers), "run `N` workers")
+	flags.StringVar(&o.schedule, "schedule", string(fuzz.Auto), "divide time among inputs by `RULE`: auto, paper, aflgo or coverage")
+	flags.BoolVar(&o.noSymbolic, "no-symbolic", false, "only fuzz, with no solver")
+	flags.StringVar(&o.until, "until", string(campaign.UntilExposed), "stop at `GOAL`: every target reached, every target exposed, or time")
+	flags.StringVar(&o.name, "name", defaultName, "write to the folder `NAME` inside OUT")
+	return cmd
+}
+
+func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
+	config, err := o.configure(cmd, args)
+	if err != nil {
+		return err
+	}
+	if !cmd.Flags().Changed("random-seed") {
+		o.seed = uint64(rand.Uint32())
+	}
+	config.Seed, config.Workers, config.Until = o.seed, o.workers, campaign.Until(o.until)
+	if o.noSymbolic {
+		config.Method = campaign.FuzzOnly
+	}
+	if config.Schedule, err = fuzz.ParseSchedule(o.schedule); err != nil {
+		return err
+	}
+	if err := checkFuzzConfig(config); err != nil {
+		return err
+	}
+	if err := o.loadFiles(cmd, &config); err != nil {
+		return err
+	}
+	return o.campaignFlags.run(cmd, config, o.name, fmt.Sprintf("Fuzzing %s with -j %d -s %d. Ctrl-C stops.", args[0], o.workers, o.seed))
+}
+
+func checkFuzzConfig(config campaign.Config) error {
+	switch {
+	case config.Workers < 1 || config.Workers > maxWorkers:
+		return fmt.Errorf("-j must be from 1 to %d", maxWorkers)
+	case config.Until != campaign.UntilReached && config.Until != campaign.UntilExposed && config.Until != campaign.UntilTime:
+		return fmt.Errorf("unknown goal %q for --until; choose from reached, exposed, time", config.Until)
+	case config.Until == campaign.UntilReached && len(config.Targets) == 0:
+		return errors.New("--until reached needs a target; name one with --target or --targets")
+	}
+	return nil
+}
+
+func (o *fuzzOptions) loadFiles(cmd *cobra.Command, config *campaign.Config) (err error) {
+	for _, path := range o.dictionaries {
+		tokens, skipped, err := fuzz.LoadDictionary(path)
+		if err != nil {
+			return fmt.Errorf("-x: %w", err)
+		}
+		if skipped != "" {
+			note(cmd, skipped)
+		}
+		config.Dictionary = append(config.Dictionary, tokens...)
+	}
+	// AFL++ resumes with "-i -". A campaign resumes here in any case, so that only means no seeds.
+	if o.seeds != "" && o.seeds != "-" {
+		if config.Seeds, err = store.ReadSeeds(o.seeds, fuzz.MaxInputSize); err != nil {
+			return fmt.Errorf("-i: %w", err)
+		}
+	}
+	return nil
+}

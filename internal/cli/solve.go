@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"symfuzz/internal/campaign"
+	"symfuzz/internal/fuzz"
+	"symfuzz/internal/store"
+)
+
+type solveOptions struct {
+	campaignFlags
+	input string
+}
+
+func newSolveCommand() *cobra.Command {
+	var o solveOptions
+	cmd := &cobra.Command{
+		Use:   "solve TARGETS --input FILE [flags] -- PROGRAM [ARG...]",
+		Short: "Turn one input into one that triggers a bug, by solving alone",
+		Long: `Follow an input through the program, and solve for variants that reach the targets and
+trigger an error there, with no fuzzing. It stops when every target is exposed, or when
+nothing is left to try. In the arguments, @@ stands for the input's path; without it the
+input is standard input.
+
+It exits with 0 when there is no finding, 1 when there is one, and 2 when it could not do its job.`,
+		Example:               "  symfuzz solve --target parser.c:120 --input ordinary.bin -- ./program @@",
+		Args:                  needProgram,
+		DisableFlagsInUseLine: true,
+		RunE:                  o.run,
+	}
+	o.register(cmd)
+	cmd.Flags().StringVar(&o.input, "input", "", "start from `FILE`")
+	return cmd
+}
+
+func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
+	if o.input == "" {
+		return errors.New("solve needs an input to start from; name an ordinary one with --input")
+	}
+	config, err := o.configure(cmd, args)
+	if err != nil {
+		return err
+	}
+	if len(config.Targets) == 0 {
+		return errors.New("solve needs a target; name one with --target or --targets")
+	}
+	if config.Seeds, err = store.ReadSeeds(o.input, fuzz.MaxInputSize); err != nil {
+		return fmt.Errorf("--input: %w", err)
+	}
+	if len(config.Seeds) == 0 {
+		return fmt.Errorf("--input: %s holds no file", o.input)
+	}
+	config.Method, config.Schedule, config.Workers, config.Until = campaign.SolveOnly, fuzz.Auto, 1, campaign.UntilExposed
+	return o.campaignFlags.run(cmd, config, defaultName, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], o.input))
+}
