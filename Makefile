@@ -1,0 +1,21 @@
+.PHONY: build demo test clean
+
+# Builds ./symfuzz.
+build:
+	go build -o symfuzz ./cmd/symfuzz
+
+# Finds the bug in examples/tickets.c. SymFuzz exits with 1 when it has a finding.
+demo: build
+	@scripts/need gcc libc6-dev z3
+	@mkdir -p build && rm -rf build/demo
+	gcc -g -O2 -o build/tickets examples/tickets.c
+	./symfuzz fuzz --target tickets.c:37 -i examples/seeds -o build/demo -V 60 -- build/tickets @@; test $$? = 1
+
+# Some releases put the sanitizer runtime in clang's own package, so it is looked for afterwards.
+test:
+	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools
+	@scripts/need libclang-rt-dev
+	go test ./...
+
+clean:
+	rm -rf symfuzz build
