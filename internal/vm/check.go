@@ -126,7 +126,7 @@ func (m *Machine) view(a access, from origin) (data []byte, ok bool) {
 		}
 		m.badAddress(a, from)
 	}
-	m.charge(uint64(len(data)) / bytesPerNanosecond)
+	m.charge(accessCost + uint64(len(data))/bytesPerNanosecond)
 	if m.ended {
 		return nil, false
 	}

@@ -56,6 +56,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 		m.noteTailCall(stop.Target)
 	case jit.BadReturn:
 		m.badReturn(stop.Target)
+	case jit.Invalid:
+		m.invalidInstruction()
 	case jit.NoCode:
 		m.wildJump()
 	case jit.Fault:

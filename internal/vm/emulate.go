@@ -5,7 +5,6 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
-	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
 
@@ -13,7 +12,7 @@ import (
 func (m *Machine) emulate() action {
 	inst, err := m.Inst()
 	if err != nil {
-		m.invalidInstruction()
+		m.fail(err)
 		return pause
 	}
 	if inst.Op == x86asm.SYSCALL {
@@ -99,10 +98,6 @@ func (m *Machine) execute(inst *x86.Inst) {
 // may be an instruction all the same, so this is never the program's error.
 func (m *Machine) invalidInstruction() {
 	code := m.space.RestOfPage(m.regs.RIP)
-	if perm, _ := m.space.Perm(m.regs.RIP); perm&mem.Exec == 0 {
-		m.wildJump()
-		return
-	}
 	m.cannotRun(m.regs.RIP, fmt.Sprintf("the bytes % x start no known instruction", code[:min(len(code), 8)]))
 }
 

@@ -13,7 +13,7 @@ const (
 	bytesPerNanosecond        = 8
 	restoreCost               = 3000
 	syscallCost               = 200
-	callCost                  = 50
+	accessCost                = 40
 	emulationCost             = 150
 )
 

@@ -119,7 +119,10 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 	if m.cpu, err = jit.New(m.space, (*codeMap)(m), config.Mode, config.Edges); err != nil {
 		return nil, err
 	}
-	m.regs, m.heap = m.cpu.Regs(), heap.New(m.space)
+	if m.heap, err = heap.New(m.space); err != nil {
+		return nil, err
+	}
+	m.regs = m.cpu.Regs()
 	if err = errors.Join(m.layOutProbes(), m.mapStubs()); err != nil {
 		return nil, err
 	}

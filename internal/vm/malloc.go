@@ -48,6 +48,9 @@ func (m *Machine) malloc(size, align uint64) uint64 {
 // allocationCost is that of clearing a small object and its shadow, or of mapping a large one.
 func allocationCost(size uint64) uint64 {
 	const mappingCost = 30_000
+	if size <= heap.ShortcutSize {
+		return 0 // whether the shortcut applies depends on earlier runs, and the cost must not
+	}
 	return min(size/bytesPerNanosecond, mappingCost+size/mem.PageSize)
 }
 

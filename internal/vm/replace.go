@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/vm/heap"
+	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/vm/libc"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
@@ -20,6 +22,8 @@ type replacement struct {
 	symbol string
 	name   Func
 	run    func(m *Machine, a, b, c uint64) uint64
+	// shortcut handles the common cases without leaving generated code. It may be 0.
+	shortcut uint64
 }
 
 // replacements is in order of symbol. A function's number is its index; its IFUNC resolver's has resolverBit set too.
@@ -30,10 +34,10 @@ const resolverBit = 1 << 16
 func init() {
 	bySymbol := map[string]replacement{"__stack_chk_fail": {name: "__stack_chk_fail", run: (*Machine).stackCheckFailed}}
 	for name, run := range allocator {
-		bySymbol[name] = replacement{name: Func(name), run: run}
+		bySymbol[name] = replacement{name: Func(name), run: run, shortcut: heap.Shortcuts[name]}
 	}
 	for name, function := range libc.Functions {
-		bySymbol[name] = replacement{name: Func(name), run: func(m *Machine, a, b, c uint64) uint64 {
+		bySymbol[name] = replacement{name: Func(name), shortcut: libc.Shortcuts[name], run: func(m *Machine, a, b, c uint64) uint64 {
 			return function((*checkedMemory)(m), a, b, c)
 		}}
 	}
@@ -87,9 +91,17 @@ func (m *Machine) mapStubs() error {
 	copy(page, outOfMemoryStub)
 	m.space.Poke(m.stubs, page)
 	for number := range replacements {
-		m.cpu.Replace(m.stubFor(uint64(number)), uint32(number))
+		m.replace(m.stubFor(uint64(number)), number)
 	}
 	return nil
+}
+
+func (m *Machine) replace(addr uint64, number int) {
+	r := jit.Replacement{Number: uint32(number)}
+	if number&resolverBit == 0 {
+		r.Shortcut = replacements[number].shortcut
+	}
+	m.cpu.Replace(addr, r)
 }
 
 func (m *Machine) holdsLibc(module *program.Module) bool {
@@ -121,7 +133,7 @@ func (m *Machine) placeReplacements(in mapping) {
 		}
 		// Of several names for one address, the first stands.
 		if _, taken := m.cpu.Replacement(symbol.Addr + in.bias); found && !taken {
-			m.cpu.Replace(symbol.Addr+in.bias, uint32(number))
+			m.replace(symbol.Addr+in.bias, number)
 		}
 	}
 	switch {
@@ -152,7 +164,6 @@ func (m *Machine) callReplacement(number uint64) action {
 	}
 	m.function = r.name
 	pc := regs.RIP
-	m.charge(callCost)
 	regs.GPR[x86.RAX] = r.run(m, regs.GPR[x86.RDI], regs.GPR[x86.RSI], regs.GPR[x86.RDX])
 	if regs.RIP != pc {
 		return redirect

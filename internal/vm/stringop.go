@@ -106,7 +106,6 @@ func (m *Machine) stringElement(op stringOp) (equal, compared bool) {
 	if op.backward {
 		step = -step
 	}
-	m.charge(callCost)
 	accumulator := [...]x86asm.Reg{x86asm.AL, x86asm.AX, x86asm.EAX, x86asm.RAX}[bits.TrailingZeros64(op.size)]
 	value := m.regs.Get(accumulator)
 	if op.usesSource() {

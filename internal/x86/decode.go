@@ -86,16 +86,21 @@ func isLegacyPrefix(b byte) bool {
 // Decode decodes the instruction that starts code, which lies at addr.
 func Decode(code []byte, addr uint64) (Inst, error) {
 	// Padding spares every reader a bounds check; the length is checked once, at the end.
-	var padded [2 * MaxLen]byte
+	var padded [3 * MaxLen]byte
 	n := copy(padded[:MaxLen], code)
 	inst := Inst{Addr: addr, Layout: parseLayout(padded[:]), memArg: -1}
 	copy(inst.raw[:], padded[:])
 
 	if !inst.decodeMissing(padded[:]) {
+		skip := 0
+		if inst.Layout.VEX != 0 {
+			skip = int(inst.Layout.Prefixes) // x86asm sees a VEX prefix only at the start
+		}
 		var err error
-		if inst.Inst, err = x86asm.Decode(padded[:], 64); err != nil || inst.Op == 0 {
+		if inst.Inst, err = x86asm.Decode(padded[skip:], 64); err != nil || inst.Op == 0 {
 			return Inst{}, ErrInvalid
 		}
+		inst.Len += skip
 	}
 	inst.correct(padded[:])
 	if inst.Len > n || inst.Len < int(inst.Layout.ModRM) || inst.Len < int(inst.Layout.Rest) {

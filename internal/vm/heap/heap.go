@@ -41,49 +41,72 @@ const (
 	minRedzone, maxRedzone = 32, 2048
 	// largeSize is where fresh pages from the host get cheaper than clearing an object and its shadow.
 	largeSize = 256 << 10
-	// quarantineSize is how much freed memory waits before any is reused.
-	quarantineSize = 64 << 20
+	// sweepInterval is how much is allocated between two searches for chunks to reuse.
+	// A freed chunk waits for the second, so that a stale pointer to it is caught for at least that long.
+	sweepInterval = 32 << 20
 	// The arena grows by growStep, and Restore cuts it back to keptArena.
 	growStep, keptArena = 1 << 20, 16 << 20
+)
+
+// chunkState follows a chunk from its allocation to its reuse.
+type chunkState uint32
+
+const (
+	live chunkState = iota
+	freed
+	swept    // freed before the last sweep
+	reusable // freed before the one before
 )
 
 // chunk is an object of the arena, and the redzone after it.
 type chunk struct {
 	addr, size, capacity uint32
-	freed                bool
+	state                chunkState
 }
 
-func (c chunk) object() Object { return Object{uint64(c.addr), uint64(c.size), c.freed} }
+func (c chunk) object() Object { return Object{uint64(c.addr), uint64(c.size), c.state != live} }
 
 // Heap is one guest's heap.
 type Heap struct {
-	space *mem.Space
+	*records
+	space    *mem.Space
+	frontier uint64 // the end of the mapped arena
 
-	chunks   []chunk // in order of address
-	top      uint64  // where the next chunk goes; from here on the shadow is Redzone and the bytes are stale
-	frontier uint64  // the end of the mapped arena
-
-	quarantine  []int // chunks, in the order freed; those before released have left
-	released    int
-	quarantined uint64
-	reusable    map[uint32][]int // by capacity
+	sweptTop uint64              // top at the last sweep
+	reused   uint64              // bytes of reused chunks since then
+	reusable map[uint32][]uint32 // chunks by capacity
 
 	large []Object // in the order allocated
 
-	saved      *Heap // at the snapshot, with no chunks
-	oldChunks  int   // how many chunks are older than the snapshot
-	freedSince []int // which of those this run has freed
+	savedTop   uint64
+	savedLarge []Object
+	freedSince []int // the chunks from before the snapshot that this run has freed
 }
 
 // New returns an empty heap.
-func New(space *mem.Space) *Heap {
-	return &Heap{space: space, top: mem.ArenaBase + maxRedzone, frontier: mem.ArenaBase, reusable: map[uint32][]int{}}
+func New(space *mem.Space) (*Heap, error) {
+	area, err := space.AttachRecords()
+	if err != nil {
+		return nil, err
+	}
+	h := &Heap{records: attachRecords(area), space: space, frontier: mem.ArenaBase, reusable: map[uint32][]uint32{}}
+	h.top = mem.ArenaBase + maxRedzone
+	h.grow()
+	h.forgetFreed()
+	return h, space.Failure()
 }
 
-// capacityFor adds a redzone to a size, and rounds up to one of eight classes for each power of two.
+func (h *Heap) grow() {
+	h.space.MapScratch(h.frontier, growStep)
+	h.frontier += growStep
+}
+
+// capacityFor adds a redzone to a size. Above the shortcut's sizes it rounds up to one of eight classes for each power of two.
 func capacityFor(size uint64) uint64 {
-	total := size + min(max(size/4, minRedzone), maxRedzone)
-	step := max(Alignment, uint64(1)<<bits.Len64(total)>>4)
+	total, step := size+min(max(size/4, minRedzone), maxRedzone), uint64(Alignment)
+	if size > ShortcutSize {
+		step = 1 << bits.Len64(total) >> 4
+	}
 	return (total + step - 1) &^ (step - 1)
 }
 
@@ -92,29 +115,55 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	if size >= largeSize || align > mem.PageSize {
 		return h.allocLarge(size, align)
 	}
-	capacity := capacityFor(size)
-	if h.released > 0 && align <= Alignment {
-		if list := h.reusable[uint32(capacity)]; len(list) > 0 {
-			h.reusable[uint32(capacity)] = list[:len(list)-1]
-			c := &h.chunks[list[len(list)-1]]
-			c.size, c.freed = uint32(size), false
-			h.space.FillShadow(uint64(c.addr), capacity, mem.Redzone)
-			h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity)
-			return uint64(c.addr), nil
-		}
+	if h.top-h.sweptTop+h.reused >= sweepInterval {
+		h.sweep()
 	}
+	capacity := capacityFor(size)
+	if list := h.reusable[uint32(capacity)]; len(list) > 0 && align <= Alignment {
+		h.reusable[uint32(capacity)], h.reused = list[:len(list)-1], h.reused+capacity
+		c := &h.chunks[list[len(list)-1]]
+		c.size, c.state = uint32(size), live
+		h.space.FillShadow(uint64(c.addr), capacity, mem.Redzone)
+		h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity)
+		return uint64(c.addr), nil
+	}
+
 	addr := (h.top + align - 1) &^ (align - 1)
 	end := addr + capacity
-	if end > mem.ArenaLimit || end-mem.ArenaBase-h.quarantined > h.space.Room() {
+	// Chunks that wait for reuse are our cost, so they do not count against the program's limit.
+	if end > min(mem.ArenaLimit, mem.ArenaBase+h.space.Room()+2*sweepInterval) {
 		return 0, ErrOutOfMemory
 	}
 	if end > h.frontier {
-		h.space.MapScratch(h.frontier, growStep)
-		h.frontier += growStep
+		h.grow()
+		h.setShortcutLimit()
 	}
 	h.handOut(h.top, addr, size, end)
-	h.chunks, h.top = append(h.chunks, chunk{addr: uint32(addr), size: uint32(size), capacity: uint32(capacity)}), end
+	h.chunks[h.count] = chunk{addr: uint32(addr), size: uint32(size), capacity: uint32(capacity)}
+	h.numbers[(addr-mem.ArenaBase)/Alignment] = uint32(h.count)
+	h.count, h.top = h.count+1, end
 	return addr, nil
+}
+
+func (h *Heap) setShortcutLimit() {
+	h.shortcutLimit = min(h.frontier, h.sweptTop+sweepInterval)
+	if len(h.reusable) > 0 {
+		h.shortcutLimit = 0
+	}
+}
+
+func (h *Heap) sweep() {
+	for n := h.oldChunks; n < h.count; n++ {
+		switch c := &h.chunks[n]; c.state {
+		case freed:
+			c.state = swept
+		case swept:
+			c.state = reusable
+			h.reusable[c.capacity] = append(h.reusable[c.capacity], uint32(n))
+		}
+	}
+	h.sweptTop, h.reused = h.top, 0
+	h.setShortcutLimit()
 }
 
 // handOut also zeroes the redzones from start to end, so that nothing a run can read depends on earlier runs.
@@ -126,7 +175,7 @@ func (h *Heap) handOut(start, addr, size, end uint64) {
 
 // chunkBefore returns the index of the last chunk that starts at or before an address, or -1.
 func (h *Heap) chunkBefore(addr uint64) int {
-	low, high := 0, len(h.chunks)
+	low, high := 0, int(h.count)
 	for low < high {
 		if mid := (low + high) / 2; uint64(h.chunks[mid].addr) <= addr {
 			low = mid + 1
@@ -150,11 +199,11 @@ func (h *Heap) find(addr uint64) (o Object, index int, err error) {
 		if index = h.largeAt(addr); index >= 0 {
 			o = h.large[index]
 		}
-	} else if index = h.chunkBefore(addr); index >= 0 {
+	} else if index = int(h.numbers[(addr-mem.ArenaBase)/Alignment]); index < int(h.count) {
 		o = h.chunks[index].object()
 	}
 	switch {
-	case index < 0 || o.Addr != addr:
+	case o.Addr == 0 || o.Addr != addr:
 		err = ErrBadFree
 	case o.Freed:
 		err = ErrDoubleFree
@@ -171,21 +220,10 @@ func (h *Heap) Free(addr uint64) (Object, error) {
 	case !inArena(addr):
 		return o, h.freeLarge(index)
 	}
-	h.chunks[index].freed = true
+	h.chunks[index].state = freed
 	h.space.FillShadow(addr, o.Size, mem.Freed)
-	if index < h.oldChunks {
+	if index < int(h.oldChunks) {
 		h.freedSince = append(h.freedSince, index)
-		return o, nil
-	}
-	h.quarantine = append(h.quarantine, index)
-	for h.quarantined += uint64(h.chunks[index].capacity); h.quarantined > quarantineSize; h.released++ {
-		oldest := h.quarantine[h.released]
-		capacity := h.chunks[oldest].capacity
-		h.quarantined -= uint64(capacity)
-		h.reusable[capacity] = append(h.reusable[capacity], oldest)
-	}
-	if h.released > len(h.quarantine)/2+1 {
-		h.quarantine, h.released = slices.Delete(h.quarantine, 1, h.released), 1
 	}
 	return o, nil
 }
@@ -198,11 +236,11 @@ func (h *Heap) Nearest(addr uint64) (Object, bool) {
 		}
 		return Object{}, false
 	}
-	if len(h.chunks) == 0 || addr > h.top+growStep {
+	if h.count == 0 || addr > h.top+growStep {
 		return Object{}, false
 	}
 	index := h.chunkBefore(addr)
-	below, above := h.chunks[max(index, 0)].object(), h.chunks[min(index+1, len(h.chunks)-1)].object()
+	below, above := h.chunks[max(index, 0)].object(), h.chunks[min(index+1, int(h.count)-1)].object()
 	// Like AddressSanitizer, blame a live neighbour before a freed one.
 	if below.Contains(addr) || !below.Freed && above.Freed {
 		return below, true
@@ -221,32 +259,29 @@ func (h *Heap) Unallocated(addr, size uint64) bool {
 // Snapshot makes the present state the one that Restore returns to. It comes just before the space's.
 func (h *Heap) Snapshot() {
 	h.top = mem.PageUp(h.top)
-	if h.frontier == mem.ArenaBase {
-		h.space.MapScratch(h.frontier, growStep)
-		h.frontier += growStep
-	}
 	h.space.KeepScratch(mem.ArenaBase, h.top-mem.ArenaBase)
-	h.saved, h.oldChunks = &Heap{top: h.top, large: slices.Clone(h.large)}, len(h.chunks)
+	h.savedTop, h.savedLarge, h.oldChunks = h.top, slices.Clone(h.large), h.count
 	h.forgetFreed()
 }
 
 // forgetFreed gives up on reusing what is freed now.
 func (h *Heap) forgetFreed() {
-	h.quarantine, h.released, h.quarantined = h.quarantine[:0], 0, 0
 	clear(h.reusable)
+	h.sweptTop, h.reused = h.top, 0
+	h.setShortcutLimit()
 }
 
 // Restore returns to the snapshot, along with the space's Restore.
 func (h *Heap) Restore() {
-	if keep := (h.saved.top + keptArena) &^ (growStep - 1); h.frontier > keep {
+	if keep := (h.savedTop + keptArena) &^ (growStep - 1); h.frontier > keep {
 		h.space.UnmapScratch(keep, h.frontier-keep)
 		h.frontier, h.top = keep, min(h.top, keep)
 	}
-	h.space.FillShadow(h.saved.top, h.top-h.saved.top, mem.Redzone)
+	h.space.FillShadow(h.savedTop, h.top-h.savedTop, mem.Redzone)
 	for _, index := range h.freedSince {
-		h.chunks[index].freed = false
+		h.chunks[index].state = live
 	}
-	h.chunks, h.freedSince, h.top = h.chunks[:h.oldChunks], h.freedSince[:0], h.saved.top
-	h.large = append(h.large[:0], h.saved.large...)
+	h.count, h.freedSince, h.top = h.oldChunks, h.freedSince[:0], h.savedTop
+	h.large = append(h.large[:0], h.savedLarge...)
 	h.forgetFreed()
 }

@@ -46,7 +46,7 @@ func (h *Heap) allocLarge(size, align uint64) (uint64, error) {
 func (h *Heap) freeLarge(index int) error {
 	o := &h.large[index]
 	o.Freed = true
-	if h.saved != nil && slices.ContainsFunc(h.saved.large, func(old Object) bool { return old.Addr == o.Addr }) {
+	if slices.ContainsFunc(h.savedLarge, func(old Object) bool { return old.Addr == o.Addr }) {
 		// Keeping the contents spares Restore a copy.
 		return h.space.Protect(o.Addr, mem.PageUp(o.Size), 0)
 	}

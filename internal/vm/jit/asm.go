@@ -193,6 +193,19 @@ func (a *asm) ALUImm(op aluOp, size int, dst operand, v int32) {
 	a.bytes(byte(v))
 }
 
+func (a *asm) LoadImm64(dst x86.GPR, v uint64) {
+	a.bytes(x86.PrefixREX|x86.RexW|byte(dst>>3), 0xb8|byte(dst&7))
+	a.imm32(int32(v))
+	a.imm32(int32(v >> 32))
+}
+
+// LeaLabel loads a label's host address, and returns the end of the instruction.
+func (a *asm) LeaLabel(dst x86.GPR, of label) label {
+	const ripRelative = 5
+	a.bytes(x86.PrefixREX|x86.RexW|byte(dst>>3)*x86.RexR, 0x8d, byte(dst&7)<<3|ripRelative)
+	return a.rel32(of)
+}
+
 func (a *asm) Btc(dst x86.GPR, bit byte) {
 	a.encode(8, 7, reg(dst), 0x0f, 0xba)
 	a.bytes(bit)

@@ -97,13 +97,30 @@ func (t *translator) returnByJump(pc uint64, extra int32) {
 	t.dispatch()
 }
 
-func (t *translator) replacedFunction(pc uint64, function uint32) {
+func (t *translator) replacedFunction(pc uint64, r Replacement) {
 	routine := leaveCallField
 	if t.cpu.mode == Exact {
 		routine = leaveField // a debugger may look at any register
+	} else if r.Shortcut != 0 {
+		t.tryShortcut(pc, r.Shortcut)
 	}
-	t.exitThrough(routine, exit{reason: Replaced, pc: uint32(pc), detail: function})
+	t.exitThrough(routine, exit{reason: Replaced, pc: uint32(pc), detail: r.Number})
 	t.returnToCaller(pc)
+}
+
+// tryShortcut returns to the caller unless the routine declines.
+func (t *translator) tryShortcut(pc, routine uint64) {
+	t.Load(8, x86.R10, baseField)
+	back := t.LeaLabel(x86.R11, 0)
+	t.LoadImm64(x86.RAX, routine)
+	t.JmpTo(reg(x86.RAX))
+	t.patch(back, t.pos)
+	for r := x86.R8; r <= x86.R11; r++ {
+		t.StoreImm(4, reg(r), 0) // host addresses would make runs differ
+	}
+	declined := t.Jcc(x86.CondB, 0)
+	t.returnToCaller(pc)
+	t.patch(declined, t.pos)
 }
 
 // Frame is a call that has not returned.

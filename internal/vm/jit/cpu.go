@@ -66,6 +66,8 @@ const (
 	TailCall
 	// BadReturn: a return went to RIP, though its call had pushed Target.
 	BadReturn
+	// Invalid: the bytes at RIP are no known instruction.
+	Invalid
 	// NoCode: RIP is not executable.
 	NoCode
 	// Fault: the instruction raised Signal.
@@ -275,6 +277,14 @@ func (c *CPU) onExit(e exit) (Stop, bool) {
 			return c.aimAtRIP()
 		}
 		return stop, true
+	case Invalid:
+		if _, err := c.Decode(regs.RIP); err == nil {
+			c.flush() // they have changed since
+			return c.aimAtRIP()
+		}
+		if !c.executable(regs.RIP) {
+			stop.Reason = NoCode
+		}
 	case BadReturn:
 		// A flush sends returns here too.
 		stop.Target = regs.RIP
@@ -303,7 +313,8 @@ func (c *CPU) onExit(e exit) (Stop, bool) {
 func (c *CPU) onFault() (Stop, bool) {
 	fault, regs := &c.state.fault, &c.state.regs
 	offset := fault.pc - c.hostAddress(0)
-	if offset >= mem.CodeSize {
+	inCache, inMirror := offset < mem.CodeSize, c.state.sp>>mem.MirrorBit&1 != 0
+	if !inCache && inMirror {
 		// A return found nothing in the mirror: no call made this frame.
 		regs.RIP, _ = c.space.Load64(regs.GPR[x86.RSP] - 8)
 		return c.aimAtRIP()
@@ -314,6 +325,11 @@ func (c *CPU) onFault() (Stop, bool) {
 	}
 	if c.space.Failure() != nil {
 		return Stop{Reason: Failed}, false
+	}
+	if !inCache {
+		// A shortcut has met a bad pointer, so it declines.
+		c.state.resume, regs.Flags = regs.GPR[x86.R11], x86.CF
+		return Stop{}, true
 	}
 	after, _ := slices.BinarySearchFunc(c.sites, label(offset)+1, func(s site, l label) int { return cmp.Compare(s.host, l) })
 	regs.RIP = uint64(c.sites[after-1].guest)

@@ -10,8 +10,19 @@ import (
 type mark struct {
 	replaced   bool
 	breakpoint bool
-	function   uint32 // the caller's number for a replaced function
 	probes     []Probe
+	Replacement
+}
+
+// Replacement describes a function that the caller carries out.
+type Replacement struct {
+	// Number is the Target of the stop.
+	Number uint32
+	// Shortcut, unless it is 0, is the host address of a routine that a Fast CPU tries first.
+	// It is entered with the function's arguments, and mem.Space.Base in R10. It may change
+	// the caller-saved registers that hold no argument, and leaves by a jump to R11: with CF clear if
+	// it has done the work, or set to decline. A fault declines too. It must not use the stack.
+	Shortcut uint64
 }
 
 // MaxProbes is the number of probe slots.
@@ -39,10 +50,10 @@ func (c *CPU) AddProbe(addr uint64, p Probe) {
 	c.setMark(addr, m)
 }
 
-// Replace makes a call to an address stop as Replaced, with function as the stop's Target.
-func (c *CPU) Replace(addr uint64, function uint32) {
-	if m := c.marks[uint32(addr)]; !m.replaced || m.function != function {
-		m.replaced, m.function = true, function
+// Replace makes a call to an address stop as Replaced.
+func (c *CPU) Replace(addr uint64, r Replacement) {
+	if m := c.marks[uint32(addr)]; !m.replaced || m.Replacement != r {
+		m.replaced, m.Replacement = true, r
 		c.setMark(addr, m)
 	}
 }
@@ -50,7 +61,7 @@ func (c *CPU) Replace(addr uint64, function uint32) {
 // Replacement returns the number that Replace gave an address.
 func (c *CPU) Replacement(addr uint64) (uint32, bool) {
 	m := c.marks[uint32(addr)]
-	return m.function, m.replaced && addr>>32 == 0
+	return m.Number, m.replaced && addr>>32 == 0
 }
 
 // SetBreakpoint sets or clears a breakpoint. It takes effect with the next Run.

@@ -112,11 +112,15 @@ func (t *translator) block(pc uint64) {
 			t.exit(exit{reason: Breakpoint, pc: uint32(pc)})
 		}
 		if mark.replaced {
-			t.replacedFunction(pc, mark.function)
+			t.replacedFunction(pc, mark.Replacement)
 			return
 		}
 		inst, err := t.cpu.Decode(pc)
-		if err != nil || !translatable(inst) {
+		if err != nil {
+			t.exit(exit{reason: Invalid, pc: uint32(pc)})
+			return
+		}
+		if !translatable(inst) {
 			t.exit(exit{reason: Emulate, pc: uint32(pc)})
 			return
 		}

@@ -35,6 +35,9 @@ const (
 // shadow is placed so that a check can only land in it when those bits are above
 // Limit, where the access faults.
 const (
+	// RecordsOffset and RecordsSize place the heap's records.
+	RecordsOffset = -8 << 30
+	RecordsSize   = 512 << 20
 	// CodeOffset and CodeSize place the translator's code cache.
 	CodeOffset = -4 << 30
 	CodeSize   = 1 << 30

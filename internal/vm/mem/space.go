@@ -105,6 +105,12 @@ func (s *Space) Attach() (code, state []byte, err error) {
 	return s.host.bytes(CodeOffset, CodeSize), s.host.bytes(StateOffset, StateSize), s.failure
 }
 
+// AttachRecords makes the area for the heap's records accessible, and returns it.
+func (s *Space) AttachRecords() ([]byte, error) {
+	s.check(s.host.protect(RecordsOffset, RecordsSize, unix.PROT_READ|unix.PROT_WRITE))
+	return s.host.bytes(RecordsOffset, RecordsSize), s.failure
+}
+
 // Room returns how many more bytes may be made writable.
 func (s *Space) Room() uint64 { return s.limit - min(s.limit, s.committed) }
 

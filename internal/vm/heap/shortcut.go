@@ -1,0 +1,45 @@
+package heap
+
+import (
+	"unsafe"
+
+	"symfuzz/internal/vm/mem"
+)
+
+// ShortcutSize is the largest object that the shortcuts allocate or free.
+const ShortcutSize = 1024
+
+// Shortcuts holds, by function, the routines in shortcut_amd64.s. They follow jit.Replacement's convention.
+var Shortcuts = func() map[string]uint64 {
+	malloc, calloc, realloc, free := shortcuts()
+	return map[string]uint64{"malloc": malloc, "calloc": calloc, "realloc": realloc, "free": free}
+}()
+
+func shortcuts() (malloc, calloc, realloc, free uint64)
+
+const arenaSize = mem.ArenaLimit - mem.ArenaBase
+
+// records is the part of the heap's state that the shortcuts share. It lies at
+// mem.RecordsOffset, outside Go's heap, so it must hold no Go pointer.
+type records struct {
+	top           uint64 // where the next chunk goes; from here on the shadow is Redzone and the bytes are stale
+	shortcutLimit uint64 // how far the shortcuts may move top
+	count         uint64 // of chunks
+	oldChunks     uint64 // how many of them are older than the snapshot
+	// numbers holds each chunk's index at its address. Other entries are stale.
+	numbers [arenaSize / Alignment]uint32
+	chunks  [arenaSize / minRedzone]chunk // in order of address
+}
+
+func attachRecords(area []byte) *records {
+	return (*records)(unsafe.Pointer(unsafe.SliceData(area[:unsafe.Sizeof(records{})])))
+}
+
+// Constants for the assembly.
+const (
+	recordsOffset = mem.RecordsOffset
+	shadowOffset  = mem.ShadowOffset
+	arenaBase     = mem.ArenaBase
+	redzoneWord   = int64(mem.Redzone) * 0x0101010101010101
+	freedWord     = int64(mem.Freed) * 0x0101010101010101
+)
