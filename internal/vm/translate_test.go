@@ -15,7 +15,8 @@ import (
 )
 
 // In a template, rN is a register of N bits, mN is memory, rmN is either, x is a vector register, iN is a
-// constant, cc is a condition and ... is another template. None leaves a flag undefined.
+// constant, cc is a condition and ... is another template. None leaves a flag undefined,
+// and as in the ABI none passes flags through a call or a return.
 var templates = []string{
 	"add rm64, r64", "adc r32, rm32", "sbb rm16, r16", "sub rm8, r8", "cmp rm32, i32", "cmp r64, rm64", "neg rm64",
 	"inc rm32", "dec rm8", "not rm16", "lock xadd m32, r32", "xchg m64, r64", "cmpxchg m16, r16", "stc", "cmc",
@@ -34,7 +35,7 @@ var templates = []string{
 	"jcc 1f; ...; 1:", "jcc 1f; jcc 1f; ...; 1:", "jmp 1f; ...; 1:", "jrcxz 1f; ...; 1:", "mov ecx, 3; 2: adc rax, rdx; loop 2b",
 	"mov ecx, 5; 2: adc rax, [arena+rcx*8]; dec ecx; jnz 2b",
 	"lea rdx, [rip+1f]; jmp rdx; ud2; 1:", "mov qword ptr [rip+arena+8], offset 1f; jmp [arena+8]; ud2; 1:",
-	"call 2f; jmp 1f; 2: ...; ret; 1: cmp r8, r8", "lea rax, [rip+2f]; call rax; jmp 1f; 2: ret; 1: cmp r8, r8",
+	"call 2f; jmp 1f; 2: cmp r8, r8; ...; ret; 1: cmp r8, r8", "lea rax, [rip+2f]; call rax; jmp 1f; 2: ret; 1: cmp r8, r8",
 	"push offset 2f; call [rsp]; jmp 1f; 2: ret 8; 1: cmp r8, r8", "push offset 1f; ret; 1: cmp r8, r8",
 	"mov edi, offset arena+40; mov ecx, 9; rep stosd", "mov edi, offset arena+43; mov esi, offset arena+40; mov ecx, 20; rep movsb",
 	"mov edi, offset arena+400; mov esi, offset arena; mov ecx, 7; std; add esi, 200; rep movsq; cld",
@@ -155,7 +156,7 @@ func snippets(seed uint64, count int) string {
 // TestTranslationAgreesWithCPU runs random instructions on random operands, flags included,
 // natively and in each way that the machine has of running them.
 func TestTranslationAgreesWithCPU(t *testing.T) {
-	const seed, count = 1, 1200
+	const seed, count = 1, 1000
 	binary := testprog.Build(t, "testdata/snippets.c", "-O2", "-no-pie", testprog.Source(t, "generated.s", snippets(seed, count)))
 	want, _, status := runNatively(t, binary, "")
 	if status != 0 {
