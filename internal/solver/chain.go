@@ -122,6 +122,7 @@ type step struct {
 var (
 	quickStages = []step{
 		{StageInvert, (*problem).invert},
+		{StageNarrow, (*problem).narrow},
 		{StageLinear, (*problem).solveLinear},
 		{StageDeduce, (*problem).deduce},
 	}

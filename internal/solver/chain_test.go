@@ -145,6 +145,18 @@ func TestRefutationsNeedNoZ3(t *testing.T) {
 			r.branch(r.is(h, h.Value()))
 			return r.is(r.Mul(h, h), 4)
 		},
+		"a scaled index": func(r run) *expr.Term {
+			r.branch(r.below(r.word(0, 4), 0x42000000))
+			return r.above(r.plus(r.shl(r.ZExt(r.word(0, 4), 64), 3), 0x1000), 0x210001000)
+		},
+		"a number with too few digits": func(r run) *expr.Term {
+			sum := r.Const(0, 64)
+			for i := range 8 {
+				r.branch(r.below(r.Input(i), 200))
+				sum = r.Add(r.times(sum, 10), r.wide(i, 64))
+			}
+			return r.above(sum, 199*11111111)
+		},
 		"two bytes": func(r run) *expr.Term { return r.is(r.Mul(r.wide(0, 32), r.wide(1, 32)), 257) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,7 +20,7 @@ type node struct {
 	only    *variable // the one variable that the node depends on, if there is just one
 
 	need    pattern // what the goal and the constraints demand; a node with any is a fact
-	allowed spans   // the values that comparisons with constants leave it; nil if none applies
+	allowed spans   // the values that the facts leave it; nil for all in its range
 	held    pattern // what inversion has decided so far
 
 	index   int32  // position in graph.nodes

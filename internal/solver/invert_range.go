@@ -69,9 +69,7 @@ func (s *inverter) withinOperator(n *node, set spans, then func() bool) bool {
 	case expr.OpSExt:
 		return s.within(x, set.unextended(x.width(), w), then)
 	case expr.OpExtract:
-		low := int(n.term.Imm())
-		top := s.value(x) &^ expr.Mask(low+w)
-		return s.within(x, set.mapped(func(r span) span { return span{top | r.lo<<low, top | r.hi<<low | expr.Mask(low)} }), then)
+		return s.within(x, set.unextracted(n, s.value(x)), then)
 	case expr.OpConcat:
 		return s.withinConcat(n, set, then)
 	case expr.OpAdd, expr.OpSub:
@@ -160,29 +158,13 @@ func (s *inverter) withinConcat(n *node, set spans, then func() bool) bool {
 		return lower()
 	}
 	rest := s.value(lo)
-	upper := set.mapped(func(r span) span {
-		if r.hi < rest {
-			return span{1, 0}
-		}
-		return span{(r.lo >> k) + min(1, (r.lo&expr.Mask(k))-min(rest, r.lo&expr.Mask(k))), (r.hi - rest) >> k}
-	})
+	upper := set.highParts(k, span{rest, rest})
 	if lo.constant() {
 		return s.within(hi, upper, then)
 	}
 	// The boundary itself first; failing that, the high part alone, which leaves the low part free.
 	nearest, _ := set.nearest(n.value)
 	return !n.tangled() && s.match(hi, exactly(nearest>>k, hi.width()), lower) || s.within(hi, upper, then)
-}
-
-// mapped applies f to each range, and drops those that come out empty.
-func (s spans) mapped(f func(span) span) spans {
-	var result spans
-	for _, r := range s {
-		if r = f(r); r.lo <= r.hi {
-			result = append(result, r)
-		}
-	}
-	return result
 }
 
 // preimage returns values for one operand of a product or a quotient that put it in set, when the

@@ -71,13 +71,13 @@ type equation struct {
 	target uint64
 }
 
-// equations returns the facts near the goal that fix the low bits of a sum or a product.
+// equations returns the first facts that fix the low bits of a sum or a product.
 func (p *problem) equations() []equation {
 	var found []equation
 	arithmetic := func(n *node) bool {
 		return !n.constant() && slices.Contains([]expr.Op{expr.OpAdd, expr.OpSub, expr.OpMul}, n.op())
 	}
-	for _, n := range p.facts[:p.nearFacts] {
+	for _, n := range p.facts {
 		w := bits.Len64(n.need.mask)
 		switch {
 		case n.only != nil || n.need.mask != expr.Mask(w) || len(found) == maxEquations:
@@ -102,12 +102,13 @@ func (p *problem) equations() []equation {
 func (p *problem) columns(r region, residues func() []uint64) []unknown {
 	var unknowns []unknown
 	for _, leaf := range r.leaves {
-		if leaf.only.pinned() || p.expired() {
-			continue
-		}
 		u := unknown{bytes: []*node{leaf}, radix: 256}
 		if leaf.only.isDigit() {
 			u.radix, u.zero = 10, '0'
+		}
+		// A pinned digit still links the digits on either side of it.
+		if u.radix == 256 && leaf.only.pinned() || p.expired() {
+			continue
 		}
 		now, moves := leaf.value, p.affected(r, leaf)
 		at := func(digit uint64) []uint64 {
@@ -180,7 +181,8 @@ func (u unknown) fits(step uint64) bool {
 	if u.radix == 256 {
 		return magnitude(int64(step)) <= u.greatest()
 	}
-	return u.value()+step <= u.greatest()
+	v := u.value() + step
+	return v <= u.greatest() && !slices.ContainsFunc(u.add(step), func(d demand) bool { return !d.node.only.domain.has(d.want.bits) })
 }
 
 // add returns the demands that add step to the number.

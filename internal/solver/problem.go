@@ -30,18 +30,15 @@ type problem struct {
 	nearFacts     int // the facts that mention those bytes come first in facts
 	demands       int // counts the times that a fact was added or made stronger
 	searchWork    int // the work allowed to each search stage
+	narrowings    int // counts the times that a node was allowed fewer values
 	z3Failed      bool
 
 	nextClock int  // the value of work at which to look at the clock again
 	late      bool // the deadline has passed, or ctx has ended
 }
 
-const (
-	// clockWork is the work between looks at the clock: about 50 microseconds.
-	clockWork = 10_000
-	// maxSpans keeps a long chain of inequalities on one value from taking quadratic time.
-	maxSpans = 16
-)
+// clockWork is the work between looks at the clock: about 50 microseconds.
+const clockWork = 10_000
 
 // pose starts a new problem in p's memory.
 func (p *problem) pose(ctx context.Context, q Query, goals []*expr.Term, deadline time.Time) {
@@ -160,41 +157,23 @@ func (p *problem) addFact(n *node, want pattern) {
 		return
 	}
 	if n.need.mask == expr.Mask(n.width()) {
-		p.confine(n, spans{{n.need.bits, n.need.bits}})
+		p.restrict(n, spans{{n.need.bits, n.need.bits}})
 	}
-	if isComparison(n.op()) {
+	if isComparison(n.op()) && !n.combines() {
+		// A bound on a number is known to inversion from the start; the rest waits for narrow.
 		for i, operand := range n.args[:2] {
-			if other := n.args[1-i]; other.constant() {
-				p.confine(operand, satisfying(n.op(), i, other.value, other.width(), n.need.bits == 1))
-			}
+			p.restrict(operand, outcomeFor(n, i, n.need.bits == 1))
 		}
 	}
 }
 
 func isComparison(op expr.Op) bool { return op == expr.OpEq || op == expr.OpUlt || op == expr.OpSlt }
 
-// confine records that n's value lies in s, which follows from the facts.
-func (p *problem) confine(n *node, s spans) {
-	if s = n.possible().intersect(s); len(s) == 0 {
-		p.refuted = true
-		return
-	}
-	if len(s) > maxSpans {
-		return
-	}
-	n.allowed = s
-	switch x, y := n.args[0], n.args[1]; {
-	case n.op() == expr.OpAdd && y.constant():
-		p.confine(x, s.plus(-y.value, n.width()))
-	case n.op() == expr.OpConcat && x.constant():
-		p.confine(y, s.plus(-(x.value<<y.width()), n.width()))
-	case n.op() == expr.OpSExt:
-		p.confine(x, s.unextended(x.width(), n.width()))
-	}
-}
-
 // possible returns a set that holds n's value in every solution.
 func (n *node) possible() spans {
+	if n.constant() {
+		return spans{{n.value, n.value}}
+	}
 	if n.allowed != nil {
 		return n.allowed
 	}

@@ -2,6 +2,7 @@ package solver
 
 import (
 	"testing"
+	"time"
 
 	"symfuzz/internal/expr"
 	"symfuzz/internal/expr/exprtest"
@@ -9,7 +10,7 @@ import (
 
 // plantedQuery returns a random query that is known to have an answer: its path holds under two
 // inputs, and its goal under the second only.
-func plantedQuery(seed uint64, size int) (Query, bool) {
+func plantedQuery(seed uint64, size int) (q Query, witness []byte) {
 	g := exprtest.New(seed, size)
 	r, witness := run{g.Builder, NewPath(g.Bytes())}, g.RandomInput(size)
 	for range g.IntN(8) {
@@ -22,18 +23,18 @@ func plantedQuery(seed uint64, size int) (Query, bool) {
 	if g.IntN(3) == 0 {
 		goal = r.Ule(r.plus(x, -x.Eval(witness)), r.like(x, g.Number(x.Width())))
 	}
-	q := r.query(goal)
+	q = r.query(goal)
 	if frozen := g.IntN(2 * size); frozen < size && witness[frozen] == g.Bytes()[frozen] {
 		q.Frozen = func(offset int) bool { return offset == frozen }
 	}
-	return q, goal.Value() == 0
+	return q, witness
 }
 
 func TestPlantedQueriesAreNeverRefuted(t *testing.T) {
 	chain, asked, answered := New(Config{}), 0, 0
 	for seed := range uint64(6000) {
-		q, open := plantedQuery(seed, 2+int(seed%7))
-		if !open {
+		q, _ := plantedQuery(seed, 2+int(seed%7))
+		if q.Goal.Value() == 1 {
 			continue
 		}
 		q.Cheap = true
@@ -48,6 +49,29 @@ func TestPlantedQueriesAreNeverRefuted(t *testing.T) {
 	}
 	if answered < asked*95/100 {
 		t.Errorf("the built-in stages answered only %d of %d", answered, asked)
+	}
+}
+
+// Most planted queries are answered before these stages run, so they are checked on their own.
+func TestInferencesHoldOfASolution(t *testing.T) {
+	var p problem
+	for seed := range uint64(8000) {
+		q, witness := plantedQuery(seed, 2+int(seed%7))
+		p.pose(t.Context(), q, []*expr.Term{q.Goal}, time.Now().Add(q.Budget))
+		p.narrow()
+		p.restore()
+		p.deduce()
+		for _, v := range p.variables {
+			p.set(v, uint64(witness[v.offset()]))
+		}
+		if p.refuted || !p.solved() {
+			t.Fatalf("seed %d: lost the solution of %v", seed, q.Goal)
+		}
+		for _, n := range p.nodes {
+			if !n.possible().has(n.value) || n.isInput() && !n.only.domain.has(n.value) {
+				t.Fatalf("seed %d: %v can be %#x, not only %x", seed, n.term, n.value, n.possible())
+			}
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package solver
 import (
 	"iter"
 	"math/bits"
-	"slices"
 
 	"symfuzz/internal/expr"
 )
@@ -103,97 +102,4 @@ func (p pattern) low(width int) pattern { return masked(p.bits, p.mask&expr.Mask
 func knownBits(t *expr.Term) pattern {
 	zeros, ones := t.KnownBits()
 	return pattern{zeros | ones, ones}
-}
-
-// span is an inclusive range of unsigned values.
-type span struct{ lo, hi uint64 }
-
-// spans is a set of values, as ranges that do not overlap.
-type spans []span
-
-// around returns the values met counting up from lo to hi, wrapping at width bits.
-func around(lo, hi uint64, width int) spans {
-	top := expr.Mask(width)
-	if lo, hi = lo&top, hi&top; lo > hi {
-		return spans{{0, hi}, {lo, top}}
-	}
-	return spans{{lo, hi}}
-}
-
-func (s spans) has(v uint64) bool {
-	return slices.ContainsFunc(s, func(r span) bool { return r.lo <= v && v <= r.hi })
-}
-
-func (s spans) intersect(t spans) spans {
-	var both spans
-	for _, a := range s {
-		for _, b := range t {
-			if r := (span{max(a.lo, b.lo), min(a.hi, b.hi)}); r.lo <= r.hi {
-				both = append(both, r)
-			}
-		}
-	}
-	return both
-}
-
-// plus adds d to every member, wrapping at width bits.
-func (s spans) plus(d uint64, width int) spans {
-	var moved spans
-	for _, r := range s {
-		moved = append(moved, around(r.lo+d, r.hi+d, width)...)
-	}
-	return moved
-}
-
-// from subtracts every member from d, wrapping at width bits.
-func (s spans) from(d uint64, width int) spans {
-	var moved spans
-	for _, r := range s {
-		moved = append(moved, around(d-r.hi, d-r.lo, width)...)
-	}
-	return moved
-}
-
-// unextended returns the values of from bits whose sign extension to width bits is in s.
-func (s spans) unextended(from, width int) spans {
-	half := uint64(1) << (from - 1)
-	return s.plus(half, width).intersect(spans{{0, expr.Mask(from)}}).plus(half, from)
-}
-
-// nearest returns the member closest to v, and its range. The set must not be empty.
-func (s spans) nearest(v uint64) (uint64, span) {
-	best, in := s[0].lo, s[0]
-	for _, r := range s {
-		if c := min(max(v, r.lo), r.hi); difference(c, v) < difference(best, v) {
-			best, in = c, r
-		}
-	}
-	return best, in
-}
-
-func difference(x, y uint64) uint64 { return max(x, y) - min(x, y) }
-
-// satisfying returns the values of one operand of a comparison (0 is the left) that give it the
-// outcome holds, when the other operand is other.
-func satisfying(op expr.Op, operand int, other uint64, width int, holds bool) spans {
-	var least uint64
-	if op == expr.OpSlt {
-		least = 1 << (width - 1)
-	}
-	greatest := (least - 1) & expr.Mask(width)
-	switch {
-	case op == expr.OpEq && holds:
-		return spans{{other, other}}
-	case op == expr.OpEq:
-		return around(other+1, other-1, width)
-	case !holds && operand == 0:
-		return around(other, greatest, width)
-	case !holds:
-		return around(least, other, width)
-	case operand == 0 && other != least:
-		return around(least, other-1, width)
-	case operand == 1 && other != greatest:
-		return around(other+1, greatest, width)
-	}
-	return nil
 }

@@ -143,6 +143,11 @@ var conditions = []condition{
 	{"linear system", filler(16), func(r run) *expr.Term {
 		return r.allZero(r.linearSystem([][]uint64{{3, 82, 17, 201}, {10, 25, 44, 6}, {120, 18, 5, 43}, {37, 7, 27, 98}}, 4))
 	}},
+	{"limit lifted by a linear system", append(filler(8), 3), func(r run) *expr.Term {
+		limit := r.Ite(r.allZero(r.linearSystem([][]uint64{{3, 82}, {10, 25}}, 4)), r.Const(64, 32), r.Const(16, 32))
+		r.branch(r.Ult(limit, r.wide(8, 32)))
+		return r.above(r.Input(8), 16)
+	}},
 	{"singular linear system", filler(24), func(r run) *expr.Term {
 		return r.allZero(r.linearSystem([][]uint64{{6, 10, 4}, {3, 5, 8}, {9, 7, 12}}, 8))
 	}},

@@ -9,6 +9,7 @@ type Stage uint8
 const (
 	StageSlice      Stage = iota // gathers the constraints, and notices plain contradictions
 	StageInvert                  // works back from the goal through each operator, and repairs what breaks
+	StageNarrow                  // bounds each value by the facts, to refute the goal or to invert again
 	StageLinear                  // solves systems of linear equations modulo a power of two
 	StageDeduce                  // derives what the facts force, then inverts again
 	StageCache                   // recalls what the stages below said of the same question
@@ -21,7 +22,7 @@ const (
 )
 
 func (s Stage) String() string {
-	return [numStages]string{"slice", "invert", "linear", "deduce", "cache", "probe", "exhaustive", "meet", "search", "z3"}[s]
+	return [numStages]string{"slice", "invert", "narrow", "linear", "deduce", "cache", "probe", "exhaustive", "meet", "search", "z3"}[s]
 }
 
 // Stats counts a Chain's work. Sat, Unsat and Unknown add up to Queries.
