@@ -130,7 +130,7 @@ func (b *builder) adoptColdParts(i int) {
 		j := int(b.Blocks[to].Function)
 		p := &b.parts[j]
 		start := b.Blocks[p.first].Start
-		hidden := p.region.Symbol == "" && !has(u.called, start) && !has(u.taken, start) && !(plainJump && addr == start)
+		hidden := p.region.Symbol == "" && !has(u.called, start) && !has(u.taken, start) && (!plainJump || addr != start)
 		if j != i && p.owner == j && !p.owns && (p.region.Cold() || hidden) {
 			p.owner, home.owns = i, true
 		}

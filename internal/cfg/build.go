@@ -119,4 +119,7 @@ func (b *builder) findAddressTaken() {
 		b.Anytime = append(b.Anytime, b.AddressTaken...)
 	}
 	b.AddressTaken, b.Anytime = sortedSet(b.AddressTaken), sortedSet(b.Anytime)
+	for _, entry := range b.AddressTaken {
+		b.Blocks[entry].Flags |= taken
+	}
 }

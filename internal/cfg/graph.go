@@ -52,6 +52,7 @@ const (
 	Exits                      // the function may return here, itself or through a tail call
 	Throws                     // the callee may leave by an exception or longjmp
 	Unwinds                    // a block that Throws can be reached from here
+	taken                      // the block is in AddressTaken
 )
 
 // Function is an entry and the blocks that belong to it.
@@ -179,10 +180,7 @@ func (g *Graph) Handlers(call BlockID) []BlockID {
 }
 
 // IsAddressTaken reports whether an Open block may enter b.
-func (g *Graph) IsAddressTaken(b BlockID) bool {
-	_, ok := slices.BinarySearch(g.AddressTaken, b)
-	return ok
-}
+func (g *Graph) IsAddressTaken(b BlockID) bool { return g.Blocks[b].Is(taken) }
 
 // FunctionOf returns the function that a block belongs to.
 func (g *Graph) FunctionOf(b BlockID) *Function { return &g.Functions[g.Blocks[b].Function] }

@@ -87,7 +87,7 @@ func scanAll(u *unit) {
 type scanner struct {
 	*unit
 	insts   []x86.Inst
-	jumpsTo map[uint64][]int // by address, the jumps to it; built on first use
+	jumpsTo [][]int // parallel to insts, the jumps to each; empty until first needed
 }
 
 // maxBatch bounds the instructions held at once. Only a module with no
@@ -123,7 +123,7 @@ func (s *scanner) scan(r *region) {
 
 // digest keeps what the graph needs of the decoded instructions, and drops them.
 func (s *scanner) digest(r *region) {
-	s.jumpsTo = nil
+	s.jumpsTo = s.jumpsTo[:0]
 	for i := range s.insts {
 		inst := &s.insts[i]
 		t := transfer{end: inst.Next(), flow: inst.Flow()}

@@ -1,6 +1,8 @@
 package cfg
 
 import (
+	"sort"
+
 	"golang.org/x/arch/x86/x86asm"
 
 	"symfuzz/internal/x86"
@@ -202,15 +204,19 @@ func clobbers(inst *x86.Inst, reg x86.GPR, label bool) bool {
 func calleeSaved(reg x86.GPR) bool { return reg == x86.RBX || reg == x86.RBP || reg >= x86.R12 }
 
 func (s *scanner) jumpsInto(i int) []int {
-	if s.jumpsTo == nil {
-		s.jumpsTo = map[uint64][]int{}
-		for j := range s.insts {
-			if inst := &s.insts[j]; inst.Flow() == x86.FlowJump || inst.Flow() == x86.FlowBranch {
-				s.jumpsTo[inst.Target()] = append(s.jumpsTo[inst.Target()], j)
+	if len(s.jumpsTo) > 0 {
+		return s.jumpsTo[i]
+	}
+	s.jumpsTo = append(s.jumpsTo, make([][]int, len(s.insts))...)
+	for j := range s.insts {
+		if inst := &s.insts[j]; inst.Flow() == x86.FlowJump || inst.Flow() == x86.FlowBranch {
+			addr := inst.Target()
+			if to := sort.Search(len(s.insts), func(k int) bool { return s.insts[k].Addr >= addr }); to < len(s.insts) && s.insts[to].Addr == addr {
+				s.jumpsTo[to] = append(s.jumpsTo[to], j)
 			}
 		}
 	}
-	return s.jumpsTo[s.insts[i].Addr]
+	return s.jumpsTo[i]
 }
 
 // writes reports whether an instruction may change a register.

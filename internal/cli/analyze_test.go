@@ -34,7 +34,7 @@ func TestAnalyzeText(t *testing.T) {
 	path := testprog.Build(t, testprog.Source(t, "prog.c", analyzedSource))
 	status, out, errs := runAnalyze("prog.c:5\r\nnever\r\n", "--targets", "-", "--", path, "--not-ours")
 	out = strings.Join(strings.Fields(out), " ")
-	for _, want := range []string{"goal prog.c:5 in a loop", "main prog.c:10 calls through a pointer", "main 1 call away", "no path in the binary"} {
+	for _, want := range []string{"goal prog.c:5 in a loop", "main prog.c:10 calls through a pointer", "0 goal 1 main", "no path in the binary"} {
 		if status != exitClean || !strings.Contains(out, want) {
 			t.Errorf("status %d, and no %q in: %s%s", status, want, out, errs)
 		}

@@ -29,7 +29,8 @@ type aim struct {
 	code      []cfg.BlockID   // every block of the last site
 	functions []cfg.FuncID    // those that hold the last site, sorted
 
-	stages lazy[[]stage]
+	stages lazy[[]stage] // one for each site
+	beyond lazy[[]stage] // one for all the code of the last site
 	paper  lazy[field]
 	aflgo  lazy[field]
 }
@@ -136,7 +137,7 @@ func (g *Guide) Learn(from, to program.Location) (changed bool) {
 		if !jump && !a.shortenedBy(g.graph, source, destination) {
 			continue
 		}
-		for _, dropped := range []bool{a.stages.drop(), a.paper.drop(), a.aflgo.drop()} {
+		for _, dropped := range []bool{a.stages.drop(), a.beyond.drop(), a.paper.drop(), a.aflgo.drop()} {
 			changed = changed || dropped
 		}
 	}
@@ -152,8 +153,13 @@ func (a *aim) shortenedBy(graph *cfg.Graph, call, callee cfg.BlockID) bool {
 			return true
 		}
 	}
-	stages := a.stages.value.Load()
-	return stages != nil && slices.ContainsFunc(*stages, func(s stage) bool {
+	shortened := func(s stage) bool {
 		return s.down[callee]+callCost < s.down[call] || s.anywhere.has(call) && !s.anywhere.has(callee) && !graph.IsAddressTaken(callee)
-	})
+	}
+	for _, table := range []*lazy[[]stage]{&a.stages, &a.beyond} {
+		if stages := table.value.Load(); stages != nil && slices.ContainsFunc(*stages, shortened) {
+			return true
+		}
+	}
+	return false
 }

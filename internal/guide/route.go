@@ -16,7 +16,7 @@ type Hop struct {
 // Route returns the calls on the shortest path to a site, from main if possible, and else from the
 // start-up code, a thread or a handler. It is nil if there is no path, with the later sites following.
 func (g *Guide) Route(target, stage int) []Hop {
-	graph, down := g.graph, g.stagesOf(target)[stage].down
+	graph, down := g.graph, g.stagesAfter(target, stage)[0].down
 	roots := slices.Concat([]cfg.BlockID{graph.Main, graph.Start}, graph.Anytime)
 	root := slices.IndexFunc(roots, down.has)
 	if root < 0 {

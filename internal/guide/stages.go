@@ -27,12 +27,15 @@ type stage struct {
 	anytime  bool  // a thread or a handler can reach the site, wherever the program is
 }
 
-// stagesOf returns a stage for each site, and one more for a path that is past the last site's entry but may not yet have faulted.
-func (g *Guide) stagesOf(target int) []stage {
+// stagesAfter returns the stages that are left once some of a target's sites have run. After all
+// of them there is still one, since a path past the last site's entry may not yet have faulted.
+func (g *Guide) stagesAfter(target, passed int) []stage {
 	a := g.aims[target]
+	if passed >= len(a.goals) {
+		return a.beyond.get(&g.updating, func() []stage { return []stage{newStage(g.graph, a.code, nil)} })
+	}
 	return a.stages.get(&g.updating, func() []stage {
-		stages := make([]stage, len(a.goals)+1)
-		stages[len(a.goals)] = newStage(g.graph, a.code, nil)
+		stages := make([]stage, len(a.goals))
 		// Every block on a path to one site is also on a path to the next. So, working backward, each
 		// stage is confined to the one after it: the paper's intersection of predecessor sets.
 		var within field
@@ -43,7 +46,7 @@ func (g *Guide) stagesOf(target int) []stage {
 			}
 		}
 		return stages
-	})
+	})[passed:]
 }
 
 func newStage(graph *cfg.Graph, goals []cfg.BlockID, within field) stage {

@@ -10,8 +10,7 @@ import (
 // SiteDistance is the distance from an instruction's block to a site, through calls but without
 // returning. The stage is the number of the target's sites that have already run, in order.
 func (g *Guide) SiteDistance(target, stage int, loc program.Location) (float64, bool) {
-	stages := g.stagesOf(target)
-	return stages[min(stage, len(stages)-1)].down.at(g.graph.BlockAt(loc))
+	return g.stagesAfter(target, stage)[0].down.at(g.graph.BlockAt(loc))
 }
 
 // Toward is the staged guide. It says whether a path at loc can still reach the next site of the target, and from
@@ -20,12 +19,11 @@ func (g *Guide) SiteDistance(target, stage int, loc program.Location) (float64, 
 // The callers are return addresses, innermost first. Where they run out, any caller counts.
 // It answers false only if the graph rules out every path.
 func (g *Guide) Toward(target, stage int, loc program.Location, callers []program.Location) (float64, bool) {
-	stages := g.stagesOf(target)
+	stages := g.stagesAfter(target, stage)
 	w := walk{graph: g.graph, toReturn: g.toReturn.get(&g.updating, func() field { return returnDistances(g.graph) })}
-	stage = min(stage, len(stages)-1)
-	distance := w.measure(&stages[stage], loc, callers)
+	distance := w.measure(&stages[0], loc, callers)
 	// The stages allow for every caller. The real ones may rule out a later site.
-	for later := stage + 1; later < len(stages)-1 && distance < unreachable; later++ {
+	for later := 1; later < len(stages) && distance < unreachable; later++ {
 		if !stages[later-1].anytime && w.measure(&stages[later], loc, callers) == unreachable {
 			return 0, false
 		}

@@ -20,6 +20,7 @@ const maxExpansion = 1032
 type debugInfo struct {
 	module *Module
 	data   *dwarf.Data
+	lines  []byte // the .debug_line section
 	units  []*unit
 	byAddr []unitRange // in order of Start
 }
@@ -52,12 +53,7 @@ func (m *Module) readDebugInfo() *debugInfo {
 			return d
 		}
 	}
-	d.attempt(func() (err error) {
-		if d.data, err = loadDWARF(file); err != nil {
-			return err
-		}
-		return d.readUnits()
-	})
+	d.attempt(func() error { return d.load(file) })
 	slices.SortStableFunc(d.byAddr, func(a, b unitRange) int { return cmp.Compare(a.Start, b.Start) })
 	return d
 }
@@ -69,8 +65,8 @@ func (d *debugInfo) attempt(read func() error) {
 	}
 }
 
-// loadDWARF differs from elf.File.DWARF in leaving out the location lists and macros, which are often the largest sections.
-func loadDWARF(file *elf.File) (*dwarf.Data, error) {
+// load differs from elf.File.DWARF in leaving out the location lists and macros, which are often the largest sections.
+func (d *debugInfo) load(file *elf.File) error {
 	version5 := []string{"addr", "line_str", "str_offsets", "rnglists"}
 	sections := map[string][]byte{}
 	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, version5...) {
@@ -79,27 +75,32 @@ func loadDWARF(file *elf.File) (*dwarf.Data, error) {
 			continue
 		}
 		if s.Size/maxExpansion > s.FileSize {
-			return nil, fmt.Errorf("%s claims an impossible size", s.Name)
+			return fmt.Errorf("%s claims an impossible size", s.Name)
 		}
 		var err error
 		if sections[name], err = s.Data(); err != nil {
-			return nil, fmt.Errorf("%s: %w", s.Name, err)
+			return fmt.Errorf("%s: %w", s.Name, err)
 		}
 	}
 	data, err := dwarf.New(sections["abbrev"], nil, nil, sections["info"], sections["line"], nil, sections["ranges"], sections["str"])
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range version5 {
 		if err := data.AddSection(".debug_"+name, sections[name]); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return data, nil
+	d.data, d.lines = data, sections["line"]
+	return d.readUnits(len(sections["info"]))
 }
 
-func (d *debugInfo) readUnits() error {
+// readUnits is bounded by the section's size, because debug/dwarf reads a number that is cut short as endless empty entries.
+func (d *debugInfo) readUnits(size int) error {
 	for r := d.data.Reader(); ; r.SkipChildren() {
+		if size--; size < 0 {
+			return errors.New("a unit is cut short")
+		}
 		entry, err := r.Next()
 		if entry == nil {
 			return err
@@ -148,7 +149,7 @@ func (d *debugInfo) unitAt(addr uint64) *unit {
 func (d *debugInfo) readFiles(unit *dwarf.Entry) []string {
 	var names []string
 	d.attempt(func() error {
-		r, err := d.data.LineReader(unit)
+		r, err := d.lineReader(unit)
 		if r == nil {
 			return err
 		}
@@ -174,7 +175,7 @@ func filePath(unit *dwarf.Entry, f *dwarf.LineFile) string {
 func (d *debugInfo) readRows(unit *dwarf.Entry) []row {
 	var sequences [][]row
 	d.attempt(func() error {
-		r, err := d.data.LineReader(unit)
+		r, err := d.lineReader(unit)
 		if r == nil {
 			return err
 		}

@@ -99,13 +99,21 @@ func (m *Module) readRelocations() []Relocation {
 		return m.cursor(m.dynamicValue(start)).take(m.dynamicValue(size))
 	}
 	all := slices.Concat(
-		m.readRela(table(elf.DT_RELA, elf.DT_RELASZ)),
+		m.readRela(table(elf.DT_RELA, elf.DT_RELASZ)), //nolint:misspell // ELF's own name
 		m.readRela(table(elf.DT_JMPREL, elf.DT_PLTRELSZ)),
 		m.readRelr(table(tagRelr, tagRelrSize)),
 	)
 	// A static program applies its own IFUNC relocations, and has no dynamic section to list them.
 	if s := m.file.Section(".rela.plt"); s != nil && len(m.dynamic) == 0 {
 		all = m.readRela(m.cursor(s.Addr).take(s.Size))
+	}
+	// Rust calls even its own functions through the GOT, where the linker leaves plain relative relocations.
+	if got := m.file.Section(".got"); got != nil {
+		for i, r := range all {
+			if r.Kind == DataPointer && r.Addr-got.Addr < got.Size {
+				all[i].Kind = GOTSlot
+			}
+		}
 	}
 	slices.SortFunc(all, func(a, b Relocation) int { return cmp.Compare(a.Addr, b.Addr) })
 	return all

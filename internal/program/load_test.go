@@ -195,13 +195,23 @@ func TestRebuiltFileIsReadAgain(t *testing.T) {
 }
 
 func TestDamagedDebugInformationIsReported(t *testing.T) {
-	path := testprog.Build(t, sample)
-	data := readFile(t, path)
-	copy(data[open(t, path).file.Section(".debug_info").Offset:], "garbage")
-	m := open(t, testprog.Source(t, "damaged", string(data)))
-	frames := m.Symbolize(ownCode(m)[0])
-	if problems := m.Problems(); frames[0].Function == "" || len(problems) != 1 || !strings.Contains(problems[0], "debug information") {
-		t.Errorf("frames %v, problems %q", frames, problems)
+	const directoryCount = 33 // its offset in GCC's DWARF 5 line table
+	path := testprog.Build(t, sample, "-gdwarf-5")
+	file := open(t, path).file
+	for name, c := range map[string]struct {
+		offset uint64
+		patch  string
+	}{
+		"unit header":     {file.Section(".debug_info").Offset, "garbage"},
+		"directory count": {file.Section(".debug_line").Offset + directoryCount, "\xff\xff\xff\xff\x7f"},
+	} {
+		data := readFile(t, path)
+		copy(data[c.offset:], c.patch)
+		m := open(t, testprog.Source(t, "damaged", string(data)))
+		frames := m.Symbolize(ownCode(m)[0])
+		if problems := m.Problems(); frames[0].Function == "" || len(problems) != 1 || !strings.Contains(problems[0], "debug information") {
+			t.Errorf("%s: frames %v, problems %q", name, frames, problems)
+		}
 	}
 }
 

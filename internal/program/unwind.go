@@ -9,6 +9,9 @@ import (
 // This file reads .eh_frame for the bounds of functions and their exception tables.
 // Delve's parser is not used because it drops the pointers to those tables.
 
+// longLength, in place of a DWARF record's length, says that a 64-bit length follows.
+const longLength = 0xffffffff
+
 // frameFormat is what a common information entry says about the frame descriptions that use it.
 type frameFormat struct {
 	augmented          bool
@@ -34,7 +37,6 @@ func (m *Module) unwindTable() cursor {
 
 // readFrames returns a nameless extent for each frame description.
 func (m *Module) readFrames() []Extent {
-	const longLength = 0xffffffff // a 64-bit length follows
 	var frames []Extent
 	formats := map[uint64]frameFormat{}
 	table := m.unwindTable()

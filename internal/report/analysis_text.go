@@ -63,9 +63,10 @@ func (t *targetAnalysis) writeText(w io.Writer) {
 		site.writeEntries(w)
 		site.writePath(w, i+1 < len(t.Sites))
 	}
-	fmt.Fprintf(w, "\n  functions that lead to the target function: %d, the nearest being\n", len(t.Functions))
-	for _, f := range t.Functions[:min(len(t.Functions), maxFunctionsShown)] {
-		fmt.Fprintf(w, "    %s\t%d %s away\n", Escape(f.name()), f.Calls, map[bool]string{true: "call", false: "calls"}[f.Calls == 1])
+	nearest := t.Functions[:min(len(t.Functions), maxFunctionsShown)]
+	fmt.Fprintf(w, "\n  nearest functions (%d of %d), with the number of calls to the target function\n", len(nearest), len(t.Functions))
+	for _, f := range nearest {
+		fmt.Fprintf(w, "    %5d\t%s\n", f.Calls, Escape(f.name()))
 	}
 }
 
