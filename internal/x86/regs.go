@@ -94,7 +94,7 @@ type FPU [832]byte
 const (
 	ControlWordOffset = 0
 	MXCSROffset       = 24
-	xmmOffset         = 160
+	XMMOffset         = 160
 	componentsOffset  = 512
 	ymmHighOffset     = 576
 )
@@ -126,7 +126,7 @@ func (f *FPU) Sanitize() {
 // Vector returns YMMn, whose low half is XMMn.
 func (r *Regs) Vector(n int) (v [32]byte) {
 	if r.FPU[componentsOffset]&componentSSE != 0 {
-		copy(v[:16], r.FPU[xmmOffset+16*n:])
+		copy(v[:16], r.FPU[XMMOffset+16*n:])
 	}
 	if r.FPU[componentsOffset]&componentAVX != 0 {
 		copy(v[16:], r.FPU[ymmHighOffset+16*n:])
@@ -136,7 +136,7 @@ func (r *Regs) Vector(n int) (v [32]byte) {
 
 // SetVector sets YMMn.
 func (r *Regs) SetVector(n int, v [32]byte) {
-	copy(r.FPU.component(componentSSE, xmmOffset)[16*n:], v[:16])
+	copy(r.FPU.component(componentSSE, XMMOffset)[16*n:], v[:16])
 	if [16]byte(v[16:]) != [16]byte{} || r.FPU[componentsOffset]&componentAVX != 0 {
 		copy(r.FPU.component(componentAVX, ymmHighOffset)[16*n:], v[16:])
 	}

@@ -30,7 +30,7 @@ func translatable(inst *x86.Inst) bool {
 	opcode := inst.Bytes()[inst.Layout.Opcode:inst.Layout.ModRM]
 	switch {
 	case inst.Layout.VEX != 0:
-		return inst.Layout.VEX <= 3 && inst.Op != x86asm.VMASKMOVDQU && !usesMaskRegister(inst)
+		return inst.Layout.VEX <= 3 && inst.Op != x86asm.VMASKMOVDQU && !usesRegister(inst, x86asm.K0, x86asm.K7)
 	case len(opcode) == 1:
 		return oneByteOpcodes.has(opcode[0])
 	case len(opcode) == 3:
@@ -44,13 +44,26 @@ func translatable(inst *x86.Inst) bool {
 	return twoByteOpcodes.has(opcode[1])
 }
 
-func usesMaskRegister(inst *x86.Inst) bool {
+func usesRegister(inst *x86.Inst, first, last x86asm.Reg) bool {
 	for _, arg := range inst.Args {
-		if r, ok := arg.(x86asm.Reg); ok && x86asm.K0 <= r && r <= x86asm.K7 {
+		if r, ok := arg.(x86asm.Reg); ok && first <= r && r <= last {
 			return true
 		}
 	}
 	return false
+}
+
+// usesWideFPU reports whether an instruction uses floating-point or vector state beyond XMM0 to XMM15 and the two control words.
+func usesWideFPU(inst *x86.Inst) bool {
+	const x87 = 0xd8 // and the seven opcodes after it
+	switch inst.Op {
+	case x86asm.FLDCW, x86asm.FNSTCW:
+		return false
+	case x86asm.FXSAVE, x86asm.FXSAVE64, x86asm.FXRSTOR, x86asm.FXRSTOR64:
+		return true
+	}
+	return inst.Layout.VEX == 0 && inst.Bytes()[inst.Layout.Opcode]&^7 == x87 ||
+		usesRegister(inst, x86asm.M0, x86asm.M7) || usesRegister(inst, x86asm.Y0, x86asm.Y31)
 }
 
 // opcodeRanges lists inclusive ranges of opcodes.

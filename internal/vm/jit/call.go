@@ -98,13 +98,10 @@ func (t *translator) returnByJump(pc uint64, extra int32) {
 }
 
 func (t *translator) replacedFunction(pc uint64, r Replacement) {
-	routine := leaveCallField
-	if t.cpu.mode == Exact {
-		routine = leaveField // a debugger may look at any register
-	} else if r.Shortcut != 0 {
+	if t.cpu.mode == Fast && r.Shortcut != 0 {
 		t.tryShortcut(pc, r.Shortcut)
 	}
-	t.exitThrough(routine, exit{reason: Replaced, pc: uint32(pc), detail: r.Number})
+	t.exit(exit{reason: Replaced, pc: uint32(pc), detail: r.Number})
 	t.returnToCaller(pc)
 }
 

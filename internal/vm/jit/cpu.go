@@ -179,7 +179,6 @@ func (c *CPU) SetTracing(on bool) {
 
 // Run runs from RIP until there is a reason to stop.
 func (c *CPU) Run() Stop {
-	c.state.atCall = false
 	c.dropStaleCode()
 	if stop, ok := c.aimAtRIP(); !ok {
 		return stop
@@ -190,7 +189,6 @@ func (c *CPU) Run() Stop {
 // Step runs the instruction at RIP, and stops as Stepped if there is no other reason.
 // It ignores breakpoints, and counts no edge.
 func (c *CPU) Step() Stop {
-	c.state.atCall = false
 	c.dropStaleCode()
 	pc := c.state.regs.RIP
 	if !c.executable(pc) {

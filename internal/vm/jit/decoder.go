@@ -2,6 +2,8 @@ package jit
 
 import (
 	"bytes"
+	"slices"
+	"sync"
 
 	"golang.org/x/arch/x86/x86asm"
 
@@ -9,15 +11,62 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// decoder caches the instructions that translations were made from, and notices when they change.
-type decoder struct {
-	insts map[uint32]*x86.Inst
-	pages map[uint64][]*x86.Inst // by the page in which they start
-	stale bool                   // a mark has changed in translated code
+// codePage holds the instructions that start in one page.
+type codePage struct {
+	index [mem.PageSize]uint16 // by offset: the place in insts, from 1
+	insts []*x86.Inst
 }
 
-func (d *decoder) reset() {
-	*d = decoder{insts: map[uint32]*x86.Inst{}, pages: map[uint64][]*x86.Inst{}}
+// decoder caches the instructions that translations were made from, and notices when they change.
+type decoder struct {
+	pages    map[uint64]*codePage
+	last     *codePage
+	lastAddr uint64
+	stale    bool // a mark has changed in translated code
+}
+
+func (d *decoder) reset() { *d = decoder{pages: map[uint64]*codePage{}} }
+
+// decoded returns the instruction at an address, or nil if that has not been decoded.
+func (d *decoder) decoded(addr uint64) *x86.Inst {
+	if d.last == nil || d.lastAddr != mem.PageDown(addr) {
+		d.last, d.lastAddr = d.pages[mem.PageDown(addr)], mem.PageDown(addr)
+	}
+	if d.last == nil || d.last.index[addr%mem.PageSize] == 0 {
+		return nil
+	}
+	return d.last.insts[d.last.index[addr%mem.PageSize]-1]
+}
+
+func (d *decoder) add(inst *x86.Inst) {
+	page := d.pages[mem.PageDown(inst.Addr)]
+	if page == nil {
+		page = new(codePage)
+		d.pages[mem.PageDown(inst.Addr)] = page
+	}
+	page.insts = append(page.insts, inst)
+	page.index[inst.Addr%mem.PageSize] = uint16(len(page.insts))
+}
+
+// known holds the latest instruction decoded at each address by any CPU. Decoding is most
+// of a machine's start-up, and a campaign starts the same program again and again.
+var known = struct {
+	sync.Mutex
+	insts map[uint64]*x86.Inst
+}{insts: map[uint64]*x86.Inst{}}
+
+func decodeShared(code []byte, addr uint64) (*x86.Inst, error) {
+	known.Lock()
+	defer known.Unlock()
+	if inst := known.insts[addr]; inst != nil && bytes.HasPrefix(code, inst.Bytes()) {
+		return inst, nil
+	}
+	inst, err := x86.Decode(code, addr)
+	if err != nil {
+		return nil, err
+	}
+	known.insts[addr] = &inst
+	return &inst, nil
 }
 
 func (c *CPU) executable(addr uint64) bool {
@@ -30,20 +79,18 @@ func (c *CPU) Decode(addr uint64) (*x86.Inst, error) {
 	if !c.executable(addr) {
 		return nil, x86.ErrInvalid
 	}
-	if inst, ok := c.insts[uint32(addr)]; ok {
+	if inst := c.decoded(addr); inst != nil {
 		return inst, nil
 	}
 	code := c.space.RestOfPage(addr)
 	if len(code) < x86.MaxLen && c.executable(addr+x86.MaxLen) {
 		code, _ = c.space.Readable(addr, x86.MaxLen)
 	}
-	inst, err := x86.Decode(code, addr)
-	if err != nil {
-		return nil, err
+	inst, err := decodeShared(code, addr)
+	if err == nil {
+		c.add(inst)
 	}
-	c.insts[uint32(addr)] = &inst
-	c.pages[mem.PageDown(addr)] = append(c.pages[mem.PageDown(addr)], &inst)
-	return &inst, nil
+	return inst, err
 }
 
 func (c *CPU) differs(inst *x86.Inst) bool {
@@ -53,7 +100,7 @@ func (c *CPU) differs(inst *x86.Inst) bool {
 
 // changed reports whether the straight code in a range is no longer what was translated.
 func (c *CPU) changed(addr, end uint64) bool {
-	for inst := c.insts[uint32(addr)]; inst != nil && inst.Addr < end; inst = c.insts[uint32(inst.Next())] {
+	for inst := c.decoded(addr); inst != nil && inst.Addr < end; inst = c.decoded(inst.Next()) {
 		if c.differs(inst) {
 			return true
 		}
@@ -66,9 +113,7 @@ func (c *CPU) changed(addr, end uint64) bool {
 func (c *CPU) dropStaleCode() {
 	for _, span := range c.space.NewCode() {
 		for page := span.Addr; page < span.Addr+span.Size && !c.stale; page += mem.PageSize {
-			for _, inst := range c.pages[page] {
-				c.stale = c.stale || c.differs(inst)
-			}
+			c.stale = c.pages[page] != nil && slices.ContainsFunc(c.pages[page].insts, c.differs)
 		}
 	}
 	if c.stale {

@@ -74,7 +74,7 @@ func (c *CPU) SetBreakpoint(addr uint64, on bool) {
 
 func (c *CPU) setMark(addr uint64, m mark) {
 	c.marks[uint32(addr)] = m
-	if _, decoded := c.insts[uint32(addr)]; decoded {
+	if c.decoded(addr) != nil {
 		c.stale = true
 	}
 }

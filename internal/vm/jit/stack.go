@@ -83,7 +83,7 @@ func (c *CPU) switchesStack(inst *x86.Inst) bool {
 
 // poppedAfter returns how many bytes the rest of an instruction's block pops.
 func (c *CPU) poppedAfter(inst *x86.Inst) (n uint32) {
-	for end := c.blockEnd(inst.Next()); inst.Addr < end.Addr; inst = c.insts[uint32(inst.Next())] {
+	for end := c.blockEnd(inst.Next()); inst.Addr < end.Addr; inst = c.decoded(inst.Next()) {
 		if inst.Op == x86asm.POP {
 			n += 8
 		}

@@ -21,13 +21,13 @@ type state struct {
 
 	hostSP, hostBP uint64
 	leave          uint64 // address of leave
-	leaveCall      uint64 // address of leaveCall
 	resume         uint64 // the host address at which enter starts
 	sp             uint64 // the host's RSP in generated code; regs holds its low half
 	exit           uint32 // index of the exit taken, or exitSignal
-	atCall         bool   // the last exit was by leaveCall, which saves no vector registers or flags
-	tracing        bool
-	fault          struct{ signal, addr, pc uint64 }
+	// wideFPU is set once code that uses more than SSE has been translated. XSAVE is several times slower than sixteen moves.
+	wideFPU bool
+	tracing bool
+	fault   struct{ signal, addr, pc uint64 }
 
 	base       uint64    // mem.Space.Base
 	rebased    uint64    // base, with a low half that generated code overwrites
@@ -49,6 +49,7 @@ const (
 	regsGPR     = unsafe.Offsetof(layout.regs.GPR)
 	regsFlags   = unsafe.Offsetof(layout.regs.Flags)
 	fpuMXCSR    = x86.MXCSROffset
+	fpuXMM      = x86.XMMOffset
 	fpuControl  = x86.ControlWordOffset
 )
 
@@ -59,7 +60,6 @@ func field(offset uintptr) operand { return at(noReg, stateOffset+int32(offset))
 // The fields of state as generated code addresses them.
 var (
 	leaveField      = field(unsafe.Offsetof(layout.leave))
-	leaveCallField  = field(unsafe.Offsetof(layout.leaveCall))
 	exitField       = field(unsafe.Offsetof(layout.exit))
 	tracingField    = field(unsafe.Offsetof(layout.tracing))
 	baseField       = field(unsafe.Offsetof(layout.base))
@@ -79,7 +79,7 @@ var (
 // attachState views the space's data area as a state. That area is page-aligned, and outlives the CPU.
 func attachState(area []byte) *state {
 	s := (*state)(unsafe.Pointer(unsafe.SliceData(area[:unsafe.Sizeof(state{})])))
-	s.leave, s.leaveCall, _ = entryPoints()
+	s.leave, _ = entryPoints()
 	return s
 }
 
@@ -108,7 +108,7 @@ func exitsyscall()
 //go:noescape
 func enter(s *state)
 
-func entryPoints() (leave, leaveCall, onSignal uint64)
+func entryPoints() (leave, onSignal uint64)
 
 // goHandler is the runtime's signal handler, to which onSignal passes what is not the guest's.
 var goHandler uint64
@@ -128,7 +128,7 @@ var prepareHost = sync.OnceValue(func() error {
 		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&action)), maskSize, 0, 0)
 		if errno == 0 {
 			goHandler = action.handler
-			_, _, action.handler = entryPoints()
+			_, action.handler = entryPoints()
 			_, _, errno = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&action)), 0, maskSize, 0, 0)
 		}
 		if errno != 0 {

@@ -5,6 +5,7 @@
 
 #define STATE(field) (const_stateOffset+(field))(GS)
 #define GPR(n) STATE(const_regsGPR+8*(n))
+#define XMM(n) (const_fpuXMM+16*(n))(DI)
 
 // The x87, SSE and AVX components of XSAVE.
 #define FPU_COMPONENTS 7
@@ -18,47 +19,43 @@ DATA defaultMXCSR<>(SB)/4, $0x1f80
 GLOBL defaultMXCSR<>(SB), RODATA|NOPTR, $4
 
 // func enter(s *state)
-// It returns through leave or leaveCall. Go's wrapper restores R14 and X15.
+// It returns through leave. Go's wrapper restores R14 and X15.
 TEXT ·enter(SB), NOSPLIT|NOFRAME, $0-8
-	MOVQ     s+0(FP), DI
-	MOVQ     SP, state_hostSP(DI)
-	MOVQ     BP, state_hostBP(DI)
-	MOVQ     state_base(DI), AX
-	CMPB     state_atCall(DI), $0
-	JNE      fromCall
-	MOVQ     AX, BX
-	MOVL     $FPU_COMPONENTS, AX
-	XORL     DX, DX
-	XRSTOR64 (DI)
-	WRGSBASEQ BX
-	PUSHQ    const_regsFlags(DI)
-	POPFQ
-	JMP      registers
-
-fromCall:
-	// The ABI lets a call clobber all of these; zeroes keep Go's values from the guest.
+	MOVQ      s+0(FP), DI
+	MOVQ      SP, state_hostSP(DI)
+	MOVQ      BP, state_hostBP(DI)
+	MOVQ      state_base(DI), AX
 	WRGSBASEQ AX
-	EMMS
-	FLDCW    const_fpuControl(DI)
-	LDMXCSR  const_fpuMXCSR(DI)
-	PXOR     X0, X0
-	PXOR     X1, X1
-	PXOR     X2, X2
-	PXOR     X3, X3
-	PXOR     X4, X4
-	PXOR     X5, X5
-	PXOR     X6, X6
-	PXOR     X7, X7
-	PXOR     X8, X8
-	PXOR     X9, X9
-	PXOR     X10, X10
-	PXOR     X11, X11
-	PXOR     X12, X12
-	PXOR     X13, X13
-	PXOR     X14, X14
-	PXOR     X15, X15
+	CMPB      state_wideFPU(DI), $0
+	JEQ       narrow
+	MOVL      $FPU_COMPONENTS, AX
+	XORL      DX, DX
+	XRSTOR64  (DI)
+	JMP       registers
+
+narrow:
+	FLDCW   const_fpuControl(DI)
+	LDMXCSR const_fpuMXCSR(DI)
+	MOVO    XMM(0), X0
+	MOVO    XMM(1), X1
+	MOVO    XMM(2), X2
+	MOVO    XMM(3), X3
+	MOVO    XMM(4), X4
+	MOVO    XMM(5), X5
+	MOVO    XMM(6), X6
+	MOVO    XMM(7), X7
+	MOVO    XMM(8), X8
+	MOVO    XMM(9), X9
+	MOVO    XMM(10), X10
+	MOVO    XMM(11), X11
+	MOVO    XMM(12), X12
+	MOVO    XMM(13), X13
+	MOVO    XMM(14), X14
+	MOVO    XMM(15), X15
 
 registers:
+	PUSHQ const_regsFlags(DI)
+	POPFQ
 	MOVQ GPR(0), AX
 	MOVQ GPR(1), CX
 	MOVQ GPR(2), DX
@@ -77,57 +74,67 @@ registers:
 	MOVQ STATE(state_sp), SP
 	JMP  STATE(state_resume)
 
-// SAVE_REGISTERS switches to Go's stack and points DI at the state. It leaves the flags alone.
-#define SAVE_REGISTERS \
-	MOVQ AX, GPR(0)              \
-	MOVQ CX, GPR(1)              \
-	MOVQ DX, GPR(2)              \
-	MOVQ BX, GPR(3)              \
-	MOVL SP, AX                  \
-	MOVQ AX, GPR(4)              \
-	MOVQ BP, GPR(5)              \
-	MOVQ SI, GPR(6)              \
-	MOVQ DI, GPR(7)              \
-	MOVQ R8, GPR(8)              \
-	MOVQ R9, GPR(9)              \
-	MOVQ R10, GPR(10)            \
-	MOVQ R11, GPR(11)            \
-	MOVQ R12, GPR(12)            \
-	MOVQ R13, GPR(13)            \
-	MOVQ R14, GPR(14)            \
-	MOVQ R15, GPR(15)            \
-	MOVQ SP, STATE(state_sp)     \
-	MOVQ STATE(state_hostSP), SP \
-	MOVQ STATE(state_hostBP), BP \
-	MOVQ STATE(state_base), DI   \
-	LEAQ const_stateOffset(DI), DI
-
-#define RETURN_TO_GO \
-	LDMXCSR  defaultMXCSR<>(SB) \
-	XORL     AX, AX             \
-	WRGSBASEQ AX                 \
-	RET
-
-// leave saves the whole guest state, and returns from enter.
+// leave saves the guest's state, and returns from enter.
 TEXT leave<>(SB), NOSPLIT|NOFRAME, $0-0
-	SAVE_REGISTERS
+	MOVQ AX, GPR(0)
+	MOVQ CX, GPR(1)
+	MOVQ DX, GPR(2)
+	MOVQ BX, GPR(3)
+	MOVL SP, AX
+	MOVQ AX, GPR(4)
+	MOVQ BP, GPR(5)
+	MOVQ SI, GPR(6)
+	MOVQ DI, GPR(7)
+	MOVQ R8, GPR(8)
+	MOVQ R9, GPR(9)
+	MOVQ R10, GPR(10)
+	MOVQ R11, GPR(11)
+	MOVQ R12, GPR(12)
+	MOVQ R13, GPR(13)
+	MOVQ R14, GPR(14)
+	MOVQ R15, GPR(15)
+	MOVQ SP, STATE(state_sp)
+	MOVQ STATE(state_hostSP), SP
+	MOVQ STATE(state_hostBP), BP
 	PUSHFQ
-	POPQ    const_regsFlags(DI)
+	POPQ AX
+	MOVQ AX, STATE(const_regsFlags)
 	CLD
-	MOVB    $0, state_atCall(DI)
+	MOVQ STATE(state_base), DI
+	ADDQ $const_stateOffset, DI
+	CMPB state_wideFPU(DI), $0
+	JEQ  narrow
+
 	MOVL    $FPU_COMPONENTS, AX
 	XORL    DX, DX
 	XSAVE64 (DI)
-	RETURN_TO_GO
+	JMP     saved
 
-// leaveCall is leave for the entry of a function, where only the control words outlive the call.
-TEXT leaveCall<>(SB), NOSPLIT|NOFRAME, $0-0
-	SAVE_REGISTERS
-	CLD
-	MOVB    $1, state_atCall(DI)
+narrow:
 	FSTCW   const_fpuControl(DI)
 	STMXCSR const_fpuMXCSR(DI)
-	RETURN_TO_GO
+	MOVO    X0, XMM(0)
+	MOVO    X1, XMM(1)
+	MOVO    X2, XMM(2)
+	MOVO    X3, XMM(3)
+	MOVO    X4, XMM(4)
+	MOVO    X5, XMM(5)
+	MOVO    X6, XMM(6)
+	MOVO    X7, XMM(7)
+	MOVO    X8, XMM(8)
+	MOVO    X9, XMM(9)
+	MOVO    X10, XMM(10)
+	MOVO    X11, XMM(11)
+	MOVO    X12, XMM(12)
+	MOVO    X13, XMM(13)
+	MOVO    X14, XMM(14)
+	MOVO    X15, XMM(15)
+
+saved:
+	LDMXCSR   defaultMXCSR<>(SB)
+	XORL      AX, AX
+	WRGSBASEQ AX
+	RET
 
 // onSignal(signal, *siginfo_t, *ucontext_t), in the C ABI, makes a fault of the guest continue in leave.
 TEXT onSignal<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -150,12 +157,10 @@ host:
 	MOVQ ·goHandler(SB), AX
 	JMP  AX
 
-// func entryPoints() (leave, leaveCall, onSignal uint64)
-TEXT ·entryPoints(SB), NOSPLIT, $0-24
+// func entryPoints() (leave, onSignal uint64)
+TEXT ·entryPoints(SB), NOSPLIT, $0-16
 	LEAQ leave<>(SB), AX
 	MOVQ AX, leave+0(FP)
-	LEAQ leaveCall<>(SB), AX
-	MOVQ AX, leaveCall+8(FP)
 	LEAQ onSignal<>(SB), AX
-	MOVQ AX, onSignal+16(FP)
+	MOVQ AX, onSignal+8(FP)
 	RET

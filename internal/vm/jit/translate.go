@@ -156,6 +156,7 @@ func (t *translator) startInstruction(pc uint64) {
 
 // instruction translates one instruction, and reports whether the block goes on after it.
 func (t *translator) instruction(inst *x86.Inst) bool {
+	t.cpu.state.wideFPU = t.cpu.state.wideFPU || usesWideFPU(inst)
 	t.checkAccesses(inst)
 	switch inst.Flow() {
 	case x86.FlowBranch:
@@ -181,11 +182,9 @@ func (t *translator) instruction(inst *x86.Inst) bool {
 }
 
 // exit leaves generated code. Continue comes back to what follows.
-func (t *translator) exit(e exit) { t.exitThrough(leaveField, e) }
-
-func (t *translator) exitThrough(routine operand, e exit) {
+func (t *translator) exit(e exit) {
 	t.StoreImm(4, exitField, int32(len(t.cpu.exits)))
-	t.JmpTo(routine)
+	t.JmpTo(leaveField)
 	e.resume = t.pos
 	t.cpu.exits = append(t.cpu.exits, e)
 }

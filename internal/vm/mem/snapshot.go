@@ -63,8 +63,25 @@ func (s *Space) inSnapshot(n uint64) bool { return s.saved != nil && s.saved[n]&
 // Snapshot makes the present state the one that Restore returns to. It is called once.
 func (s *Space) Snapshot() {
 	s.saved, s.savedCommitted = make([]page, pageCount), s.committed
+	for first := uint64(0); first < pageCount; first += stretch {
+		if *(*[stretch]page)(s.table[first:]) != [stretch]page{} {
+			s.protectStretch(first)
+		}
+	}
+	for _, b := range s.dirty {
+		s.shadowPages[b.page] &^= sideOpen
+		s.mirrorPages[b.page] &^= sideOpen
+	}
+	s.dirty = nil
+	s.closeMirror()
+}
+
+// stretch is how many pages Snapshot passes over at once if none is mapped.
+const stretch = 4096
+
+func (s *Space) protectStretch(first uint64) {
 	tracked := func(n uint64) bool { return s.table[n]&(mapped|scratch) == mapped }
-	for from, to := range runs(0, pageCount, tracked) {
+	for from, to := range runs(first, first+stretch, tracked) {
 		if tracked(from) {
 			for n := from; n < to; n++ {
 				s.table[n] &^= open
@@ -73,15 +90,12 @@ func (s *Space) Snapshot() {
 			s.applyProtection(from, to)
 		}
 	}
-	for n := range uint64(pageCount) {
-		s.shadowPages[n] &^= sideOpen
-		s.mirrorPages[n] &^= sideOpen
-	}
-	s.closeMirror()
 }
 
+// backUp puts a page on the restore list. Before the snapshot, the list only says which pages to close.
 func (s *Space) backUp(plane plane, n uint64) {
 	if s.saved == nil {
+		s.dirty = append(s.dirty, backup{page: uint32(n), plane: plane})
 		return
 	}
 	live := (*[PageSize]byte)([...][]byte{s.guest, s.shadow, s.mirror}[plane][n*PageSize:])
