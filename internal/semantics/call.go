@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/ianlancetaylor/demangle"
+
 	"symfuzz/internal/expr"
 	"symfuzz/internal/vm"
 	"symfuzz/internal/vm/mem"
@@ -39,7 +41,7 @@ func (t *Tracer) newCall(name string) *call {
 var replacedModels = byName(allocatorModels(), copyModels(), searchModels(), compareModels())
 
 // interceptedModels covers functions that run as ordinary code, and are caught by a breakpoint.
-var interceptedModels = byName(streamModels(), numberModels(), scanModels())
+var interceptedModels = byName(streamModels(), numberModels(), scanModels(), extractorModels())
 
 // byName merges tables whose keys are lists of names.
 func byName[T any](tables ...map[string]T) map[string]T {
@@ -55,8 +57,9 @@ func byName[T any](tables ...map[string]T) map[string]T {
 }
 
 func (t *Tracer) intercept() {
-	for name, model := range interceptedModels {
-		for _, addr := range t.m.Lookup(name) {
+	for symbol, model := range interceptedModels {
+		name := demangle.Filter(symbol, demangle.NoTemplateParams, demangle.NoParams)
+		for _, addr := range t.m.Lookup(symbol) {
 			// Of a function's aliases, the shortest is the one that people know.
 			if f, ok := t.intercepted[addr]; !ok || cmp.Or(cmp.Compare(len(name), len(f.name)), cmp.Compare(name, f.name)) < 0 {
 				t.intercepted[addr] = function{name, model}

@@ -57,7 +57,12 @@ func (k comparer) prepare(c *call) (limit uint64, symbolic bool) {
 	if !k.terminated {
 		x, y := c.buffer(0, c.arg(2), false), c.buffer(1, c.arg(2), false)
 		limit = c.pinLength(c.site, c.arg(2), x)
-		return limit, c.memory.marked(x, limit) || c.memory.marked(y, limit)
+		if !c.memory.marked(x, limit) && !c.memory.marked(y, limit) {
+			return limit, false
+		}
+		c.suggestWord(x, y, limit)
+		c.suggestWord(y, x, limit)
+		return limit, true
 	}
 	if limit = unlimited; k.limited {
 		limit = c.pin(c.site, PinLength, c.arg(2))
@@ -118,5 +123,15 @@ func (c *call) suggestKeyword(have, want, limit uint64) {
 	}
 	if r, ok := inputRange(c.Builder, c.memory.cells(have, uint64(len(text)))); ok {
 		c.listener.Keyword(Keyword{c.site, r, bytes.Clone(keyword)})
+	}
+}
+
+// suggestWord is suggestKeyword for memcmp, when it compares the common length of two strings, as std::string does.
+func (c *call) suggestWord(have, want, n uint64) {
+	text, _ := c.text(have, maxCases)
+	keyword, _ := c.text(want, maxCases)
+	end := uint64(len(text))
+	if n == min(end, uint64(len(keyword))) && !c.memory.marked(have+end, 1) {
+		c.suggestKeyword(have, want, maxCases)
 	}
 }

@@ -39,29 +39,38 @@ func (c *call) standardInput() (uint64, bool) {
 	return c.stdin, c.stdin != 0
 }
 
+// assignments returns the result of scanf.
+func (c *call) assignments() int32 { return int32(c.cpu.GPR[x86.RAX]) }
+
 func (c *call) scanString() {
 	addr := c.pointer(0)
 	if text, symbolic := c.text(addr, maxScanText); symbolic {
 		s := c.newScanner(1, c.memory.cells(addr, uint64(min(len(text)+1, maxScanText))))
-		c.after = s.scan
+		c.after = func() { s.scan(c.assignments()) }
 		c.skip()
 	}
 }
 
-// Offsets in a FILE of the bounds of its unread bytes. They are the same in glibc and musl.
-const (
-	fileReadPointer = 8
-	fileReadEnd     = 16
-)
+// fileReadPointer is where a FILE keeps the bounds of its unread bytes, in glibc and in musl.
+const fileReadPointer = 8
 
-// scanStream follows what the stream has buffered, and then what it reads during the call.
 func (c *call) scanStream(stream uint64, formatArg int) {
-	next, end := c.peek(stream+fileReadPointer), c.peek(stream+fileReadEnd)
-	s := c.newScanner(formatArg, c.memory.cells(next, min(end-next, maxScanText)))
+	c.newScanner(formatArg, c.unread(stream+fileReadPointer)).follow(c.assignments)
+}
+
+// unread returns the start of what lies between two pointers, which are stored one after the other at addr.
+func (c *call) unread(addr uint64) []cell {
+	next, end := c.peek(addr), c.peek(addr+8)
+	return c.memory.cells(next, min(end-next, maxScanText))
+}
+
+// follow adds to the text what a stream reads during the call, and scans it all afterwards.
+func (s *scanner) follow(assigned func() int32) {
+	c := s.call
 	c.arrived = func(cells []cell) { s.text = append(s.text, cells[:min(len(cells), maxScanText-len(s.text))]...) }
 	c.after = func() {
 		if c.arrived = nil; anySymbolic(s.text) {
-			s.scan()
+			s.scan(assigned())
 		}
 	}
 	c.skip()
@@ -112,8 +121,8 @@ func (s *scanner) next() (b byte) {
 	return b
 }
 
-func (s *scanner) scan() {
-	s.assigned = int32(s.cpu.GPR[x86.RAX])
+func (s *scanner) scan(assigned int32) {
+	s.assigned = assigned
 	for len(s.format) > 0 && !s.failed {
 		if _, ok := s.accept(" \t\n\v\f\r"); ok {
 			s.skipSpace()

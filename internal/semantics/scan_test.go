@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"symfuzz/internal/expr"
-	"symfuzz/internal/x86"
 )
 
 // FuzzScanner checks that any format and text are read to an end, under conditions that hold for that text.
@@ -16,13 +15,13 @@ func FuzzScanner(f *testing.F) {
 	f.Fuzz(func(t *testing.T, format, text string) {
 		r := &recorder{builder: expr.NewBuilder([]byte(text))}
 		// With no conversion counted as stored, the scanner touches no guest memory.
-		tracer := &Tracer{terms: terms{r.builder}, listener: r, cpu: new(x86.Regs), assumed: map[*expr.Term]bool{}, bounds: map[*expr.Term]arc{}}
+		tracer := &Tracer{terms: terms{r.builder}, listener: r, assumed: map[*expr.Term]bool{}, bounds: map[*expr.Term]arc{}}
 		cells := make([]cell, len(text))
 		for i := range cells {
 			split(cells[i:i+1], r.builder.Input(i))
 		}
 		s := scanner{reader: reader{call: &call{Tracer: tracer, terms: tracer.terms}, text: cells}, format: []byte(format), inRegisters: make([]uint64, len(format))}
-		if s.scan(); !r.admits([]byte(text)) {
+		if s.scan(0); !r.admits([]byte(text)) {
 			t.Errorf("path %v", r.path)
 		}
 	})

@@ -232,6 +232,18 @@ func TestStreamsAndExceptions(t *testing.T) {
 	r.flipsLast(t, line[:3]+"c"+line[4:38]+"d"+line[39:])
 }
 
+func TestExtractors(t *testing.T) {
+	const input = "-12 1f key 10.25\n"
+	r := new(recorder).run(t, newTracer(t, testprog.Build(t, "testdata/extract.cc", "-O2")), []byte(input))
+	if len(r.numbers) != 3 || r.numbers[1].Base != 16 || r.numbers[0].Function != "std::num_get::do_get" || len(r.losses) > 0 {
+		t.Errorf("numbers %+v, lost %+v", r.numbers, r.losses)
+	}
+	if got := only(scenarios{T: t}, r.keywords).Apply([]byte(input)); string(got) != "-12 1f longer 10.25\n" {
+		t.Errorf("got %q", got)
+	}
+	r.flipsLast(t, "+05 5a key 05.50\n")
+}
+
 // BenchmarkConcreteCode runs a loop that touches no symbolic byte: with no tracer, with symbolic
 // input in memory, and with a symbolic register held across a call of the loop and across the loop itself.
 func BenchmarkConcreteCode(b *testing.B) {
