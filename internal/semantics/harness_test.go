@@ -29,7 +29,7 @@ func newTracer(tb testing.TB, path string) *Tracer {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	m, err := vm.New(vm.Config{Program: prog, Args: []string{path}, Mode: vm.Exact, MemoryLimit: 256 << 20, Timeout: time.Minute})
+	m, err := vm.New(vm.Config{Program: prog, Args: []string{path}, Mode: vm.Exact, Timeout: time.Minute, SnapshotBefore: StreamScanners()})
 	if err != nil {
 		tb.Fatal(err)
 	}

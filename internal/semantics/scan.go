@@ -11,13 +11,22 @@ import (
 // maxScanText is how much text one call of scanf is followed through.
 const maxScanText = 1024
 
+const (
+	fscanfNames = "fscanf __isoc99_fscanf __isoc23_fscanf"
+	scanfNames  = "scanf __isoc99_scanf __isoc23_scanf"
+)
+
+// StreamScanners lists the modelled functions that read input themselves, for vm.Config.SnapshotBefore.
+// A snapshot taken inside one would hide its arguments from the model.
+func StreamScanners() []string { return strings.Fields(fscanfNames + " " + scanfNames) }
+
 // scanModels covers the scanf family. The real function runs translated; once it has returned, the
 // model reads the same text by the same format, and gives terms to what was stored.
 func scanModels() map[string]func(*call) {
 	return map[string]func(*call){
 		"sscanf __isoc99_sscanf __isoc23_sscanf": (*call).scanString,
-		"fscanf __isoc99_fscanf __isoc23_fscanf": func(c *call) { c.scanStream(c.cpu.Arg(0), 1) },
-		"scanf __isoc99_scanf __isoc23_scanf": func(c *call) {
+		fscanfNames:                              func(c *call) { c.scanStream(c.cpu.Arg(0), 1) },
+		scanfNames: func(c *call) {
 			if stream, ok := c.standardInput(); ok {
 				c.scanStream(stream, 0)
 			}

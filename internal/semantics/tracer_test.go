@@ -232,6 +232,13 @@ func TestStreamsAndExceptions(t *testing.T) {
 	r.flipsLast(t, line[:3]+"c"+line[4:38]+"d"+line[39:])
 }
 
+func TestScanfAsTheFirstRead(t *testing.T) {
+	const source = "#include <stdio.h>\nint main(void) { int x; if (scanf(\"%d\", &x) == 1 && x == 57) puts(\"hit\"); }"
+	r := new(recorder).run(t, newTracer(t, testprog.Build(t, testprog.Source(t, "first.c", source))), []byte("12"))
+	only(scenarios{T: t}, r.branches)
+	r.flipsLast(t, "57")
+}
+
 func TestExtractors(t *testing.T) {
 	const input = "-12 1f key 10.25\n"
 	r := new(recorder).run(t, newTracer(t, testprog.Build(t, "testdata/extract.cc", "-O2")), []byte(input))

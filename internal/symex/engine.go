@@ -70,6 +70,7 @@ func New(cfg Config) (*Engine, error) {
 	cfg.VM.Mode = vm.Exact
 	cfg.VM.Stdout, cfg.VM.Stderr, cfg.VM.Edges = nil, nil, nil
 	cfg.VM.Probes = probes(cfg.Targets)
+	cfg.VM.SnapshotBefore = semantics.StreamScanners()
 	machine, err := vm.New(cfg.VM)
 	if err != nil {
 		return nil, err

@@ -75,6 +75,9 @@ func (m *Machine) breakpoint() action {
 		m.cpu.SetBreakpoint(pc, false)
 		return pause
 	}
+	if m.snapshot == nil {
+		return pause // for Config.SnapshotBefore
+	}
 	return m.raise(Event{Kind: Breakpoint})
 }
 

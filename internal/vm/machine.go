@@ -50,6 +50,9 @@ type Config struct {
 	// Probes lists, for each target and each of its sites, the instructions that count as running the site.
 	Probes [][][]program.Location
 	Edges  *EdgeTable // optional
+	// SnapshotBefore names functions whose calls a debugger must see from their start.
+	// A call of one before the first look at the input is where the snapshot is taken.
+	SnapshotBefore []string
 	// Notice is told once of each check that is off, and each unsupported thing that the program asks for.
 	Notice func(string)
 	// Cancel, once closed, interrupts start-up and every run.
@@ -150,7 +153,7 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 		_, _ = early.WriteTo(config.Stderr) // like the program's other output, it may go unread
 	}
 	if m.atEntry {
-		m.runToStop()
+		m.runToSnapshot()
 	}
 	if m.ended {
 		m.finish()
@@ -158,6 +161,16 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 		m.takeSnapshot()
 	}
 	return m, m.space.Failure()
+}
+
+func (m *Machine) runToSnapshot() {
+	for _, name := range m.config.SnapshotBefore {
+		for _, addr := range m.Lookup(name) {
+			m.SetBreakpoint(addr)
+			defer m.ClearBreakpoint(addr)
+		}
+	}
+	m.runToStop()
 }
 
 // Close releases the machine's memory.
