@@ -193,6 +193,9 @@ func (s *inverter) matchArithmetic(n *node, want pattern, then func() bool) bool
 		w = bits.Len64(want.mask) // higher bits of the operands do not matter
 	}
 	target := exactly(want.over(n.value), w)
+	if n.tangled() && s.liftNeck(n, target, then) {
+		return true
+	}
 	if s.thorough && n.combines() {
 		if status := s.solveSum(s.gauge(n, w), spans{{target.bits, target.bits}}, then); status == Sat || status == Unsat && want == target {
 			return status == Sat

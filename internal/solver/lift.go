@@ -72,3 +72,19 @@ func (s *inverter) climb(m gauge, want pattern, rungs []rung, limit int, then fu
 	}
 	return false
 }
+
+// liftNeck does the same a bit at a time, for a node whose operands are both functions of one value.
+// Compilers make such nodes of a multiplication by a small constant, at a mix of widths.
+func (s *inverter) liftNeck(n *node, target pattern, then func() bool) bool {
+	x := neck(n)
+	if x == nil {
+		return false
+	}
+	l := lever{x, s.region(func(n *node) bool { return n == x }, n).inner}
+	read := func() uint64 { return n.value }
+	v, mask := x.value, target.mask&expr.Mask(x.width())
+	for bit := uint64(1); bit&mask != 0; bit <<= 1 {
+		v ^= (s.probe(l, v, read) ^ target.bits) & bit
+	}
+	return target.has(s.probe(l, v, read)) && s.match(x, masked(v, mask), then)
+}

@@ -236,7 +236,9 @@ var conditions = []condition{
 		previous := r.Const(0x33, 8)
 		var differences []*expr.Term
 		for i, b := range r.base64(16) {
-			previous = r.Extract(r.plus(r.times(r.ZExt(r.Xor(b, previous), 32), 29), uint64(i)), 0, 8)
+			x := r.ZExt(r.Xor(b, previous), 32)
+			sevenfold := r.Extract(r.times(r.ZExt(x, 64), 7), 0, 32) // as lea leaves it
+			previous = r.Extract(r.plus(r.Add(r.shl(sevenfold, 2), x), uint64(i)), 0, 8)
 			differences = append(differences, r.Xor(previous, r.like(previous, expr.Mix(3, uint64(i)))))
 		}
 		return r.allZero(differences)
