@@ -46,57 +46,42 @@ func (b *builder) comesBack(id BlockID, returns []bool) bool {
 func (b *builder) findReturning() []bool {
 	returns := make([]bool, len(b.Blocks))
 	leads := func(to BlockID) bool { return returns[to] }
-	var work []BlockID
-	visit := func(id BlockID) {
-		block := &b.Blocks[id]
+	b.spread(func(id BlockID) bool {
 		if returns[id] {
-			return
+			return false
 		}
+		block := &b.Blocks[id]
 		onward := block.Is(TailCall) || block.Is(Resumes) && returns[id+1]
-		if block.Is(Exits) || onward && b.comesBack(id, returns) || slices.ContainsFunc(b.Handlers(id), leads) {
-			returns[id] = true
-			work = append(work, id)
-		}
-	}
-	for id := range b.Blocks {
-		visit(BlockID(id))
-	}
-	for len(work) > 0 {
-		id := work[len(work)-1]
-		work = work[:len(work)-1]
-		for _, before := range b.Predecessors(id) {
-			visit(before)
-		}
-		for _, caller := range b.Callers(id) {
-			visit(caller)
-		}
-	}
+		returns[id] = block.Is(Exits) || onward && b.comesBack(id, returns) || slices.ContainsFunc(b.Handlers(id), leads)
+		return returns[id]
+	})
 	return returns
 }
 
 // markUnwinding spreads Throws and Unwinds. A handler is not trusted to stop an exception: it may be for another type.
 func (b *builder) markUnwinding() {
+	unwinds := func(id BlockID) bool { return b.Blocks[id].Is(Unwinds) }
+	b.spread(func(id BlockID) bool {
+		block, before := &b.Blocks[id], unwinds(id)
+		if !block.Is(Throws) && slices.ContainsFunc(b.Callees(id), unwinds) {
+			block.Flags |= Throws
+		}
+		if !before && (block.Is(Throws) || slices.ContainsFunc(b.Successors(id), unwinds)) {
+			block.Flags |= Unwinds
+		}
+		return unwinds(id) != before
+	})
+}
+
+// spread finds a fixed point. It updates every block, and again the predecessors and callers of each that changes.
+func (b *builder) spread(update func(BlockID) (changed bool)) {
 	var work []BlockID
-	mark := func(id BlockID) {
-		if !b.Blocks[id].Is(Unwinds) {
-			b.Blocks[id].Flags |= Unwinds
-			work = append(work, id)
-		}
-	}
-	for id := range b.Blocks {
-		if b.Blocks[id].Is(Throws) {
-			mark(BlockID(id))
-		}
-	}
-	for len(work) > 0 {
-		id := work[len(work)-1]
-		work = work[:len(work)-1]
-		for _, before := range b.Predecessors(id) {
-			mark(before)
-		}
-		for _, caller := range b.Callers(id) {
-			b.Blocks[caller].Flags |= Throws
-			mark(caller)
+	for i := range b.Blocks {
+		for work = append(work, BlockID(i)); len(work) > 0; {
+			id := work[len(work)-1]
+			if work = work[:len(work)-1]; update(id) {
+				work = append(append(work, b.Predecessors(id)...), b.Callers(id)...)
+			}
 		}
 	}
 }

@@ -110,12 +110,6 @@ func (g *Guide) Blocks(from program.Location, end uint64) []program.Location {
 	return starts
 }
 
-// InTargetFunction reports whether an instruction lies in a function that holds the target's last site.
-func (g *Guide) InTargetFunction(target int, loc program.Location) bool {
-	b := g.graph.BlockAt(loc)
-	return b != cfg.NoBlock && slices.Contains(g.aims[target].functions, g.graph.Blocks[b].Function)
-}
-
 // Version changes whenever a distance may have.
 func (g *Guide) Version() uint64 { return g.version.Load() }
 

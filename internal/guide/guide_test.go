@@ -148,9 +148,6 @@ func TestPaperFormulas(t *testing.T) {
 		"main":           1.0/3 + 1,
 		"after_far":      none, "dead_end": none, "after_inner": none, "elsewhere": none,
 	})
-	if !f.InTargetFunction(0, f.at("goal_exit")) || f.InTargetFunction(0, f.at("inner")) {
-		t.Error("the wrong function is the target function")
-	}
 }
 
 func TestAFLGoFormulas(t *testing.T) {

@@ -140,7 +140,7 @@ func TestBiasAgainstKernel(t *testing.T) {
 		}
 		m := open(t, path)
 		bias, _ := m.Bias(numbers[1], int64(numbers[2]))
-		if f, ok := m.FunctionAt(numbers[0] - bias); !ok || f.Name != "main" || f.Start != numbers[0]-bias {
+		if f, ok := m.ExtentAt(numbers[0] - bias); !ok || f.Symbol != "main" || f.Start != numbers[0]-bias {
 			t.Errorf("%s: with the bias %#x, main is %v", flag, bias, f)
 		}
 	}
@@ -151,7 +151,7 @@ func TestPackedRelocationsMatchPlainOnes(t *testing.T) {
 	count := func(flags ...string) (n int) {
 		m := open(t, testprog.Build(t, source, flags...))
 		for _, r := range m.Relocations() {
-			if f, ok := m.FunctionAt(r.Addend); ok && f.Name == "main" {
+			if f, ok := m.ExtentAt(r.Addend); ok && f.Symbol == "main" {
 				n++
 			}
 		}
@@ -172,7 +172,7 @@ func TestFileWithoutSections(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, ok := prog.Main.FunctionAt(ownCode(open(t, path))[0]); !ok || len(prog.Libraries) < 2 {
+	if _, ok := prog.Main.ExtentAt(ownCode(open(t, path))[0]); !ok || len(prog.Libraries) < 2 {
 		t.Error("functions and libraries must be found through the program headers")
 	}
 }

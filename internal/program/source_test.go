@@ -143,8 +143,8 @@ func TestStrippedFunctionsMatchSymbols(t *testing.T) {
 	run(t, "strip", "-o", path+".stripped", path)
 	named, stripped := open(t, path), open(t, path+".stripped")
 	for _, addr := range ownCode(named) {
-		want, _ := named.FunctionAt(addr)
-		if got, ok := stripped.FunctionAt(addr); !ok || *got != (Function{"", want.Start, want.End}) {
+		want, _ := named.ExtentAt(addr)
+		if got, ok := stripped.ExtentAt(addr); !ok || got.Range != want.Range || got.Cold() != want.Cold() {
 			t.Fatalf("%#x: got %v, want the bounds of %v", addr, got, want)
 		}
 	}

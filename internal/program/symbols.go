@@ -165,21 +165,6 @@ func (e *Extent) absorb(other Extent) {
 	}
 }
 
-// Function is a function as the user knows it.
-type Function struct {
-	Name       string // demangled; "" if the module has no symbol for it
-	Start, End uint64
-}
-
-// FunctionAt returns the function that holds addr, from symbols or else from the unwinding table.
-func (m *Module) FunctionAt(addr uint64) (*Function, bool) {
-	e, ok := m.ExtentAt(addr)
-	if !ok {
-		return nil, false
-	}
-	return &Function{Demangle(e.Symbol), e.Start, e.End}, true
-}
-
 // cloneSuffix matches what GCC and LLVM append to the copies and pieces that they make of a function.
 var cloneSuffix = regexp.MustCompile(`(\.(cold|part|isra|constprop|lto_priv|localalias|llvm|specialized|__uniq|__part)(\.[0-9]+)*)+$`)
 
