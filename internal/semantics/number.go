@@ -193,11 +193,20 @@ func (r *reader) integer(base int, signed bool) *expr.Term {
 		magnitude = r.Ite(r.Ult(largest, magnitude), largest, magnitude)
 	}
 	value := r.Ite(negative, r.Neg(magnitude), magnitude)
+	if !hasSign {
+		value = r.unbounded(value, r.isDigit(join(r.Builder, digits[:1]), radix))
+	}
 	// A leading zero would turn a decimal number of open base into an octal one.
 	if base != 0 || radix != 10 {
 		r.reportNumber(value, digits, radix, hasSign)
 	}
 	return value
+}
+
+// unbounded returns value, given an assumed condition, as a term whose range is not evident. A test that only
+// a longer number could pass would otherwise fold to a constant, and the listener would never learn to pad it.
+func (b terms) unbounded(value, assumed *expr.Term) *expr.Term {
+	return b.Add(value, b.SExt(b.Not(assumed), value.Width()))
 }
 
 // expect is keep if cond holds, and otherwise offers the choice of making it hold.

@@ -176,7 +176,9 @@ var scenarioTests = map[string]func(scenarios){
 	},
 	"a number can be padded to grow": func(s scenarios) {
 		const input = "N 42\n"
-		padded := only(s, s.run(input).numbers).Pad([]byte(input), 7, true)
+		short := s.run(input)
+		only(s, short.branches)
+		padded := only(s, short.numbers).Pad([]byte(input), 7, true)
 		if string(padded) != "N +0000042\n" {
 			s.Fatalf("got %q", padded)
 		}
