@@ -1,7 +1,9 @@
 package solver
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 
 	"symfuzz/internal/expr"
 )
@@ -51,7 +53,10 @@ func (s *inverter) matchAndOr(n *node, want pattern, then func() bool) bool {
 	}
 	set := (want.bits ^ flip) & want.mask
 	cleared := want.mask &^ set
-	try := func(x *node, position int, other uint64) bool {
+	if set == 0 {
+		return s.matchAll(conjuncts(n, want), then)
+	}
+	return s.eitherOperand(n, func(x *node, position int, other uint64) bool {
 		known := knownBits(x.term)
 		never := known.mask &^ (known.bits ^ flip)
 		mine := set &^ (other ^ flip) &^ never
@@ -59,11 +64,26 @@ func (s *inverter) matchAndOr(n *node, want pattern, then func() bool) bool {
 			{n.args[1-position], masked(want.bits, cleared|set&^mine)},
 			{x, masked(want.bits, cleared|mine)},
 		}, then)
+	})
+}
+
+// conjuncts makes the same demand of every operand in a tree of n's operator. Like repair, it puts
+// the shallowest first.
+func conjuncts(n *node, want pattern) []demand {
+	var demands []demand
+	seen := map[*node]bool{}
+	for pending := []*node{n}; len(pending) > 0; {
+		switch x := pop(&pending); {
+		case seen[x]:
+		case x.op() == n.op() && !x.constant():
+			seen[x] = true
+			pending = append(pending, x.args[0], x.args[1])
+		default:
+			demands = append(demands, demand{x, want})
+		}
 	}
-	if set == 0 {
-		return try(n.args[0], 0, 0)
-	}
-	return s.eitherOperand(n, try)
+	slices.SortStableFunc(demands, func(a, b demand) int { return cmp.Compare(a.node.term.Depth(), b.node.term.Depth()) })
+	return demands
 }
 
 func (s *inverter) matchXor(n *node, want pattern, then func() bool) bool {
