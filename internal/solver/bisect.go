@@ -70,18 +70,23 @@ func (s *inverter) throughNeck(n *node, set spans, then func() bool) bool {
 	if !s.thorough || !n.tangled() {
 		return false
 	}
-	at := neck(n)
+	at := neck(n, 64)
 	return at != nil && s.bisectLeaves(s.ranged(n, set), s.region(func(n *node) bool { return n == at }, n), then)
 }
 
 // neckReach is how many nodes below it the neck of an arithmetic idiom is looked for.
 const neckReach = 24
 
-// neck returns the nearest node that every path from n to the input passes through, or nil.
-func neck(n *node) *node {
+// neck returns the nearest node that every path from n to the input passes through, or nil. It
+// disregards what is concatenated above the low width bits, such as the stale top of a register.
+func neck(n *node, width int) *node {
 	var frontier []*node
 	for range neckReach {
-		for _, a := range n.args {
+		operands := n.args[:]
+		if n.op() == expr.OpConcat && n.args[1].width() >= width && !n.args[1].constant() {
+			operands = operands[1:]
+		}
+		for _, a := range operands {
 			if !a.constant() && !slices.Contains(frontier, a) {
 				frontier = append(frontier, a)
 			}

@@ -76,11 +76,11 @@ func (s *inverter) climb(m gauge, want pattern, rungs []rung, limit int, then fu
 // liftNeck does the same a bit at a time, for a node whose operands are both functions of one value.
 // Compilers make such nodes of a multiplication by a small constant, at a mix of widths.
 func (s *inverter) liftNeck(n *node, target pattern, then func() bool) bool {
-	x := neck(n)
+	x := neck(n, bits.Len64(target.mask))
 	if x == nil {
 		return false
 	}
-	l := lever{x, s.region(func(n *node) bool { return n == x }, n).inner}
+	l := lever{x, s.affected(s.region(func(n *node) bool { return n == x }, n), x)}
 	read := func() uint64 { return n.value }
 	v, mask := x.value, target.mask&expr.Mask(x.width())
 	for bit := uint64(1); bit&mask != 0; bit <<= 1 {

@@ -16,7 +16,7 @@ func (s *inverter) solveCongruence(n *node, target uint64, then func() bool) boo
 		return false
 	}
 	var regions []region
-	for at := neck(n); at != nil && at.only == nil && len(regions) < maxNecks; at = neck(at) {
+	for at := neck(n, 64); at != nil && at.only == nil && len(regions) < maxNecks; at = neck(at, 64) {
 		regions = append(regions, s.region(func(n *node) bool { return n == at }, n))
 	}
 	for _, r := range append(regions, s.region(isNumber(s.gauge(n, n.width())), n)) {

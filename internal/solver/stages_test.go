@@ -234,12 +234,13 @@ var conditions = []condition{
 		return r.is(r.Sub(r.Add(r.times(a, 5300), r.times(b, 47)), r.plus(r.times(c, 310), 3777123457)), 0)
 	}},
 	{"whitened base64", filler(16), func(r run) *expr.Term {
-		previous := r.Const(0x33, 8)
+		previous, register := r.Const(0x33, 8), r.Const(0, 32)
 		var differences []*expr.Term
 		for i, b := range r.base64(16) {
-			x := r.ZExt(r.Xor(b, previous), 32)
-			sevenfold := r.Extract(r.times(r.ZExt(x, 64), 7), 0, 32) // as lea leaves it
-			previous = r.Extract(r.plus(r.Add(r.shl(sevenfold, 2), x), uint64(i)), 0, 8)
+			// As gcc does it: an XOR into the low byte of a register, and then two leas.
+			x := r.Concat(r.Extract(register, 8, 24), r.Xor(b, previous))
+			register = r.plus(r.Add(r.shl(r.Sub(r.shl(x, 3), x), 2), x), uint64(i))
+			previous = r.Extract(register, 0, 8)
 			differences = append(differences, r.Xor(previous, r.like(previous, expr.Mix(3, uint64(i)))))
 		}
 		return r.allZero(differences)
