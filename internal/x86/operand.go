@@ -157,3 +157,41 @@ func isReg(name x86asm.Reg, reg GPR) bool {
 	found, _, _, ok := Locate(name)
 	return ok && found == reg
 }
+
+// RegSet is a set of general-purpose registers.
+type RegSet uint16
+
+// Has reports whether a register is in the set.
+func (s RegSet) Has(r GPR) bool { return s>>r&1 != 0 }
+
+// ChangedRegisters returns the general-purpose registers that the instruction may write, and perhaps more.
+func (i *Inst) ChangedRegisters() (changed RegSet) {
+	if _, isString := i.StringSize(); isString {
+		return ^changed
+	}
+	switch i.Op {
+	case x86asm.SYSCALL, x86asm.CPUID, x86asm.RDTSC, x86asm.RDTSCP, x86asm.XGETBV, x86asm.XLATB, x86asm.ENTER, x86asm.LEAVE:
+		return ^changed
+	case x86asm.MUL, x86asm.DIV, x86asm.IDIV, x86asm.CWD, x86asm.CDQ, x86asm.CQO, x86asm.CMPXCHG8B, x86asm.CMPXCHG16B:
+		changed = 1<<RAX | 1<<RDX
+	case x86asm.IMUL:
+		if i.Args[1] == nil {
+			changed = 1<<RAX | 1<<RDX
+		}
+	case x86asm.CBW, x86asm.CWDE, x86asm.CDQE, x86asm.LAHF, x86asm.CMPXCHG:
+		changed = 1 << RAX
+	case x86asm.LOOP, x86asm.LOOPE, x86asm.LOOPNE, x86asm.PCMPESTRI, x86asm.PCMPISTRI, x86asm.VPCMPESTRI, x86asm.VPCMPISTRI:
+		changed = 1 << RCX
+	}
+	if _, _, _, access := i.StackAccess(); access != NoAccess {
+		changed |= 1 << RSP
+	}
+	for n, arg := range i.Args {
+		if name, ok := arg.(x86asm.Reg); ok && i.ArgAccess(n)&Write != 0 {
+			if reg, _, _, ok := Locate(name); ok {
+				changed |= 1 << reg
+			}
+		}
+	}
+	return changed
+}

@@ -38,12 +38,12 @@ const (
 	// Alignment is what malloc guarantees.
 	Alignment = 16
 	// Redzones grow with the object, over the range that AddressSanitizer's do, but start at twice its width.
-	minRedzone, maxRedzone = 32, 2048
+	minRedzone, maxRedzone = mem.MinRedzone, 2048
 	// largeSize is where fresh pages from the host get cheaper than clearing an object and its shadow.
 	largeSize = 256 << 10
 	// sweepInterval is how much is allocated between two searches for chunks to reuse.
 	// A freed chunk waits for the second, so that a stale pointer to it is caught for at least that long.
-	sweepInterval = 32 << 20
+	sweepInterval = 16 << 20
 	// The arena grows by growStep, and Restore cuts it back to keptArena.
 	growStep, keptArena = 1 << 20, 16 << 20
 )
@@ -54,8 +54,9 @@ type chunkState uint32
 const (
 	live chunkState = iota
 	freed
-	swept    // freed before the last sweep
-	reusable // freed before the one before
+	swept // freed before the last sweep
+	// reusable is freed before the one before. What the state exceeds it by links to the next such chunk of its capacity.
+	reusable
 )
 
 // chunk is an object of the arena, and the redzone after it.
@@ -69,12 +70,9 @@ func (c chunk) object() Object { return Object{uint64(c.addr), uint64(c.size), c
 // Heap is one guest's heap.
 type Heap struct {
 	*records
-	space    *mem.Space
-	frontier uint64 // the end of the mapped arena
+	space *mem.Space
 
-	sweptTop uint64              // top at the last sweep
-	reused   uint64              // bytes of reused chunks since then
-	reusable map[uint32][]uint32 // chunks by capacity
+	hasSwept bool
 
 	large []Object // in the order allocated
 
@@ -89,8 +87,8 @@ func New(space *mem.Space) (*Heap, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Heap{records: attachRecords(area), space: space, frontier: mem.ArenaBase, reusable: map[uint32][]uint32{}}
-	h.top = mem.ArenaBase + maxRedzone
+	h := &Heap{records: attachRecords(area), space: space}
+	h.frontier, h.top = mem.ArenaBase, mem.ArenaBase+maxRedzone
 	h.grow()
 	h.forgetFreed()
 	return h, space.Failure()
@@ -115,14 +113,14 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	if size >= largeSize || align > mem.PageSize {
 		return h.allocLarge(size, align)
 	}
-	if h.top-h.sweptTop+h.reused >= sweepInterval {
+	capacity := capacityFor(size)
+	if capacity > h.untilSweep {
 		h.sweep()
 	}
-	capacity := capacityFor(size)
-	if list := h.reusable[uint32(capacity)]; len(list) > 0 && align <= Alignment {
-		h.reusable[uint32(capacity)], h.reused = list[:len(list)-1], h.reused+capacity
-		c := &h.chunks[list[len(list)-1]]
-		c.size, c.state = uint32(size), live
+	h.untilSweep -= capacity
+	if head := &h.reusable[capacity/Alignment]; *head != 0 && align <= Alignment {
+		c := &h.chunks[*head-1]
+		*head, c.size, c.state = uint32(c.state-reusable), uint32(size), live
 		h.space.FillShadow(uint64(c.addr), capacity, mem.Redzone)
 		h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity)
 		return uint64(c.addr), nil
@@ -136,7 +134,6 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	}
 	if end > h.frontier {
 		h.grow()
-		h.setShortcutLimit()
 	}
 	h.handOut(h.top, addr, size, end)
 	h.chunks[h.count] = chunk{addr: uint32(addr), size: uint32(size), capacity: uint32(capacity)}
@@ -145,25 +142,18 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	return addr, nil
 }
 
-func (h *Heap) setShortcutLimit() {
-	h.shortcutLimit = min(h.frontier, h.sweptTop+sweepInterval)
-	if len(h.reusable) > 0 {
-		h.shortcutLimit = 0
-	}
-}
-
 func (h *Heap) sweep() {
-	for n := h.oldChunks; n < h.count; n++ {
-		switch c := &h.chunks[n]; c.state {
+	// Backward, so that reuse walks up through memory.
+	for link := h.count; link > h.oldChunks; link-- {
+		switch c := &h.chunks[link-1]; c.state {
 		case freed:
 			c.state = swept
 		case swept:
-			c.state = reusable
-			h.reusable[c.capacity] = append(h.reusable[c.capacity], uint32(n))
+			head := &h.reusable[c.capacity/Alignment]
+			c.state, *head = reusable+chunkState(*head), uint32(link)
 		}
 	}
-	h.sweptTop, h.reused = h.top, 0
-	h.setShortcutLimit()
+	h.untilSweep, h.hasSwept = sweepInterval, true
 }
 
 // handOut also zeroes the redzones from start to end, so that nothing a run can read depends on earlier runs.
@@ -266,9 +256,10 @@ func (h *Heap) Snapshot() {
 
 // forgetFreed gives up on reusing what is freed now.
 func (h *Heap) forgetFreed() {
-	clear(h.reusable)
-	h.sweptTop, h.reused = h.top, 0
-	h.setShortcutLimit()
+	if h.hasSwept {
+		clear(h.reusable[:])
+	}
+	h.untilSweep, h.hasSwept = sweepInterval, false
 }
 
 // Restore returns to the snapshot, along with the space's Restore.

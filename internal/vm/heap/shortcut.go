@@ -22,10 +22,13 @@ const arenaSize = mem.ArenaLimit - mem.ArenaBase
 // records is the part of the heap's state that the shortcuts share. It lies at
 // mem.RecordsOffset, outside Go's heap, so it must hold no Go pointer.
 type records struct {
-	top           uint64 // where the next chunk goes; from here on the shadow is Redzone and the bytes are stale
-	shortcutLimit uint64 // how far the shortcuts may move top
-	count         uint64 // of chunks
-	oldChunks     uint64 // how many of them are older than the snapshot
+	top        uint64 // where the next chunk goes; from here on the shadow is Redzone and the bytes are stale
+	frontier   uint64 // the end of the mapped arena
+	untilSweep uint64 // bytes that may be allocated first
+	count      uint64 // of chunks
+	oldChunks  uint64 // how many of them are older than the snapshot
+	// reusable links, by capacity, to a chunk to reuse. A link is the chunk's index plus 1, or 0.
+	reusable [2 * largeSize / Alignment]uint32
 	// numbers holds each chunk's index at its address. Other entries are stale.
 	numbers [arenaSize / Alignment]uint32
 	chunks  [arenaSize / minRedzone]chunk // in order of address

@@ -59,9 +59,25 @@ rest:                                 \
 	CMOVQCS AX, CX                                  \
 	LEAQ    (const_Alignment-1)(CX)(size*1), CX     \
 	ANDQ    $-const_Alignment, CX                   \
+	CMPQ    CX, records_untilSweep(R8)              \
+	JHI     decline                                 \
+	SHRQ    $4, CX                                  \
+	MOVL    records_reusable(R8)(CX*4), R9          \
+	TESTL   R9, R9                                  \
+	JEQ     fresh                                   \
+	SHLQ    $4, R9                                  \
+	LEAQ    (records_chunks-16)(R8)(R9*1), R9 \
+	MOVL    chunk_state(R9), AX                     \
+	SUBL    $const_reusable, AX                     \
+	MOVL    AX, records_reusable(R8)(CX*4)          \
+	SHLQ    $4, CX                                  \
+	MOVL    chunk_addr(R9), AX                      \
+	JMP     chosen                                  \
+fresh:                                              \
+	SHLQ    $4, CX                                  \
 	MOVQ    records_top(R8), AX                     \
 	LEAQ    (AX)(CX*1), R9                          \
-	CMPQ    R9, records_shortcutLimit(R8)           \
+	CMPQ    R9, records_frontier(R8)                \
 	JHI     decline                                 \
 	MOVQ    R9, records_top(R8)                     \
 	MOVQ    records_count(R8), R9                   \
@@ -72,12 +88,16 @@ rest:                                 \
 	SHLQ    $4, R9                                  \
 	LEAQ    records_chunks(R8)(R9*1), R9            \
 	MOVL    AX, chunk_addr(R9)                      \
-	MOVL    size, chunk_size(R9)                    \
 	MOVL    CX, chunk_capacity(R9)                  \
+chosen:                                             \
+	SUBQ    CX, records_untilSweep(R8)              \
+	MOVL    size, chunk_size(R9)                    \
 	MOVL    $const_live, chunk_state(R9)            \
 	LEAQ    (R10)(AX*1), R9                         \
+	MOVOU   redzone<>(SB), X1                       \
 zero:                                               \
 	MOVOU   X0, -16(R9)(CX*1)                       \
+	MOVOU   X1, (const_shadowOffset-16)(R9)(CX*1)   \
 	SUBQ    $16, CX                                 \
 	JNE     zero                                    \
 	MOVQ    size, CX                                \

@@ -206,11 +206,6 @@ func (a *asm) LeaLabel(dst x86.GPR, of label) label {
 	return a.rel32(of)
 }
 
-func (a *asm) Btc(dst x86.GPR, bit byte) {
-	a.encode(8, 7, reg(dst), 0x0f, 0xba)
-	a.bytes(bit)
-}
-
 func (a *asm) Bswap(r x86.GPR) { a.bytes(x86.PrefixREX|x86.RexW|byte(r>>3), 0x0f, 0xc8|byte(r&7)) }
 
 // Lengths of the near jumps.

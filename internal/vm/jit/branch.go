@@ -33,7 +33,7 @@ func (t *translator) transfer(kind edgeKind, from, to uint64, emit func(label) l
 	}
 	end := emit(t.cpu.cold.pos)
 	if t.stepping && kind == called {
-		t.cpu.cold.Btc(x86.RSP, mem.MirrorBit)
+		t.cpu.cold.fromMirror()
 	}
 	t.stub(out, end)
 }

@@ -10,26 +10,30 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// switchStacks moves RSP from the guest's stack to the mirror, or back. It clobbers the flags.
-func (t *translator) switchStacks() { t.Btc(x86.RSP, mem.MirrorBit) }
+// toMirror and fromMirror move RSP between the guest's stack and the mirror. They clobber the flags.
+func (a *asm) toMirror()   { a.ALU(opAdd, 8, x86.RSP, mirrorField) }
+func (a *asm) fromMirror() { a.ALU(opSub, 8, x86.RSP, mirrorField) }
+
+// switchLen is the length of either.
+const switchLen = 9
 
 var topOfStack, belowStack = at(x86.RSP, 0), at(x86.RSP, -8)
 
 func (t *translator) call(inst *x86.Inst) {
 	if inst.Flow() == x86.FlowCall {
 		t.StoreImm(8, belowStack, int32(inst.Next()))
-		t.switchStacks()
+		t.toMirror()
 		t.transfer(called, inst.Addr, inst.Target(), t.Call)
 		t.returnPad(inst)
 		return
 	}
 	t.loadTarget(inst)
 	t.StoreImm(8, belowStack, int32(inst.Next()))
-	t.switchStacks()
+	t.toMirror()
 	if t.stepping {
 		t.Call(t.cpu.cold.pos)
 		t.asm = &t.cpu.cold
-		t.switchStacks()
+		t.fromMirror()
 		t.dispatch()
 		t.asm = &t.cpu.hot
 	} else {
@@ -53,7 +57,7 @@ func (t *translator) returnPad(call *x86.Inst) {
 	}
 	t.cpu.pads = append(t.cpu.pads, t.pos)
 	t.StoreImm(8, belowStack, 0)
-	t.switchStacks()
+	t.fromMirror()
 	t.ALUImm(opCmp, 8, belowStack, int32(call.Next()))
 	t.exitIf(x86.CondNE, exit{reason: BadReturn, pc: uint32(call.Next())})
 	t.forgedReturn = false
@@ -81,7 +85,7 @@ func (t *translator) returnToCaller(pc uint64) {
 		return
 	}
 	t.noteBranch(pc)
-	t.switchStacks()
+	t.toMirror()
 	t.Ret()
 }
 
@@ -90,8 +94,9 @@ func (t *translator) returnByJump(pc uint64, extra int32) {
 	t.Store(8, spillRCX, x86.RCX)
 	t.Load(8, x86.RCX, topOfStack)
 	t.Store(8, targetField, x86.RCX)
-	t.switchStacks()
+	t.toMirror()
 	t.StoreImm(8, topOfStack, 0)
+	t.fromMirror()
 	t.Lea(4, x86.RSP, topOfStack.plus(8+extra))
 	t.ALU(opAdd, 8, x86.RSP, baseField)
 	t.dispatch()

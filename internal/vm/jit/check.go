@@ -34,6 +34,9 @@ func (t *translator) checkAccesses(inst *x86.Inst) {
 		c.direct(at(base, int32(offset)), size)
 	}
 
+	if len(c.plain)+len(c.spilled) == 0 {
+		return
+	}
 	cold := &t.cpu.cold
 	if len(c.spilled) > 0 {
 		for _, jump := range c.spilled {
@@ -87,6 +90,10 @@ func (c *checker) direct(addr operand, size int) {
 		} else {
 			c.inGuest(addr)
 		}
+	}
+	if c.cpu.mode == Fast {
+		from, to := c.unclearedPart(addr, size)
+		addr, size = addr.plus(int32(from)), to-from
 	}
 	shadow := addr.plus(mem.ShadowOffset)
 	shadow.gs = addr.base != x86.RSP

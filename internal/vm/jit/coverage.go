@@ -28,7 +28,7 @@ var errTooManyEdges = errors.New("the program took more than 16 million differen
 // From is 0 for an indirect transfer.
 type Edge struct{ From, To, End uint64 }
 
-// Hit says how often a run took an edge.
+// Hit says how often a run took an edge. The count of a forward branch wraps at 16 bits.
 type Hit struct {
 	Edge  EdgeID
 	Count uint32
@@ -163,19 +163,26 @@ func (c *CPU) counterFor(from, to uint64) EdgeID {
 	return id
 }
 
-// count emits the increment of an edge's counter, at the start of the block at pc.
-func (t *translator) count(id EdgeID, pc uint64) {
+// count emits the increment of an edge's counter, at the start of the block at pc. Every
+// cycle has an edge that ticks, so the counters of the others may wrap unnoticed.
+func (t *translator) count(id EdgeID, pc uint64, ticks bool) {
 	counter := countersField.plus(2 * int32(id))
 	tick := exit{reason: Tick, pc: uint32(pc), detail: uint32(id)}
 	if !t.flagsLive(pc) {
 		t.Inc(2, counter)
-		t.exitIf(x86.CondE, tick)
+		if ticks {
+			t.exitIf(x86.CondE, tick)
+		}
 		return
 	}
 	t.Store(8, spillRCX, x86.RCX)
 	t.LoadZX(2, x86.RCX, counter)
 	t.Lea(4, x86.RCX, at(x86.RCX, 1))
 	t.Store(2, counter, x86.RCX)
+	if !ticks {
+		t.Load(8, x86.RCX, spillRCX)
+		return
+	}
 	t.Lea(4, x86.RCX, at(x86.RCX, -maxSlice))
 	t.JmpIfShort(t.cpu.cold.pos, opcodeJrcxz)
 	t.Load(8, x86.RCX, spillRCX)

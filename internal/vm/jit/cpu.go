@@ -151,7 +151,7 @@ func New(space *mem.Space, program Program, mode Mode, edges *EdgeTable) (*CPU, 
 		marks:    map[uint32]mark{},
 		coverage: coverage{edges: edges, turns: map[EdgeID]uint64{}, weights: []uint16{runtimeWeight}},
 	}
-	c.state.base, c.state.rebased = space.Base(), space.Base()
+	c.state.base, c.state.rebased, c.state.mirrorOffset = space.Base(), space.Base(), mem.MirrorOffset
 	c.state.regs.FPU.Reset()
 	c.emitMissPad()
 	c.flush()
@@ -209,6 +209,9 @@ func (c *CPU) Step() Stop {
 func (c *CPU) Continue() Stop {
 	for {
 		run(c.state)
+		if c.inMirror() {
+			c.state.regs.GPR[x86.RSP] = c.state.sp - c.state.base - mem.MirrorOffset
+		}
 		var stop Stop
 		var goOn bool
 		if c.state.exit == exitSignal {
@@ -221,6 +224,9 @@ func (c *CPU) Continue() Stop {
 		}
 	}
 }
+
+// inMirror reports whether generated code stopped in the middle of a call or a return.
+func (c *CPU) inMirror() bool { return c.state.sp-c.state.base-mem.MirrorOffset < 4<<30 }
 
 func (c *CPU) hostAddress(l label) uint64 { return c.state.base - -mem.CodeOffset + uint64(l) }
 
@@ -311,8 +317,8 @@ func (c *CPU) onExit(e exit) (Stop, bool) {
 func (c *CPU) onFault() (Stop, bool) {
 	fault, regs := &c.state.fault, &c.state.regs
 	offset := fault.pc - c.hostAddress(0)
-	inCache, inMirror := offset < mem.CodeSize, c.state.sp>>mem.MirrorBit&1 != 0
-	if !inCache && inMirror {
+	inCache := offset < mem.CodeSize
+	if !inCache && c.inMirror() {
 		// A return found nothing in the mirror: no call made this frame.
 		regs.RIP, _ = c.space.Load64(regs.GPR[x86.RSP] - 8)
 		return c.aimAtRIP()

@@ -3,7 +3,6 @@ package jit
 import (
 	"golang.org/x/arch/x86/x86asm"
 
-	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
 
@@ -82,9 +81,7 @@ func (t *translator) dispatch() {
 	t.JmpTo(jumpTableField.indexed(x86.RCX, 8))
 }
 
-// switchLen is the length of switchStacks, which comes before each landing pad for the sake of calls.
-const switchLen = 5
-
+// setTableEntry takes a landing pad, which has fromMirror before it for the sake of calls.
 func (c *CPU) setTableEntry(index uint16, pad label) {
 	c.state.jumpTable[index] = c.hostAddress(pad)
 	c.state.callTable[index] = c.hostAddress(pad - switchLen)
@@ -93,7 +90,7 @@ func (c *CPU) setTableEntry(index uint16, pad label) {
 func (c *CPU) emitMissPad() {
 	t := &translator{asm: &c.hot, cpu: c}
 	t.startInstruction(0)
-	t.switchStacks()
+	t.fromMirror()
 	c.miss = t.pos
 	t.Load(8, x86.RCX, spillRCX)
 	t.exit(exit{reason: tableMiss})
@@ -111,7 +108,7 @@ func (c *CPU) onTableMiss() (Stop, bool) {
 	}
 	t, index := c.newTranslator(target), uint16(target)
 	next := label(c.state.jumpTable[index] - c.hostAddress(0))
-	t.Btc(x86.RSP, mem.MirrorBit)
+	t.fromMirror()
 	c.setTableEntry(index, t.pos)
 	t.Load(8, x86.RCX, targetField)
 	t.Lea(8, x86.RCX, at(x86.RCX, -int32(target)))

@@ -29,11 +29,12 @@ type state struct {
 	tracing bool
 	fault   struct{ signal, addr, pc uint64 }
 
-	base       uint64    // mem.Space.Base
-	rebased    uint64    // base, with a low half that generated code overwrites
-	spill      [2]uint64 // for RCX, and for a scratch register that holds an address
-	target     uint64    // of the indirect transfer under way
-	lastBranch uint32    // Exact mode: the last indirect transfer or return
+	base         uint64    // mem.Space.Base
+	mirrorOffset uint64    // too large for an immediate
+	rebased      uint64    // base, with a low half that generated code overwrites
+	spill        [2]uint64 // for RCX, and for a scratch register that holds an address
+	target       uint64    // of the indirect transfer under way
+	lastBranch   uint32    // Exact mode: the last indirect transfer or return
 
 	probes    [MaxProbes]byte
 	jumpTable [tableSize]uint64 // host address of the first landing pad for each target's low 16 bits
@@ -63,6 +64,7 @@ var (
 	exitField       = field(unsafe.Offsetof(layout.exit))
 	tracingField    = field(unsafe.Offsetof(layout.tracing))
 	baseField       = field(unsafe.Offsetof(layout.base))
+	mirrorField     = field(unsafe.Offsetof(layout.mirrorOffset))
 	rebasedField    = field(unsafe.Offsetof(layout.rebased))
 	spillRCX        = field(unsafe.Offsetof(layout.spill))
 	spillScratch    = spillRCX.plus(8)

@@ -36,6 +36,7 @@ type translator struct {
 	// forgedReturn is set once the block has put something of its own on top of the stack,
 	// so that its return is a jump, and need not match a call.
 	forgedReturn bool
+	cleared      []cleared
 }
 
 func (c *CPU) newTranslator(pc uint64) *translator {
@@ -79,17 +80,18 @@ func (t *translator) arrive(e edge) {
 	from, to := uint64(e.from), uint64(e.to)
 	t.startInstruction(to)
 	if e.kind == called {
-		t.switchStacks()
+		t.fromMirror()
 	}
 	if e.kind == jumped && t.cpu.mode == Exact && t.cpu.program.IsTailCall(from, to) {
 		t.exitIfTracing(exit{reason: TailCall, pc: e.to, detail: e.from})
 	}
+	mayCycle := e.kind != fellInto && (e.kind != jumped || to <= from)
 	switch {
 	case e.kind == entered:
 	case t.region.Covered && e.kind != looped:
-		t.count(t.cpu.counterFor(from, to), to)
-	case e.kind == looped || e.kind == indirect || e.kind == jumped && to <= from:
-		t.count(RuntimeEdge, to)
+		t.count(t.cpu.counterFor(from, to), to, mayCycle)
+	case mayCycle && e.kind != called:
+		t.count(RuntimeEdge, to, true)
 	}
 }
 
@@ -158,6 +160,7 @@ func (t *translator) startInstruction(pc uint64) {
 func (t *translator) instruction(inst *x86.Inst) bool {
 	t.cpu.state.wideFPU = t.cpu.state.wideFPU || usesWideFPU(inst)
 	t.checkAccesses(inst)
+	t.forgetCleared(inst)
 	switch inst.Flow() {
 	case x86.FlowBranch:
 		t.branch(inst)

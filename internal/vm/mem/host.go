@@ -12,11 +12,11 @@ import (
 // Every pointer and slice made here lies inside it, and is dead before release.
 type window struct {
 	start unsafe.Pointer
-	base  unsafe.Pointer // aligned so that MirrorBit is clear in every guest byte's host address
+	base  unsafe.Pointer // a multiple of 4 GiB, so the low half of a guest byte's host address is its guest address
 }
 
 const (
-	baseAlign  = 2 * mirrorOffset
+	baseAlign  = 4 << 30
 	windowSize = 2*guard + baseAlign
 	anonymous  = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_NORESERVE
 )

@@ -42,14 +42,18 @@ const (
 	CodeOffset = -4 << 30
 	CodeSize   = 1 << 30
 	// ShadowOffset leaves a displacement 128 MiB of room below it.
-	ShadowOffset = -0x7800_0000
+	ShadowOffset = shadowStart + skew
+	shadowStart  = -0x7800_0000
 	// StateOffset and StateSize place the translator's data. The gap above it, with
 	// the unmapped first pages, is wider than a step of the stack pointer.
-	StateOffset = ShadowOffset + Limit
+	StateOffset = shadowStart + Limit + PageSize
 	StateSize   = -StateOffset - 1<<20
-	// MirrorBit turns the host address of a guest byte into that of its mirror, and back.
-	MirrorBit    = 32
-	mirrorOffset = 1 << MirrorBit
+	// MirrorOffset differs from zero in bits 12 to 27, by which AMD's first-level cache
+	// tells lines apart; at exactly 4 GiB, a stack and its mirror evict each other on every call.
+	MirrorOffset = 4<<30 + 16<<20
+	// skew keeps a shadow check from waiting for a store to the byte that it describes,
+	// which CPUs match by the low 12 bits of the address.
+	skew = 0x880
 	// guard is the inaccessible reach on each side: a 32-bit index times 16.
 	guard = 64 << 30
 )

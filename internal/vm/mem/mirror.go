@@ -24,7 +24,7 @@ func (s *Space) NextMirror(addr, end uint64) (at, value uint64, ok bool) {
 
 // SetMirror writes a word of the mirror.
 func (s *Space) SetMirror(addr, value uint64) {
-	if addr >= MinAddr && inside(addr, 8) && s.openMirror(pages(addr, 8)) {
+	if inside(addr, 8) && s.openMirror(pages(addr, 8)) {
 		binary.LittleEndian.PutUint64(s.mirror[addr:], value)
 	}
 }
@@ -46,12 +46,12 @@ func (s *Space) openMirror(first, end uint64) bool {
 			s.mirrorPages[n] = sideOpen | sideUsed
 			s.backUp(mirrorPlane, n)
 		}
-		s.check(s.host.protect(mirrorOffset+int64(from*PageSize), (to-from)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
+		s.check(s.host.protect(MirrorOffset+int64(from*PageSize), (to-from)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	}
 	return s.failure == nil
 }
 
-// closeMirror write-protects the mirror. Its first pages stay inaccessible, to stop a stack pointer that runs past 4 GiB.
+// closeMirror write-protects the mirror.
 func (s *Space) closeMirror() {
-	s.check(s.host.protect(mirrorOffset+MinAddr, Limit-MinAddr, unix.PROT_READ))
+	s.check(s.host.protect(MirrorOffset, Limit, unix.PROT_READ))
 }

@@ -13,10 +13,12 @@ func (s *Space) MapScratch(addr, size uint64) {
 	s.FillShadow(addr, size, Redzone)
 }
 
-// UnmapScratch gives scratch pages back to the host.
+// UnmapScratch gives the last scratch pages back to the host.
 func (s *Space) UnmapScratch(addr, size uint64) {
 	s.discard(pages(addr, size))
-	s.check(s.host.replace(ShadowOffset+int64(addr), size, unix.PROT_READ|unix.PROT_WRITE))
+	// The shadow is not aligned to pages, so its start is cleared by hand.
+	clear(s.shadow[addr : addr+PageSize-skew])
+	s.check(s.host.replace(shadowStart+int64(addr+PageSize), size, unix.PROT_READ|unix.PROT_WRITE))
 }
 
 // KeepScratch makes scratch pages ordinary, so that the coming snapshot covers them.

@@ -16,6 +16,9 @@ const (
 	Poisoned = Redzone | Freed
 )
 
+// MinRedzone is the least number of poisoned bytes between two heap objects.
+const MinRedzone = 32
+
 const everyByte = 0x0101010101010101
 
 // FindShadow returns the first address in a range whose shadow has one of some bits.

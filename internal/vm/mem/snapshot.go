@@ -34,7 +34,7 @@ type tracker struct {
 	mirrorPages    []sidePage
 	dirty          []backup
 	restores       uint64
-	lastFault      uint64 // host address
+	lastFault      uint64
 }
 
 // backup is an entry of the restore list.
@@ -120,17 +120,20 @@ func (s *Space) openGuest(first, end uint64) {
 // whether that was only a first write to a page, and so should be tried again.
 func (s *Space) Resolve(hostAddr uint64) bool {
 	offset := hostAddr - s.Base()
-	addr := offset &^ mirrorOffset
-	if addr < MinAddr || addr >= Limit {
+	addr := offset
+	if offset >= MirrorOffset {
+		addr -= MirrorOffset
+	}
+	if addr >= Limit {
 		return false
 	}
 	n := addr / PageSize
 	first, end := n, n+1
-	if distance := (hostAddr - s.lastFault) &^ mirrorOffset; distance+2*PageSize <= 4*PageSize {
+	if distance := addr - s.lastFault; distance+2*PageSize <= 4*PageSize {
 		first = n &^ (faultAround - 1)
 		end = first + faultAround
 	}
-	s.lastFault = hostAddr
+	s.lastFault = addr
 	if offset != addr {
 		return s.mirrorPages[n]&sideOpen == 0 && s.openMirror(first, end)
 	}
@@ -240,6 +243,6 @@ func (s *Space) close(b *backup) {
 		s.shadowPages[n] = side
 	case mirrorPlane:
 		s.mirrorPages[n] = side
-		s.check(s.host.protect(mirrorOffset+int64(n*PageSize), PageSize, unix.PROT_READ))
+		s.check(s.host.protect(MirrorOffset+int64(n*PageSize), PageSize, unix.PROT_READ))
 	}
 }

@@ -67,12 +67,12 @@ func New(limit uint64) (*Space, error) {
 		host:   host,
 		guest:  host.bytes(0, Limit),
 		shadow: host.bytes(ShadowOffset, Limit),
-		mirror: host.bytes(mirrorOffset, Limit),
+		mirror: host.bytes(MirrorOffset, Limit),
 		table:  make([]page, pageCount),
 		limit:  limit,
 	}
 	s.shadowPages, s.mirrorPages = make([]sidePage, pageCount), make([]sidePage, pageCount)
-	s.check(host.protect(ShadowOffset, Limit, unix.PROT_READ|unix.PROT_WRITE))
+	s.check(host.protect(shadowStart, Limit+PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	s.closeMirror()
 	if s.failure != nil {
 		s.Close()
