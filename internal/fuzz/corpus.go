@@ -37,6 +37,7 @@ type entry struct {
 	peak        uint32 // the most times that the run took one edge
 	faulty      bool   // the run had an error, or ran out of memory
 	fingerprint uint64
+	focus       window // where it differs from its parent; empty for an input from elsewhere
 
 	data      []byte    // replaced when trimmed, never changed
 	distances []float64 // by target, in the schedule's measure; +Inf when there is none
@@ -156,6 +157,12 @@ func (c *Corpus) enlist(e *entry, in *lane) {
 	c.ruler.measure(e)
 	c.entries = append(c.entries, e)
 	c.lottery.stale = true
+}
+
+func (c *Corpus) inputOf(e *entry) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return e.data
 }
 
 // shorten replaces an entry's input with one that behaves the same.

@@ -98,7 +98,7 @@ func (f *Fuzzer) Turn(ctx context.Context) {
 		t.data = f.trim(ctx, t.entry, t.data)
 		f.trimming += f.work - start
 	}
-	m.constants, m.limit = t.constants, f.maxLength(t.data)
+	m.focus, m.constants, m.limit = t.entry.focus, t.constants, f.maxLength(t.data)
 	limit := f.loops.limitFor(t.entry)
 	for i, end := 0, f.work+t.energy; f.work < end && ctx.Err() == nil; i++ {
 		m.donor = t.donors[i%len(t.donors)]
@@ -176,7 +176,7 @@ func (f *Fuzzer) progress(result *vm.Result) (advanced bool) {
 	copy(f.stages, result.Stages)
 	for i := 1; i < len(result.Errors); i++ {
 		for _, target := range f.targetsAt(&result.Errors[i]) {
-			if f.stages[target] == len(f.corpus.Targets[target].Sites) {
+			if f.stages[target] == len(f.corpus.Targets[target].Sites) && !slices.Contains(f.targetsAt(&result.Errors[0]), target) {
 				f.stages[target]++
 			}
 		}
@@ -209,7 +209,7 @@ func (f *Fuzzer) keep(run Run, parent *entry, in *lane, faulty, force bool) bool
 		e.edges[i] = hit.Edge
 	}
 	if parent != nil {
-		e.depth += parent.depth
+		e.depth, e.focus = e.depth+parent.depth, difference(f.corpus.inputOf(parent), run.Input)
 	}
 	fresh, ok := f.corpus.admit(e, result.Hits, in, f.machine, force)
 	if !ok {

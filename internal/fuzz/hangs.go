@@ -10,8 +10,9 @@ import (
 
 const (
 	noLoopLimit = math.MaxUint32
-	// minLoopLimit lets a loop run over a typical buffer or table.
-	minLoopLimit = 1 << 10
+	// firstLoopLimit lets a loop run over a typical buffer, and minLoopLimit over a table of all bytes.
+	firstLoopLimit = 1 << 10
+	minLoopLimit   = 1<<8 + 1
 	// maxLoopLimit is the highest limit worth counting to; beyond it only the time limit applies.
 	maxLoopLimit = 1 << 26
 	// loopHeadroom is how many times longer a mutant may loop than the entry it comes from.
@@ -48,7 +49,7 @@ type suspect struct {
 	cost   time.Duration // of that run
 }
 
-func newLoopGuard() loopGuard { return loopGuard{limit: minLoopLimit} }
+func newLoopGuard() loopGuard { return loopGuard{limit: firstLoopLimit} }
 
 func (g *loopGuard) limitFor(e *entry) uint32 { return max(g.limit, raise(e.peak, loopHeadroom)) }
 

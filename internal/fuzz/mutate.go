@@ -8,6 +8,10 @@ import (
 // MaxInputSize is the longest input that is run. It is AFL++'s limit too.
 const MaxInputSize = 1 << 20
 
+// One stack of mutations in unfocusedShare goes anywhere. The others stay near the change that made the
+// input worth keeping: the program evidently reads those bytes, and they are not a header that it insists on.
+const unfocusedShare = 3
+
 // maxDelta is the most that an arithmetic mutation adds or subtracts, as in AFL.
 const maxDelta = 35
 
@@ -17,6 +21,9 @@ type mutator struct {
 	data    []byte // the input being mutated
 	scratch []byte // a block on its way from one place in data to another
 	limit   int    // data does not grow beyond this length
+
+	focus   window // where the input differs from the one that it came from
+	focused bool   // this stack of mutations stays near the focus
 
 	donor     []byte   // another input, to splice from
 	words     [][]byte // the user's dictionary
@@ -65,6 +72,7 @@ var mutations = func() (all []mutation) {
 // havoc returns the input after a stack of random mutations. The result is valid until the next call.
 func (m *mutator) havoc(input []byte) []byte {
 	m.data = append(m.data[:0], input...)
+	m.focused = m.focus.end > 0 && !m.oneIn(unfocusedShare)
 	for left := m.stackHeight(); left > 0; {
 		if choose(&m.rng, mutations)(m) {
 			left--
@@ -77,9 +85,11 @@ func (m *mutator) havoc(input []byte) []byte {
 // Long inputs have room for more.
 func (m *mutator) stackHeight() int {
 	const shortInput = 256
-	levels := 3
-	if len(m.data) > shortInput || m.oneIn(8) {
+	levels := 2
+	if m.oneIn(8) {
 		levels = 5
+	} else if len(m.data) > shortInput {
+		levels = 3
 	}
 	return 1 << m.below(levels)
 }
@@ -204,7 +214,7 @@ func (m *mutator) insertToken() bool        { return m.insert(m.token()) }
 
 func (m *mutator) deleteBlock() bool {
 	n := m.blockLength(len(m.data))
-	return n > 0 && m.replace(m.between(0, len(m.data)-n), n, nil)
+	return n > 0 && m.resize(m.offset(n), n, nil)
 }
 
 // repeatBlock follows a block with copies of itself, which multiplies a record or deepens a nesting.
@@ -213,12 +223,12 @@ func (m *mutator) repeatBlock() bool {
 	if n == 0 {
 		return false
 	}
-	at := m.between(0, len(m.data)-n)
+	at := m.offset(n)
 	copies := m.scratch[:0]
 	for range m.blockLength((m.limit - len(m.data)) / n) {
 		copies = append(copies, m.data[at:at+n]...)
 	}
-	return m.replace(at, 0, copies)
+	return m.resize(at, 0, copies)
 }
 
 // spliceTail joins the start of the input to the rest of the donor.
@@ -227,12 +237,22 @@ func (m *mutator) spliceTail() bool {
 	return at > 0 && m.replace(at, len(m.data)-at, m.donor[at:])
 }
 
+// offset returns where to change n bytes of the input.
+func (m *mutator) offset(n int) int {
+	const reach = 8
+	last := len(m.data) - n
+	if m.focused {
+		return m.between(min(max(m.focus.start-reach, 0), last), min(m.focus.end+reach, last))
+	}
+	return m.between(0, last)
+}
+
 // field returns n bytes of the input at a random place.
 func (m *mutator) field(n int) ([]byte, bool) {
 	if n == 0 || n > len(m.data) {
 		return nil, false
 	}
-	at := m.between(0, len(m.data)-n)
+	at := m.offset(n)
 	return m.data[at : at+n], true
 }
 
@@ -284,7 +304,7 @@ func (m *mutator) overwrite(with []byte) bool {
 }
 
 func (m *mutator) insert(block []byte) bool {
-	return len(block) > 0 && m.replace(m.between(0, len(m.data)), 0, block)
+	return len(block) > 0 && m.resize(m.offset(0), 0, block)
 }
 
 // replace puts a block, which must not be part of m.data, in place of the n bytes at an offset.

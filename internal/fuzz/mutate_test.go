@@ -52,6 +52,28 @@ func TestHavocMakesEachKindOfChange(t *testing.T) {
 	}
 }
 
+func TestResizingCorrectsLengthFields(t *testing.T) {
+	const input, want = "RIFF\x13\x00\x00\x00tag\x00\x03abcmore", "RIFF\x15\x00\x00\x00tag\x00\x05a++bcmore"
+	m, corrected := testMutator(64), 0
+	for range 1000 {
+		m.data = append(m.data[:0], input...)
+		if m.resize(14, 0, []byte("++")); string(m.data) == want {
+			corrected++
+		}
+	}
+	if corrected < 100 {
+		t.Errorf("both lengths were corrected %d times in 1000", corrected)
+	}
+}
+
+func TestDifference(t *testing.T) {
+	for mutant, want := range map[string]window{"abXdef": {2, 3}, "abcXXdef": {3, 5}, "abef": {2, 2}, "abcdefff": {6, 8}, "": {}} {
+		if got := difference([]byte("abcdef"), []byte(mutant)); got != want {
+			t.Errorf("%q: got %v, want %v", mutant, got, want)
+		}
+	}
+}
+
 func TestHavocRepeatsAndDoesNotAllocate(t *testing.T) {
 	a, b, input := testMutator(200), testMutator(200), []byte("some input with 123 in it")
 	allocations := testing.AllocsPerRun(1, func() {

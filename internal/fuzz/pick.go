@@ -11,7 +11,7 @@ const (
 	// The rest goes by coverage alone, since the way to a bug often starts with a detour.
 	directedShare = 0.7
 	// levelDecay is the share of each level of nearness relative to the next nearer one.
-	levelDecay = 0.5
+	levelDecay = 0.3
 	// plainWeight is the weight of an entry that is not favoured. AFL skips those 19 times in 20.
 	plainWeight = 1.0 / 20
 	// faultyWeight is the weight of an entry with an error, which most of its mutants inherit.
