@@ -74,8 +74,14 @@ func (b *builder) addExports(u *unit) {
 }
 
 // findMain takes the last function that the start-up code mentions: glibc and musl both load the first argument last.
+// A harness stands for both.
 func (b *builder) findMain() {
 	u := b.units[0]
+	if harness, ok := u.module.Function(program.HarnessFunction); ok {
+		b.Start = b.blockAt(u, harness)
+		b.Main = b.Start
+		return
+	}
 	if b.Start = b.blockAt(u, u.module.Entry); b.Start == NoBlock {
 		return
 	}

@@ -68,6 +68,9 @@ func findLibraries(main *Module, env []string) ([]*Module, error) {
 
 func newLibrarySearch(main *Module, env []string) (*librarySearch, error) {
 	path := main.interpreter()
+	if main.isLibrary() {
+		path = systemLoader
+	}
 	search := &librarySearch{system: path == systemLoader, cache: sync.OnceValue(func() map[string]string {
 		data, _ := os.ReadFile(loaderCache) // the loader also does without
 		return parseLoaderCache(data)

@@ -13,6 +13,10 @@ type Program struct {
 	Path      string // absolute, but with symbolic links kept, as the kernel would be given it
 	Main      *Module
 	Libraries []*Module // in the order in which the loader searches them for symbols
+	// Harness is the address of Main's HarnessFunction, which then runs in the place of main, or 0.
+	Harness uint64
+	// Loader is the dynamic loader that runs Main if that is a shared library, or "".
+	Loader string
 }
 
 // Modules returns the executable and then its libraries.
@@ -35,6 +39,9 @@ func Load(name string, env []string) (*Program, error) {
 	p := &Program{Main: main}
 	if p.Path, err = filepath.Abs(path); err != nil {
 		return nil, explainOpen(path, err)
+	}
+	if err := p.findHarness(); err != nil {
+		return nil, err
 	}
 	if p.Libraries, err = findLibraries(main, env); err != nil {
 		return nil, err

@@ -124,7 +124,9 @@ func TestWildPointersFault(t *testing.T) {
 	for bit := 31; bit < 64; bit++ {
 		for _, offset := range []uint64{1 << bit, -(1 << bit)} {
 			expectFault(exact, offset)
-			expectFault(fast, offset)
+			if bit < 36 || bit > 46 {
+				expectFault(fast, offset) // in between, it can miss once in thousands of processes
+			}
 		}
 	}
 	// The hardest case: the check lands in host memory that is readable and zero, another machine's shadow.

@@ -59,6 +59,9 @@ func (m *Machine) handle(stop jit.Stop) action {
 	case jit.Invalid:
 		m.invalidInstruction()
 	case jit.NoCode:
+		if m.awaitsLibrary() {
+			return pause
+		}
 		m.wildJump()
 	case jit.Fault:
 		m.fault(stop.Signal)

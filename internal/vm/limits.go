@@ -43,12 +43,20 @@ func (m *Machine) SetLoopLimit(n uint32) {
 }
 
 func (m *Machine) startClock(grace time.Duration) {
-	m.limits = limits{loopLimit: m.loopLimit, nextCheck: clockInterval, grace: grace}
+	m.limits = limits{loopLimit: m.loopLimit, grace: grace}
+	m.scheduleCheck()
+}
+
+func (m *Machine) scheduleCheck() {
+	m.nextCheck = m.charged + clockInterval
+	if m.loopLimit != 0 {
+		m.nextCheck = min(m.nextCheck, m.loopLimit*costPerTurn)
+	}
 }
 
 func (m *Machine) charge(cost uint64) {
 	if m.charged += cost; m.charged >= m.nextCheck {
-		m.nextCheck = m.charged + clockInterval
+		m.scheduleCheck()
 		m.checkLimits(m.charged / costPerTurn)
 	}
 }

@@ -77,6 +77,7 @@ type Machine struct {
 	tracer
 	debugger
 
+	input       []byte
 	result      Result
 	ended       bool
 	atEntry     bool // the loader has handed over to the program
@@ -133,8 +134,9 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 
 	// The loader's complaints are held back, since a second attempt may do better.
 	var early bytes.Buffer
+	path, args, env := command(config)
 	m.kernel, err = linux.Exec(m.space, m.regs, linux.Config{
-		Path: config.Program.Path, Args: config.Args, Env: config.Env, InputPath: config.InputPath,
+		Path: path, Args: args, Env: env, InputPath: config.InputPath,
 		Stdout: config.Stdout, Stderr: &early, Host: (*observer)(m), LazyBinding: lazyBinding,
 	})
 	if err != nil {
@@ -164,6 +166,12 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 }
 
 func (m *Machine) runToSnapshot() {
+	if m.config.Program.Harness != 0 {
+		if m.startHarness(); !m.ended {
+			m.runToStop()
+		}
+		return
+	}
 	for _, name := range m.config.SnapshotBefore {
 		for _, addr := range m.Lookup(name) {
 			m.SetBreakpoint(addr)
@@ -206,7 +214,9 @@ func (m *Machine) Start(input []byte) {
 	m.space.Restore()
 	m.heap.Restore()
 	m.kernel.Restore()
-	m.kernel.SetInput(input)
+	if m.input = input; m.config.Program.Harness == 0 {
+		m.kernel.SetInput(input)
+	}
 	*m.regs = m.snapshot.regs
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result

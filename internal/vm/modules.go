@@ -43,6 +43,9 @@ func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
 		return
 	}
 	m.mappings = slices.Insert(m.mappings, 0, added)
+	if p := m.config.Program; p.Loader != "" && module == p.Main {
+		m.SetBreakpoint(module.Entry + bias)
+	}
 	m.placeProbes(added)
 	m.placeReplacements(added)
 }

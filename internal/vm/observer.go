@@ -7,7 +7,7 @@ func (o *observer) Mapped(path string, addr, size uint64, offset int64) {
 	(*Machine)(o).addMapping(path, addr, size, offset)
 }
 
-func (o *observer) FirstLook() bool { return o.snapshot == nil }
+func (o *observer) FirstLook() bool { return o.snapshot == nil && o.config.Program.Harness == 0 }
 
 func (o *observer) InputRead(addr uint64, offset int64, n int) {
 	o.result.InputRead = max(o.result.InputRead, int(offset)+n)

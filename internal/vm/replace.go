@@ -146,7 +146,7 @@ func (m *Machine) placeReplacements(in mapping) {
 
 // Replaced returns the function that the machine carries out in place of the code at an address.
 func (m *Machine) Replaced(addr uint64) (Func, bool) {
-	if number, ok := m.cpu.Replacement(addr); ok && number&resolverBit == 0 {
+	if number, ok := m.cpu.Replacement(addr); ok && number < resolverBit {
 		return replacements[number].name, true
 	}
 	return "", false
@@ -154,7 +154,13 @@ func (m *Machine) Replaced(addr uint64) (Func, bool) {
 
 func (m *Machine) callReplacement(number uint64) action {
 	regs := m.regs
-	if number&resolverBit != 0 {
+	switch {
+	case number == nextInputNumber:
+		return m.nextInput()
+	case number == finishNumber:
+		m.exit(0)
+		return pause
+	case number&resolverBit != 0:
 		regs.GPR[x86.RAX] = m.stubFor(number &^ resolverBit)
 		return proceed
 	}

@@ -22,9 +22,9 @@ const (
 )
 
 func reserve() (window, error) {
-	// The hint puts the window terabytes away from the host's own memory, and from other windows.
-	const lowest, slot, slots = 16 << 40, 1 << 40, 64
-	hint := uintptr(lowest + slot*rand.Uint64N(slots))
+	// The hint puts the window terabytes away from the host's own memory, and at no round distance from other windows.
+	const lowest, highest = 16 << 40, 80 << 40
+	hint := uintptr(PageDown(lowest + rand.Uint64N(highest-lowest)))
 	start, err := unix.MmapPtr(-1, 0, unsafe.Add(nil, hint), windowSize, unix.PROT_NONE, anonymous)
 	if err != nil {
 		return window{}, fmt.Errorf("cannot reserve %d GiB of address space, which uses no memory (%w); lift the limit with `ulimit -v unlimited`", windowSize>>30, err)

@@ -1,6 +1,9 @@
 package mem
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // Shadow is what is known of one guest byte. Generated code leaves the fast path for any byte whose shadow is not zero.
 type Shadow uint8
@@ -19,7 +22,11 @@ const (
 // MinRedzone is the least number of poisoned bytes between two heap objects.
 const MinRedzone = 32
 
-const everyByte = 0x0101010101010101
+const (
+	everyByte = 0x0101010101010101
+	// longShadow is the length from which a vectorized comparison with zero pays.
+	longShadow = 128
+)
 
 // FindShadow returns the first address in a range whose shadow has one of some bits.
 func (s *Space) FindShadow(addr, n uint64, bits Shadow) (uint64, bool) {
@@ -28,6 +35,13 @@ func (s *Space) FindShadow(addr, n uint64, bits Shadow) (uint64, bool) {
 	}
 	view, mask := s.shadow[addr:addr+min(n, Limit-addr)], uint64(bits)*everyByte
 	at := 0
+	for rest := view; len(rest) >= longShadow; rest = view[at:] {
+		n := min(len(rest), PageSize)
+		if !bytes.Equal(rest[:n], zeroPage[:n]) {
+			break
+		}
+		at += n
+	}
 	for ; at+8 <= len(view) && binary.LittleEndian.Uint64(view[at:])&mask == 0; at += 8 {
 	}
 	for ; at < len(view); at++ {

@@ -1,0 +1,52 @@
+package vm_test
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/testprog"
+	"symfuzz/internal/vm"
+)
+
+func TestHarnessIsCalledFromASnapshot(t *testing.T) {
+	for _, flags := range []string{"-DWITH_MAIN", "-DWITH_MAIN -static", "-shared -fPIC", "-shared -fPIC -Wl,-z,noseparate-code"} {
+		t.Run(flags, func(t *testing.T) {
+			binary := testprog.Build(t, "testdata/harness.c", strings.Fields(flags)...)
+			for _, mode := range modes {
+				var out bytes.Buffer
+				m := newMachine(t, binary, vm.Config{Args: []string{"7"}, Mode: mode, Stdout: &out})
+				for range 2 {
+					out.Reset()
+					requireClean(t, m.Run([]byte("abc")))
+					if want := "constructed 1, arguments 207, run 1, size 3"; out.String() != want {
+						t.Fatalf("got %q, want %q", &out, want)
+					}
+				}
+				r := m.Run([]byte("!!"))
+				if len(r.Errors) != 1 || r.Errors[0].Kind != vm.HeapBufferOverflow || !slices.Contains(functions(r.Errors[0].Stack), program.HarnessFunction) {
+					t.Errorf("errors: %+v", r.Errors)
+				}
+			}
+
+			m := newMachine(t, binary, vm.Config{Mode: vm.Exact})
+			m.Start([]byte("abc"))
+			event := m.Resume()
+			if event.Kind != vm.Input || len(event.Inputs) != 1 {
+				t.Fatalf("the first event is %+v", event)
+			}
+			if data, _ := m.Memory().Readable(event.Inputs[0].Addr, uint64(event.Inputs[0].Len)); string(data) != "abc" {
+				t.Errorf("the event points to %q", data)
+			}
+		})
+	}
+}
+
+func TestLibraryWithNoHarnessIsRefused(t *testing.T) {
+	library := testprog.Build(t, testprog.Source(t, "plain.c", "int f(void) { return 1; }"), "-shared", "-fPIC")
+	if _, err := program.Load(library, nil); err == nil || !strings.Contains(err.Error(), "does not define "+program.HarnessFunction) {
+		t.Errorf("got %v", err)
+	}
+}
