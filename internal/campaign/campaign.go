@@ -49,6 +49,7 @@ type Config struct {
 	Dictionary [][]byte
 	Store      *store.Store
 	Listener   Listener
+	Peers      []Peer
 
 	Method   Method
 	Schedule fuzz.Schedule
@@ -82,6 +83,7 @@ type campaign struct {
 	crashes crashDesk
 	solver  *solver // nil when the method has none
 	board   *board
+	imports chan importBatch
 	stop    context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 }
 
@@ -104,6 +106,7 @@ func Run(ctx context.Context, config Config) (Status, error) {
 		return Status{}, err
 	}
 
+	defer c.startPeers()()
 	var background sync.WaitGroup
 	background.Go(func() { c.publishRegularly(ctx) })
 	if err := c.workers[0].loadCorpus(ctx); err != nil {

@@ -172,6 +172,7 @@ func (c *campaign) adopt(f *finding.Finding, item store.Item) {
 
 func (c *campaign) announce(f *finding.Finding, item store.Item) {
 	c.board.found(Found{Finding: f, Item: item, Path: c.Store.Path(item), Confirmed: c.board.elapsed()})
+	c.share(item)
 	c.checkGoal()
 }
 

@@ -20,6 +20,7 @@ type solver struct {
 	engine *symex.Engine
 	stats  atomic.Pointer[symex.Stats]
 	split  timeSplit
+	jobs   *jobDesk
 	dry    bool // the engine had nothing left to try
 
 	mu     sync.Mutex
@@ -37,7 +38,7 @@ func (c *campaign) startSolver() error {
 	if notice := symex.SolverNotice(); notice != "" {
 		c.board.note(notice)
 	}
-	c.solver = &solver{engine: engine, split: timeSplit{workers: c.Workers}}
+	c.solver = &solver{engine: engine, split: timeSplit{workers: c.Workers}, jobs: newJobDesk()}
 	c.solver.stats.Store(new(engine.Stats()))
 	return nil
 }
@@ -59,7 +60,7 @@ func (s *solver) takeOffers() [][]byte {
 func (s *solver) idle() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.dry && len(s.offers) == 0
+	return s.dry && len(s.offers) == 0 && !s.jobs.waiting()
 }
 
 // due reports whether it is the solver's turn.
@@ -71,11 +72,12 @@ func (s *solver) waited(took time.Duration, gains int) { s.split.fuzzed(took, ga
 // work gives the engine one slice of a worker's time.
 func (s *solver) work(ctx context.Context, w *worker) {
 	start, gains := time.Now(), w.gains
-	for _, input := range s.takeOffers() {
+	for _, input := range append(s.takeOffers(), s.jobs.take()...) {
 		s.engine.Add(input)
 	}
 	w.source = store.Provenance{Origin: store.Symbolic}
 	s.dry = s.engine.Work(ctx, solverSlice, host{w})
+	s.jobs.worked(time.Since(start), s.dry)
 	s.stats.Store(new(s.engine.Stats()))
 	s.split.solved(time.Since(start), w.gains-gains)
 }

@@ -60,6 +60,7 @@ func (w *worker) run(ctx context.Context) {
 				w.solver.waited(time.Since(start), w.gains-gains)
 			}
 		}
+		w.runImports(ctx)
 		w.settleIfDue()
 	}
 }
@@ -69,7 +70,10 @@ func (w *worker) provenance(run fuzz.Run) store.Provenance {
 		return w.resumed.Provenance
 	}
 	from := w.source
-	from.Parent, from.Time, from.Execs = run.Parent, w.board.elapsed(), w.execs()
+	from.Time, from.Execs = w.board.elapsed(), w.execs()
+	if from.Origin == store.Fuzz {
+		from.Parent = run.Parent
+	}
 	return from
 }
 
@@ -91,7 +95,8 @@ func (w *worker) Kept(run fuzz.Run, fresh []vm.Edge) int {
 		item = w.save(store.Queue, run)
 	}
 	w.board.kept(item)
-	w.recordStages(run.Result, item)
+	w.share(item)
+	advanced := w.recordStages(run.Result, item)
 	if len(fresh) > 0 {
 		w.gains++
 	}
@@ -101,18 +106,21 @@ func (w *worker) Kept(run fuzz.Run, fresh []vm.Edge) int {
 		}
 	}
 	if w.solver != nil {
-		w.solver.offer(run.Input)
+		w.offerToSolver(run.Input, advanced)
 	}
 	return item.ID
 }
 
-func (w *worker) recordStages(result *vm.Result, item store.Item) {
+// recordStages reports whether the run got further with a target than any before.
+func (w *worker) recordStages(result *vm.Result, item store.Item) (advanced bool) {
 	for target, stage := range result.Stages {
 		if stage > 0 && w.board.advance(target, stage, item) {
+			advanced = true
 			w.gains++
 			w.checkGoal()
 		}
 	}
+	return advanced
 }
 
 // Hung saves a hang.

@@ -122,6 +122,8 @@ func foundBy(item store.Item) string {
 	switch item.Origin {
 	case store.Seed:
 		return "from the seed " + Escape(item.SeedName)
+	case store.Import:
+		return "imported from " + Escape(item.Peer) + " after " + seconds(item.Time)
 	case store.Symbolic:
 		return "solved after " + seconds(item.Time)
 	}

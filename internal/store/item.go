@@ -29,6 +29,7 @@ const (
 	Seed     Origin = "seed"
 	Fuzz     Origin = "fuzz"
 	Symbolic Origin = "symbolic"
+	Import   Origin = "import"
 )
 
 // Provenance says when and how an input was found.
@@ -36,8 +37,9 @@ type Provenance struct {
 	Origin   Origin
 	Time     time.Duration // since the campaign began; file names hold it in milliseconds
 	Execs    uint64
-	Parent   int    // for Fuzz, the queue id of the input that was mutated
+	Parent   int    // for Fuzz, the queue id of the input that was mutated; for Import, its id at the peer
 	SeedName string // for Seed, the name of the user's file
+	Peer     string // for Import, the name of the fuzzer that found it
 }
 
 // Item is an input's place in the folder.
@@ -90,6 +92,8 @@ func fileName(id int, from Provenance) string {
 		return fmt.Sprintf("id:%06d,%s,orig:%s", id, when, harmless(from.SeedName))
 	case Fuzz:
 		return fmt.Sprintf("id:%06d,src:%06d,%s,op:havoc", id, from.Parent, when)
+	case Import:
+		return fmt.Sprintf("id:%06d,sync:%s,src:%06d,%s", id, harmless(from.Peer), from.Parent, when)
 	default:
 		return fmt.Sprintf("id:%06d,%s,op:%s", id, when, from.Origin)
 	}
@@ -113,7 +117,9 @@ func parseFileName(name string) (id int, from Provenance, ok bool) {
 		Origin: Seed, SeedName: fields["orig"], Parent: int(number("src", idBits)),
 		Time: time.Duration(number("time", millisecondBits)) * time.Millisecond, Execs: number("execs", 64),
 	}
-	if op := fields["op"]; op == string(Symbolic) {
+	if peer, imported := fields["sync"]; imported {
+		from.Origin, from.Peer = Import, peer
+	} else if op := fields["op"]; op == string(Symbolic) {
 		from.Origin = Symbolic
 	} else if op != "" {
 		from.Origin = Fuzz
