@@ -33,7 +33,7 @@ type objectHistory struct{ allocated, freed []program.Location }
 
 func (h history) clone() history { return history{maps.Clone(h.tailCalls), maps.Clone(h.pasts)} }
 
-func (t *tracer) save() { t.saved = t.clone() }
+func (t *tracer) saveHistory() { t.saved = t.clone() }
 
 func (m *Machine) setTracing(on bool) {
 	m.tracing, m.history = on, m.saved

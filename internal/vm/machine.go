@@ -197,7 +197,7 @@ func (m *Machine) takeSnapshot() {
 	m.heap.Snapshot()
 	m.space.Snapshot()
 	m.kernel.Snapshot()
-	m.tracer.save()
+	m.saveHistory()
 	m.setTracing(false)
 	m.ended = true // so that the first run starts with fresh counters
 	m.finish()

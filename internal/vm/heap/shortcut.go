@@ -39,6 +39,8 @@ func attachRecords(area []byte) *records {
 }
 
 // Constants for the assembly.
+//
+//nolint:unused
 const (
 	recordsOffset = mem.RecordsOffset
 	shadowOffset  = mem.ShadowOffset

@@ -64,7 +64,8 @@ func (c *CPU) onLink(x exit) (Stop, bool) {
 		return Stop{Reason: Failed}, false
 	}
 	e, end, a := edge{x.kind, x.detail, x.pc}, x.resume, &c.hot
-	start, exists := c.units[e]
+	_, exists := c.units[e]
+	var start label
 	switch {
 	case end == a.pos && (!exists || e.kind == fellInto):
 		// A second copy of a block is worth a jump saved, and falling through cannot loop.

@@ -352,7 +352,7 @@ func (c *CPU) hasRoom() bool {
 // flush forgets all translations. Their memory is not reused, since the mirror and the snapshot may point into it.
 func (c *CPU) flush() {
 	c.units, c.steps, c.entries = map[edge]label{}, map[uint32]label{}, [entryCacheSize]entry{}
-	c.decoder.reset()
+	c.forgetInstructions()
 	c.tail = 0
 	for i := range tableSize {
 		c.setTableEntry(uint16(i), c.miss)

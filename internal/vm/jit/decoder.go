@@ -25,7 +25,7 @@ type decoder struct {
 	stale    bool // a mark has changed in translated code
 }
 
-func (d *decoder) reset() { *d = decoder{pages: map[uint64]*codePage{}} }
+func (d *decoder) forgetInstructions() { *d = decoder{pages: map[uint64]*codePage{}} }
 
 // decoded returns the instruction at an address, or nil if that has not been decoded.
 func (d *decoder) decoded(addr uint64) *x86.Inst {

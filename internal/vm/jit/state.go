@@ -113,7 +113,7 @@ func enter(s *state)
 func entryPoints() (leave, onSignal uint64)
 
 // goHandler is the runtime's signal handler, to which onSignal passes what is not the guest's.
-var goHandler uint64
+var goHandler uint64 //nolint:unused // read by the assembly
 
 // sigaction is the kernel's struct on x86-64.
 type sigaction struct{ handler, flags, restorer, mask uint64 }

@@ -22,6 +22,8 @@ type routines struct {
 func findRoutines(r *routines)
 
 // Constants for the assembly.
+//
+//nolint:unused
 const (
 	// shortcutSize is where the work outweighs an exit to Go. It also keeps a routine within the gap after the guest.
 	shortcutSize = 2048
