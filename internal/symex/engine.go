@@ -167,7 +167,9 @@ func (e *Engine) perform(ctx context.Context, t *task) {
 	case t.edit != nil:
 		if input := t.edit(); input != nil && len(input) <= maxInput {
 			e.try(input)
-			e.explore(input, t.trace.trackFrom)
+			if !t.untraced {
+				e.explore(input, t.trace.trackFrom)
+			}
 		}
 	default:
 		e.pursue(ctx, t)

@@ -5,8 +5,73 @@ import (
 	"slices"
 )
 
-// minPadding is room for a record or two of most formats.
-const minPadding = 64
+const (
+	// minPadding is room for a record or two of most formats.
+	minPadding = 64
+	// linePadding is room for a long keyword, and still fits the line buffers of most programs.
+	linePadding = 24
+	// paddedLines is how many lines at each end of a text are padded.
+	paddedLines = 4
+)
+
+// growth is a way to make an input longer.
+type growth uint64
+
+const (
+	repeatLast       growth = iota
+	repeatLastButOne        // for a format whose last record ends the input
+	padEnd
+	padLine
+	floodSite
+)
+
+// planGrowth plans longer inputs. Where the input or a line ends is concrete, so no branch shows that the end is in the way.
+func (p *planner) planGrowth() {
+	if p.failed || p.cut {
+		return
+	}
+	end := len(p.steps)
+	p.grow(repeatLast, 0, growCost, func() []byte { return p.repeatRecord(end, 0, 2) })
+	p.grow(repeatLastButOne, 0, 3*growCost, func() []byte { return p.repeatRecord(end, 1, 1) })
+	if isText(p.input) {
+		starts := p.recordStarts()
+		for i, start := range starts {
+			if i < paddedLines || i >= len(starts)-paddedLines {
+				p.grow(padLine, i, 3*growCost, func() []byte { return paddedLine(p.input, start) })
+			}
+		}
+	} else {
+		p.grow(padEnd, 0, 2*growCost, p.padded)
+	}
+	for _, v := range p.lastVisits() {
+		for _, copies := range []int{40, 300, 5000} { // past the usual limits of 32, 256 and 4096
+			t := p.grow(floodSite, copies+v.target, 3*growCost, func() []byte { return p.repeatRecord(v.at, 0, copies) })
+			t.untraced = true
+		}
+	}
+}
+
+func (p *planner) grow(how growth, variant int, cost float64, edit func() []byte) *task {
+	end := len(p.steps)
+	t := &task{kind: growTask, at: end, target: p.nearest.target, edit: edit, cost: p.nearest.cost + p.novelty.cost() + cost}
+	t.line = mix(uint64(growTask), uint64(how), uint64(p.nearest.stage))
+	if p.novelty <= newContext {
+		t.line = mix(t.line, p.before[end].path)
+	}
+	p.offer(t, p.question(growTask, end, mix(uint64(how), uint64(variant))))
+	return t
+}
+
+// paddedLine returns a text with more of the last character of the line at start, or nil if that line is empty or long.
+func paddedLine(text []byte, start int) []byte {
+	line, _, _ := bytes.Cut(text[start:], []byte{'\n'})
+	line = bytes.TrimSuffix(line, []byte{'\r'})
+	if len(line) == 0 || len(line) > 2*linePadding {
+		return nil
+	}
+	end := start + len(line)
+	return slices.Concat(text[:end], bytes.Repeat(line[len(line)-1:], linePadding), text[end:])
+}
 
 // padded returns the input with zeros after it.
 func (tr *trace) padded() []byte {

@@ -1,7 +1,6 @@
 package symex
 
 import (
-	"math"
 	"slices"
 
 	"symfuzz/internal/expr"
@@ -25,6 +24,7 @@ func (e *Engine) planSeed(input []byte) {
 	e.counts.Seeds++
 	result := e.machine.Run(input)
 	t := &task{kind: seedTask, seed: seed{input: input}, line: mix(uint64(seedTask), key), cost: e.compass.nearest(result).cost}
+	t.cost += burdenOf(result.Cost)
 	if !e.cover(result) {
 		t.line, t.cost = mix(uint64(seedTask)), t.cost+newState.cost()
 	}
@@ -94,6 +94,7 @@ func (p *planner) follow() {
 func (p *planner) offer(t *task, id uint64) {
 	if t.id = id; p.planned.add(id) {
 		t.trace, t.richness = p.trace, p.before[t.at].richness
+		t.cost += p.burden
 		p.tasks = append(p.tasks, t)
 	}
 }
@@ -321,31 +322,6 @@ func (p *planner) planLoops() {
 	}
 }
 
-// planGrowth plans longer inputs. The end of the input is concrete, so no branch shows that it is in the way.
-func (p *planner) planGrowth() {
-	if p.failed || p.cut {
-		return
-	}
-	end := len(p.steps)
-	grow := func(style uint64, cost float64, edit func() []byte) {
-		t := &task{kind: growTask, at: end, target: p.nearest.target, edit: edit, cost: p.nearest.cost + p.novelty.cost() + cost}
-		t.line = mix(uint64(growTask), style, uint64(p.nearest.stage))
-		if p.novelty <= newContext {
-			t.line = mix(t.line, p.before[end].path)
-		}
-		p.offer(t, p.question(growTask, end, style))
-	}
-	grow(0, growCost, func() []byte { return p.repeatRecord(end, 0, 2) })
-	grow(1, 2*growCost, p.padded)
-	grow(2, 3*growCost, func() []byte { return p.repeatRecord(end, 1, 1) })
-	for _, v := range p.lastVisits() {
-		for _, times := range []int{40, 1100} { // past the usual limits of 32 and 1024
-			cost := growCost*math.Log10(float64(times)) + guessCost
-			grow(mix(uint64(times), uint64(v.target)), cost, func() []byte { return p.repeatRecord(v.at, 0, times) })
-		}
-	}
-}
-
 // planRest covers a run that outgrew its budget, by one in which the bytes that it got through are concrete.
 func (p *planner) planRest() {
 	if !p.cut {
@@ -356,7 +332,7 @@ func (p *planner) planRest() {
 		next = min(next, p.spans.of(p.steps[len(p.steps)-1].cond).hi)
 	}
 	if next > p.trackFrom {
-		cost := p.nearest.cost + p.novelty.cost() + revisitCost
+		cost := p.nearest.cost + p.novelty.cost() + p.burden + revisitCost
 		p.tasks = append(p.tasks, &task{kind: seedTask, seed: seed{p.input, next}, line: mix(uint64(seedTask), 0), cost: cost})
 	}
 }

@@ -110,7 +110,7 @@ func (a *attempt) loosely(g goal) bool {
 
 // withLongerNumbers gives the numbers in the goals a sign and more digits, and asks again.
 func (a *attempt) withLongerNumbers(goals []goal) bool {
-	if len(a.trace.numbers) == 0 || a.undecided || a.kind == assumedTask {
+	if len(a.trace.numbers) == 0 || a.kind == assumedTask {
 		return false
 	}
 	var conds []*expr.Term

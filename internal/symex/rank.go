@@ -1,6 +1,11 @@
 package symex
 
-import "symfuzz/internal/program"
+import (
+	"math"
+	"time"
+
+	"symfuzz/internal/program"
+)
 
 // Costs rank tasks, the lowest first. They are logarithms of a share of the time:
 // a line whose tasks cost effortCost more gets half as much.
@@ -35,6 +40,11 @@ const (
 	// doneCost is for a task whose target has been exposed since it was ranked.
 	doneCost = 8.0
 )
+
+// burdenOf is the cost of building on a run of so many nanoseconds. Below a millisecond it is next to nothing.
+func burdenOf(nanos uint64) float64 {
+	return effortCost * math.Log2(1+float64(nanos)/float64(time.Millisecond))
+}
 
 // novelty grades a choice by the closest thing to it that a run has done.
 type novelty uint8

@@ -48,6 +48,8 @@ type task struct {
 	seed  seed
 	trace *trace
 	edit  func() []byte // nil if it comes to nothing
+	// untraced says that the edited input is only for the host to try. It is too long to build on.
+	untraced bool
 
 	// goals lists alternatives, the best first.
 	goals func() []goal

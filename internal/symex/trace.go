@@ -23,6 +23,8 @@ const (
 	everyTurn = 12
 	// baseWeight is what a trace weighs beside its terms and steps: a builder's first chunk, and the tasks.
 	baseWeight = 700
+	// termNanos is about what it takes to make a term or a step, and to plan from it.
+	termNanos = 500
 )
 
 // trace is what one concolic run did.
@@ -49,6 +51,8 @@ type trace struct {
 	fresh bool
 	// weight measures its memory, in terms.
 	weight int
+	// burden is the cost of the time that the run took, which its descendants will take too.
+	burden float64
 	spans  spans
 }
 
@@ -100,6 +104,7 @@ func (e *Engine) run(input []byte, trackFrom int) *trace {
 	tr.failed = len(result.Errors) > 0
 	tr.nearest, tr.fresh = e.compass.nearest(result), e.cover(result)
 	tr.weight = baseWeight + tr.terms.Len() + len(tr.steps)
+	tr.burden = burdenOf(result.Cost + termNanos*uint64(tr.weight))
 
 	e.counts.Runs++
 	e.counts.Instructions += e.tracer.Stats().Steps
