@@ -27,6 +27,7 @@ type attempt struct {
 	runs int
 	// undecided says that a query ran out of time.
 	undecided bool
+	numeric   *numeric // made on first use
 }
 
 // pursue tries to meet a goal of a task: on the same path if possible, and else by bending the path.
@@ -35,7 +36,7 @@ func (e *Engine) pursue(ctx context.Context, t *task) {
 	goals := slices.DeleteFunc(t.goals(), func(g goal) bool { return g.cond.IsConst() })
 	met := slices.ContainsFunc(goals, a.exactly)
 	if !met && t.budget == 0 && a.runs == 0 {
-		met = a.withLongerNumbers(goals) || slices.ContainsFunc(goals, a.loosely)
+		met = slices.ContainsFunc(goals, a.loosely)
 	}
 	switch {
 	case met:
@@ -67,6 +68,9 @@ func (a *attempt) exactly(g goal) bool {
 		skip := a.isChecksumOver(i, g)
 		skipped = skipped || skip
 		return skip
+	}
+	if met, settled := a.numerically(q); settled {
+		return met
 	}
 	if field, ok := a.trace.storedChecksum(g.cond); ok {
 		stored := q
@@ -108,71 +112,23 @@ func (a *attempt) loosely(g goal) bool {
 	return ok && a.replay(g, answer, false)
 }
 
-// withLongerNumbers gives the numbers in the goals a sign and more digits, and asks again.
-func (a *attempt) withLongerNumbers(goals []goal) bool {
-	if len(a.trace.numbers) == 0 || a.kind == assumedTask {
-		return false
+// numerically solves for the values of the numbers in a goal, and writes them out. It says whether the
+// goal was met, and whether that was settled: if no numbers meet it, no digits will.
+func (a *attempt) numerically(q solver.Query) (met, settled bool) {
+	if a.kind == assumedTask && a.trace.steps[a.at].assumed.Kind == semantics.Shape || !a.trace.mentionsNumber(q.Goal) {
+		return false, false
 	}
-	var conds []*expr.Term
-	for _, g := range goals {
-		conds = append(conds, g.cond)
+	if a.numeric == nil {
+		a.numeric = newNumeric(a.trace)
 	}
-	input := padNumbers(a.trace.input, a.trace.numbers, expr.Inputs(conds...))
-	if input == nil || a.traced.has(a.inputKey(input, a.trace.trackFrom)) {
-		return false
+	q = a.numeric.restate(q)
+	if slices.ContainsFunc(expr.Inputs(q.Goal), q.Frozen) { // it looks at the digits themselves
+		return false, false
 	}
-	var again *task
-	for _, t := range a.plan(a.run(input, a.trace.trackFrom)) {
-		if again == nil && t.line == a.line && t.goals != nil && t.trace.turnAt(t.at) == a.trace.turnAt(a.at) {
-			again = t
-		} else {
-			a.agenda.add(t)
-		}
+	answer, ok := a.solve(q)
+	if !ok {
+		return false, true
 	}
-	if again != nil {
-		a.pursue(a.ctx, again)
-	}
-	return again != nil
-}
-
-// turnAt counts the program's own choices among the first steps, which padding does not change.
-func (tr *trace) turnAt(steps int) (turn int) {
-	for _, s := range tr.steps[:steps] {
-		if s.isOwnChoice() {
-			turn++
-		}
-	}
-	return turn
-}
-
-// isOwnChoice reports whether a step is a branch or jump in the program's own code.
-func (s step) isOwnChoice() bool { return hasDestination(s, s.way) && !s.spot.inRuntime }
-
-// padNumbers pads the numbers that hold any of the offsets: to fit 32 bits, or if they do, 64. It returns nil if none can grow.
-func padNumbers(input []byte, numbers []semantics.Number, offsets []int) []byte {
-	numbers = slices.Clone(numbers)
-	slices.SortStableFunc(numbers, func(x, y semantics.Number) int { return y.Digits.Offset - x.Digits.Offset })
-	numbers = slices.CompactFunc(numbers, func(x, y semantics.Number) bool { return x.Digits.Offset == y.Digits.Offset })
-	for _, largest := range []uint64{1<<32 - 1, 1<<63 - 1} {
-		padded := input
-		for _, n := range numbers {
-			if !slices.ContainsFunc(offsets, span{n.Digits.Offset, n.Digits.Offset + n.Digits.Len}.has) {
-				continue
-			}
-			if longer := n.Pad(padded, digitsOf(largest, n.Base), true); longer != nil {
-				padded = longer
-			}
-		}
-		if len(padded) > len(input) {
-			return padded
-		}
-	}
-	return nil
-}
-
-func digitsOf(v uint64, base int) (digits int) {
-	for ; v > 0; v /= uint64(base) {
-		digits++
-	}
-	return digits
+	met = a.replayDrafts(false, a.numeric.write(answer))
+	return met, met
 }

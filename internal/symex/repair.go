@@ -25,14 +25,29 @@ type draft struct {
 	kept []int
 }
 
+// splice returns the draft with some bytes replaced by any number of others.
+func (d draft) splice(old span, replacement []byte) draft {
+	kept := slices.Clone(d.kept)
+	for i := range kept {
+		if kept[i] >= old.hi {
+			kept[i] += len(replacement) - old.len()
+		}
+	}
+	return draft{slices.Concat(d.input[:old.lo], replacement, d.input[old.hi:]), kept}
+}
+
 // replay runs an answer, repairs it if it leaves the path early, and reports whether it met the goal.
 // An exact answer is one that broke no condition of the path.
 func (a *attempt) replay(g goal, answer solver.Answer, exact bool) bool {
 	kept := slices.Concat(expr.Inputs(g.cond), answer.Changed)
 	slices.Sort(kept)
 	plain := draft{answer.Input, slices.Compact(kept)}
+	return a.replayDrafts(exact, append(a.resized(plain, answer.Changed, exact), plain)...)
+}
+
+// replayDrafts is replay for the drafts of one answer, of which the last is the answer as it came.
+func (a *attempt) replayDrafts(exact bool, drafts ...draft) bool {
 	a.counts.Answers++
-	drafts := append(a.resized(plain, answer.Changed, exact), plain)
 	for i, d := range drafts {
 		met, repairs := a.follow(d)
 		if met && (repairs > 0 || i < len(drafts)-1) {
@@ -254,14 +269,7 @@ func (d draft) resize(delta int64, ends ...int) []draft {
 			continue
 		}
 		// More of the last byte is likelier to be valid than any constant.
-		filler := bytes.Repeat(d.input[end-1:end], max(0, int(delta)))
-		kept := slices.Clone(d.kept)
-		for i := range kept {
-			if kept[i] >= end {
-				kept[i] += int(delta)
-			}
-		}
-		drafts = append(drafts, draft{slices.Concat(d.input[:cut.lo], filler, d.input[end:]), kept})
+		drafts = append(drafts, d.splice(cut, bytes.Repeat(d.input[end-1:end], max(0, int(delta)))))
 	}
 	return drafts
 }

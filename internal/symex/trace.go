@@ -67,6 +67,9 @@ type step struct {
 	assumed    *semantics.Assumption
 }
 
+// isOwnChoice reports whether a step is a branch or jump in the program's own code.
+func (s step) isOwnChoice() bool { return hasDestination(s, s.way) && !s.spot.inRuntime }
+
 // event places something between the steps of a trace.
 type event struct {
 	spot *spot
