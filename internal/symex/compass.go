@@ -37,8 +37,9 @@ type compass struct {
 
 	spots   map[uint64]*spot
 	edges   map[edgeStage]bearing
-	returns []uint64 // scratch
-	stages  []int    // scratch
+	records map[int]float64 // by target: the lowest cost of any run
+	returns []uint64        // scratch
+	stages  []int           // scratch
 }
 
 // spot is an instruction with a call stack, and with the progress made along each target's sites.
@@ -81,6 +82,7 @@ func newCompass(m *vm.Machine, g *guide.Guide, targets []target.Target) *compass
 		wanted:       make([]bool, len(targets)),
 		spots:        map[uint64]*spot{},
 		edges:        map[edgeStage]bearing{},
+		records:      map[int]float64{},
 		stages:       make([]int, len(targets)),
 	}
 	for i, t := range targets {
@@ -113,6 +115,7 @@ func (c *compass) refresh(host Host) {
 	if changed {
 		c.epoch++
 		clear(c.edges)
+		clear(c.records)
 	}
 }
 
@@ -237,6 +240,15 @@ func (c *compass) nearest(result *vm.Result) bearing {
 		}
 	}
 	return best
+}
+
+// leads records how near a run came, and reports whether none has come nearer.
+func (c *compass) leads(b bearing) bool {
+	if best, ok := c.records[b.target]; b.target == noTarget || b.lost || ok && best < b.cost {
+		return false
+	}
+	c.records[b.target] = b.cost
+	return true
 }
 
 // suspect returns a wanted target that an error at the spot would expose. When roaming, every spot is suspect.

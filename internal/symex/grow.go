@@ -55,7 +55,7 @@ func (p *planner) grow(how growth, variant int, cost float64, edit func() []byte
 	end := len(p.steps)
 	t := &task{kind: growTask, at: end, target: p.nearest.target, edit: edit, cost: p.nearest.cost + p.novelty.cost() + cost}
 	t.line = mix(uint64(growTask), uint64(how), uint64(p.nearest.stage))
-	if p.novelty <= newContext {
+	if how == repeatLast && p.novelty <= newContext {
 		t.line = mix(t.line, p.before[end].path)
 	}
 	p.offer(t, p.question(growTask, end, mix(uint64(how), uint64(variant))))

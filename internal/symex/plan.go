@@ -39,7 +39,9 @@ type planner struct {
 	before []prefix
 	// novelty is that of the most novel choice that the run made.
 	novelty novelty
-	tasks   []*task
+	// leads says that no run has come nearer to its target, and that this one did so in a new state.
+	leads bool
+	tasks []*task
 }
 
 // prefix describes the start of a path.
@@ -56,6 +58,7 @@ func (e *Engine) plan(tr *trace) []*task {
 	}
 	p := &planner{Engine: e, trace: tr, novelty: familiar}
 	p.follow()
+	p.leads = e.compass.leads(tr.nearest) && p.novelty < familiar
 	p.planChoices()
 	p.planKeywords()
 	p.planHazards()
@@ -194,29 +197,45 @@ func (p *planner) bearingOf(s step, way uint64) bearing {
 }
 
 func (p *planner) planChoice(at int, way uint64, cond *expr.Term, b bearing, detour float64) {
-	s := p.steps[at]
-	id := mix(p.before[at].path, s.spot.pc, cond.Hash())
-	if cond.IsConst() || p.planned.has(id) {
+	if cond.IsConst() {
 		return
 	}
-	t := &task{
-		kind: s.kind, at: at, target: b.target,
-		choice: choice{s.spot, way, p.before[at].state},
-		goals:  func() []goal { return []goal{{cond: cond}} },
+	s := p.steps[at]
+	c := choice{s.spot, way, p.before[at].state}
+	flip := func() *task {
+		return &task{kind: s.kind, at: at, target: b.target, choice: c, goals: func() []goal { return []goal{{cond: cond}} }}
 	}
-	t.line = mix(t.choice.key(), s.spot.progress)
-	t.novelty = p.noveltyOf(t)
-	t.cost = b.cost + detour + t.novelty.cost()
-	if s.kind == assumedTask || s.spot.inRuntime {
-		t.cost += assumedCost
+	id := mix(p.before[at].path, s.spot.pc, cond.Hash())
+	if !p.planned.has(id) {
+		t := flip()
+		t.line = mix(c.key(), s.spot.progress)
+		t.novelty = p.noveltyOf(t)
+		t.cost = b.cost + detour + t.novelty.cost() + obscurity(s)
+		if detour == 0 && s.isOwnChoice() && hasDestination(s, way) {
+			p.noteBlocker(t, b, cond)
+		}
+		p.offer(t, id)
 	}
-	if s.assumed != nil && s.assumed.Kind == semantics.InTable {
-		t.cost += guessCost
+	// A run that came nearest may have been held back by a choice long before, which only set some state. Another
+	// input may have made the other choice there, but this one goes on with the bytes that lead to the site.
+	if p.leads && detour > 0 && !b.lost {
+		t := flip()
+		t.line = mix(c.key(), s.spot.progress, uint64(p.nearest.stage))
+		t.novelty = familiar
+		t.cost = p.nearest.cost + p.novelty.cost() + widenCost + obscurity(s)
+		p.offer(t, mix(id, p.before[len(p.steps)].state))
 	}
-	if detour == 0 && hasDestination(s, way) && !s.spot.inRuntime {
-		p.noteBlocker(t, b, cond)
+}
+
+// obscurity is the cost of flipping a step that is no branch of the program's own.
+func obscurity(s step) float64 {
+	switch {
+	case s.assumed != nil && s.assumed.Kind == semantics.InTable:
+		return assumedCost + guessCost
+	case s.assumed != nil || s.spot.inRuntime:
+		return assumedCost
 	}
-	p.offer(t, id)
+	return 0
 }
 
 func (p *planner) planKeywords() {
@@ -243,6 +262,7 @@ func (p *planner) askForBug(k kind, ev event, target int, key uint64, cost float
 	}
 	t := &task{kind: k, at: ev.at, target: target, goals: goals, line: mix(uint64(k), ev.spot.place, ev.spot.progress), cost: cost}
 	if !p.explored.add(mix(t.line, p.before[ev.at].state)) {
+		t.novelty = familiar
 		t.cost += newContext.cost()
 	}
 	if target == noTarget {

@@ -18,6 +18,10 @@ const (
 	lastBudget   = 16 * firstBudget
 )
 
+// looseGoals is how many of a task's goals are tried with conditions dropped. Nearly any
+// goal has such an answer, which takes runs to refute, so only the likeliest are worth it.
+const looseGoals = 2
+
 // attempt is the work on one task that has goals.
 type attempt struct {
 	*Engine
@@ -36,7 +40,7 @@ func (e *Engine) pursue(ctx context.Context, t *task) {
 	goals := slices.DeleteFunc(t.goals(), func(g goal) bool { return g.cond.IsConst() })
 	met := slices.ContainsFunc(goals, a.exactly)
 	if !met && t.budget == 0 && a.runs == 0 {
-		met = slices.ContainsFunc(goals, a.loosely)
+		met = slices.ContainsFunc(goals[:min(len(goals), looseGoals)], a.loosely)
 	}
 	switch {
 	case met:

@@ -29,6 +29,8 @@ const (
 
 	// assumedCost is for changing a pinned value, which seldom leads to other code, and for branches of the C library.
 	assumedCost = 3.0
+	// widenCost is for changing an early choice of the input that came nearest, in the hope that the rest still holds.
+	widenCost = 4.0
 	// growCost puts growing an input after the flips that lead straight on.
 	growCost = 1.5
 	// guessCost is for a bug query with no sign that its site is in danger.
