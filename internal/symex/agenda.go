@@ -33,6 +33,7 @@ type agenda struct {
 
 type line struct {
 	tasks  []*task // the best last
+	turns  int     // tasks done
 	effort float64
 	score  float64
 	index  int // in the heap, while it has tasks
@@ -84,6 +85,7 @@ func (a *agenda) next(price func(*task) float64) *task {
 // charge bills a task's line for the time that the task took.
 func (a *agenda) charge(t *task, took time.Duration) {
 	l := a.lines[t.line]
+	l.turns++
 	l.effort += 1 + float64(took/effortUnit)
 	a.reorder(l)
 }

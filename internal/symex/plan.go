@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/program"
 	"symfuzz/internal/semantics"
 )
 
@@ -254,18 +255,18 @@ func (p *planner) planKeywords() {
 	}
 }
 
-// askForBug plans a query for a bug at a spot. The first for each state of the program costs the least.
-func (p *planner) askForBug(k kind, ev event, target int, key uint64, cost float64, goals func() []goal) {
-	id := p.question(k, ev.at, mix(ev.spot.place, key))
+// askForBug plans a query for a bug. The first for each state of the program costs the least.
+func (p *planner) askForBug(h hazard, cost float64) {
+	line := mix(uint64(h.kind), h.spot.place, h.spot.progress, h.variant)
+	id := p.question(h.kind, h.at, mix(line, h.operands))
 	if p.planned.has(id) {
 		return
 	}
-	t := &task{kind: k, at: ev.at, target: target, goals: goals, line: mix(uint64(k), ev.spot.place, ev.spot.progress), cost: cost}
-	if !p.explored.add(mix(t.line, p.before[ev.at].state)) {
-		t.novelty = familiar
+	t := &task{kind: h.kind, at: h.at, target: h.target, goals: h.goals, line: line, cost: cost}
+	if !p.explored.add(mix(line, p.before[h.at].state)) {
 		t.cost += newContext.cost()
 	}
-	if target == noTarget {
+	if h.target == noTarget {
 		t.cost += newContext.cost()
 	}
 	p.offer(t, id)
@@ -273,14 +274,14 @@ func (p *planner) askForBug(k kind, ev event, target int, key uint64, cost float
 
 func (p *planner) planHazards() {
 	for _, h := range p.hazards {
-		p.askForBug(h.kind, h.event, h.target, h.key, 0, h.goals)
+		p.askForBug(h, 0)
 	}
 }
 
 // lastVisits returns the last visit to each target. When roaming, the end of the run stands in for one.
 func (p *planner) lastVisits() []visit {
 	if p.compass.roaming() {
-		return []visit{{noTarget, len(p.steps)}}
+		return []visit{{target: noTarget, at: len(p.steps)}}
 	}
 	var last []visit
 	for _, v := range slices.Backward(p.visits) {
@@ -293,7 +294,8 @@ func (p *planner) lastVisits() []visit {
 
 func (p *planner) planAllocations() {
 	wrap := func(a allocation, target int, cost float64) {
-		p.askForBug(allocateTask, a.event, target, a.size.Hash(), cost, func() []goal { return wrapGoals(p.terms, a.size) })
+		goals := func() []goal { return wrapGoals(p.terms, a.size) }
+		p.askForBug(hazard{event: a.event, kind: allocateTask, target: target, operands: a.size.Hash(), goals: goals}, cost)
 	}
 	for _, a := range p.allocations {
 		if target, ok := p.compass.named(a.spot); ok {
@@ -310,7 +312,8 @@ func (p *planner) planAllocations() {
 				break
 			}
 			wrap(a, v.target, guessCost)
-			p.askForBug(allocateTask, event{a.spot, v.at}, v.target, ^a.size.Hash(), guessCost, func() []goal { return shrinkGoals(p.terms, a.size) })
+			goals := func() []goal { return shrinkGoals(p.terms, a.size) }
+			p.askForBug(hazard{event: event{a.spot, v.at}, kind: allocateTask, target: v.target, variant: 1, operands: a.size.Hash(), goals: goals}, guessCost)
 		}
 	}
 }
@@ -326,20 +329,29 @@ func (p *planner) planLoops() {
 			j, again := previous[s.spot.place]
 			previous[s.spot.place] = i
 			exits := again && p.steps[j].way != s.way && (v.target == noTarget || j < v.at && v.at <= i)
-			if !exits && (v.target == noTarget || i < v.at-nearSite || i >= v.at+nearSite) {
-				continue
+			switch {
+			case exits && comparedTerm(p.terms, s.cond) == comparedTerm(p.terms, p.steps[j].cond):
+				p.planStretch(i, v.target, 0)
+			case v.at-nearSite <= i && i < v.at+nearSite && sameFunction(v.loc, s.spot.loc):
+				p.planStretch(i, v.target, guessCost)
 			}
-			count := comparedTerm(p.terms, s.cond)
-			if count == nil || v.target == noTarget && count != comparedTerm(p.terms, p.steps[j].cond) {
-				continue
-			}
-			cost := guessCost
-			if exits {
-				cost = 0
-			}
-			p.askForBug(loopTask, event{s.spot, i}, v.target, count.Hash(), cost, func() []goal { return stretchGoals(p.terms, count) })
 		}
 	}
+}
+
+func (p *planner) planStretch(at, target int, cost float64) {
+	if count := comparedTerm(p.terms, p.steps[at].cond); count != nil {
+		goals := func() []goal { return stretchGoals(p.terms, count) }
+		p.askForBug(hazard{event: event{p.steps[at].spot, at}, kind: loopTask, target: target, operands: count.Hash(), goals: goals}, cost)
+	}
+}
+
+func sameFunction(a, b program.Location) bool {
+	if a.Module == nil || a.Module != b.Module {
+		return false
+	}
+	extent, ok := a.Module.ExtentAt(a.Addr)
+	return ok && extent.Contains(b.Addr)
 }
 
 // planRest covers a run that outgrew its budget, by one in which the bytes that it got through are concrete.

@@ -102,7 +102,7 @@ func (a *attempt) isChecksumOver(step int, g goal) bool {
 
 // loosely solves for a goal without the pins, and if need be without some branches. The replay shows where that leads.
 func (a *attempt) loosely(g goal) bool {
-	if a.kind == assumedTask || a.novelty == familiar {
+	if a.kind == assumedTask || a.novelty == familiar || !yieldsTasks(a.agenda.lines[a.line].turns+1) {
 		return false
 	}
 	q := a.query(g)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/program"
 	"symfuzz/internal/semantics"
 	"symfuzz/internal/solver"
 	"symfuzz/internal/vm"
@@ -81,8 +82,11 @@ type hazard struct {
 	event
 	kind   kind
 	target int
-	key    uint64 // hashes the operands
-	goals  func() []goal
+	// variant tells apart the hazards of one kind at one place, such as the two ends of a copy.
+	variant uint64
+	// operands hashes the terms concerned.
+	operands uint64
+	goals    func() []goal
 }
 
 type allocation struct {
@@ -91,7 +95,10 @@ type allocation struct {
 }
 
 // visit is an arrival at a target's last site, after the others.
-type visit struct{ target, at int }
+type visit struct {
+	target, at int
+	loc        program.Location
+}
 
 type keyword struct {
 	event
@@ -178,10 +185,11 @@ func polarity(cond *expr.Term) uint64 {
 
 func (r *recorder) Jump(j semantics.Jump) {
 	r.add(j.Site, step{kind: jumpTask, cond: is(r.terms, j.Target, j.Taken), way: j.Taken, jump: &j})
-	if j.Call && len(j.Others) == 0 {
-		r.hazard(j.Site, accessTask, j.Target.Hash(), func() func() []goal {
-			return func() []goal { return wildGoals(r.terms, j.Target) }
-		})
+	if !j.Call || len(j.Others) > 0 {
+		return
+	}
+	if h := r.hazard(j.Site, accessTask, 0, j.Target); h != nil {
+		h.goals = func() []goal { return wildGoals(r.terms, j.Target) }
 	}
 }
 
@@ -197,22 +205,35 @@ func (r *recorder) admits(place uint64) bool {
 
 func yieldsTasks(turn int) bool { return turn <= everyTurn || bits.OnesCount(uint(turn)) == 1 }
 
-// hazard records a hazard if it lies at a site. Only then does it call inspect, which may look at the machine.
-func (r *recorder) hazard(site semantics.Site, k kind, key uint64, inspect func() (goals func() []goal)) {
+// hazard records a hazard for the caller to give goals. It returns nil away from the sites, and on most turns of a long loop.
+func (r *recorder) hazard(site semantics.Site, k kind, variant uint64, operands ...*expr.Term) *hazard {
 	if !r.withinBudget() {
-		return
+		return nil
 	}
 	ev := r.event(site)
-	if target, ok := r.compass.suspect(ev.spot); ok && r.admits(mix(ev.spot.place, uint64(k))) {
-		r.hazards = append(r.hazards, hazard{ev, k, target, key, inspect()})
+	target, ok := r.compass.suspect(ev.spot)
+	if !ok || !r.admits(mix(ev.spot.place, uint64(k), variant)) {
+		return nil
 	}
+	h := hazard{event: ev, kind: k, target: target, variant: variant}
+	for _, operand := range operands {
+		h.operands = mix(h.operands, operand.Hash())
+	}
+	r.hazards = append(r.hazards, h)
+	return &r.hazards[len(r.hazards)-1]
 }
 
 func (r *recorder) Access(a semantics.Access) {
 	if a.Addr.IsConst() && a.Size.IsConst() && !r.inSymbolicObject(a.Addr.Value()) {
 		return
 	}
-	r.hazard(a.Site, accessTask, mix(a.Addr.Hash(), a.Size.Hash()), func() func() []goal { return r.inspect(a).goals })
+	var variant uint64
+	if a.Write {
+		variant = 1
+	}
+	if h := r.hazard(a.Site, accessTask, variant, a.Addr, a.Size); h != nil {
+		h.goals = r.inspect(a).goals
+	}
 }
 
 func (r *recorder) inSymbolicObject(addr uint64) bool {
@@ -224,9 +245,9 @@ func (r *recorder) inSymbolicObject(addr uint64) bool {
 }
 
 func (r *recorder) Divide(d semantics.Division) {
-	r.hazard(d.Site, divideTask, mix(d.Divisor.Hash(), d.Overflow.Hash()), func() func() []goal {
-		return func() []goal { return []goal{{cond: is(r.terms, d.Divisor, 0)}, {cond: d.Overflow}} }
-	})
+	if h := r.hazard(d.Site, divideTask, 0, d.Divisor, d.Overflow); h != nil {
+		h.goals = func() []goal { return []goal{{cond: is(r.terms, d.Divisor, 0)}, {cond: d.Overflow}} }
+	}
 }
 
 func (r *recorder) Allocate(a semantics.Allocation) {
@@ -255,7 +276,8 @@ func hashBytes(data []byte) (h uint64) {
 
 func (r *recorder) Breakpoint(addr uint64) {
 	for _, target := range r.compass.finalEntries[addr] {
-		v := visit{target, len(r.steps)}
+		loc, _ := r.machine.Locate(addr)
+		v := visit{target, len(r.steps), loc}
 		repeated := len(r.visits) > 0 && r.visits[len(r.visits)-1] == v
 		if !repeated && r.compass.wanted[target] && r.machine.Stage(target) >= r.compass.lastStage(target) && r.withinBudget() {
 			r.visits = append(r.visits, v)
