@@ -28,6 +28,7 @@ type Found struct {
 	Item      store.Item
 	Path      string
 	Confirmed time.Duration // later than Item.Time, since findings away from the targets wait their turn
+	Evidence  store.Evidence
 }
 
 // board holds what the campaign has achieved, and tells the listener. It is safe for concurrent use.

@@ -49,6 +49,7 @@ type Config struct {
 	Dictionary [][]byte
 	Store      *store.Store
 	Listener   Listener
+	Confirm    string // a build of the program on which findings are run natively, or ""
 	Peers      []Peer
 
 	Method   Method
@@ -83,6 +84,8 @@ type campaign struct {
 	crashes crashDesk
 	solver  *solver // nil when the method has none
 	board   *board
+	survey  *survey
+	sources sourceFiles
 	imports chan importBatch
 	stop    context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 }
@@ -122,12 +125,14 @@ func Run(ctx context.Context, config Config) (Status, error) {
 func (c *campaign) finish(cause error) (Status, error) {
 	c.settleAll()
 	status := c.status()
-	err := errors.Join(c.board.failure(), c.publish(status))
 	if ending, ok := errors.AsType[Ending](cause); ok {
 		status.Ending = ending
 	} else if errors.Is(cause, context.Canceled) {
 		status.Ending = Interrupted
-	} else {
+	}
+	status.Summary.Ending = string(status.Ending)
+	err := errors.Join(c.board.failure(), c.publish(status))
+	if status.Ending == "" {
 		err = cause
 	}
 	return status, err
@@ -153,6 +158,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 	}
 	err := together(tasks...)
 
+	c.survey = newSurvey(c.guide, c.Targets)
 	c.corpus = fuzz.NewCorpus(fuzz.Config{
 		Schedule: c.Schedule, Targets: c.Targets, Guide: c.guide, Dictionary: c.Dictionary, Seed: c.Seed,
 		Budget: c.Duration * time.Duration(c.Workers), Timeout: c.Command.Timeout,

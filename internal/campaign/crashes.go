@@ -38,9 +38,10 @@ type group struct {
 }
 
 type suspect struct {
-	input   []byte
-	from    store.Provenance
-	finding *finding.Finding
+	input     []byte
+	from      store.Provenance
+	finding   *finding.Finding
+	foundSize int // of the input before it was minimized, or 0
 }
 
 func groupKey(f *finding.Finding) string { return fmt.Sprint(f.Targets, f.Group()) }
@@ -51,7 +52,7 @@ func (c *campaign) examine(input []byte, from store.Provenance) {
 	if f == nil || !c.crashes.claim(f) {
 		return
 	}
-	s := suspect{slices.Clone(input), from, f}
+	s := suspect{input: slices.Clone(input), from: from, finding: f}
 	if len(c.Targets) == 0 || slices.ContainsFunc(f.Targets, func(i int) bool { return !c.board.target(i).Exposed }) {
 		c.settle(s)
 	} else {
@@ -126,7 +127,7 @@ func (c *campaign) settle(s suspect) {
 	nearer.input = c.triage.Approach(s.input)
 	nearer.finding = c.triage.Examine(nearer.input)
 	improved := nearer.finding != nil && slices.Equal(nearer.finding.Targets, s.finding.Targets) && !slices.Equal(nearer.input, s.input)
-	done := improved && c.confirmAndSave(nearer) || c.confirmAndSave(s)
+	done := improved && c.confirmAndSaveSmall(nearer) || c.confirmAndSaveSmall(s)
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -160,18 +161,18 @@ func (c *campaign) confirmAndSave(s suspect) bool {
 		return true
 	}
 	c.crashes.file(s.finding, item)
-	c.announce(confirmed, *item)
+	c.announce(confirmed, *item, c.gatherEvidence(confirmed, *item, s.input, s.foundSize))
 	return true
 }
 
 // adopt counts a crash that an earlier campaign saved.
-func (c *campaign) adopt(f *finding.Finding, item store.Item) {
+func (c *campaign) adopt(f *finding.Finding, item store.Item, input []byte) {
 	c.crashes.file(f, &item)
-	c.announce(f, item)
+	c.announce(f, item, c.gatherEvidence(f, item, input, 0))
 }
 
-func (c *campaign) announce(f *finding.Finding, item store.Item) {
-	c.board.found(Found{Finding: f, Item: item, Path: c.Store.Path(item), Confirmed: c.board.elapsed()})
+func (c *campaign) announce(f *finding.Finding, item store.Item, evidence store.Evidence) {
+	c.board.found(Found{Finding: f, Item: item, Path: c.Store.Path(item), Confirmed: c.board.elapsed(), Evidence: evidence})
 	c.share(item)
 	c.checkGoal()
 }

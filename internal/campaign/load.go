@@ -28,7 +28,7 @@ func (c *campaign) resumeFindings() error {
 		}
 		c.board.resumeClock(item)
 		if f := c.triage.Examine(input); f != nil {
-			c.adopt(f, item)
+			c.adopt(f, item, input)
 		} else {
 			c.board.note(fmt.Sprintf("%s shows no error any more; the file stays, but is not counted", c.Store.Path(item)))
 		}

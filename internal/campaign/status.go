@@ -3,11 +3,13 @@ package campaign
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"time"
 
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/store"
 	"symfuzz/internal/symex"
+	"symfuzz/internal/vm"
 )
 
 // Ending is why a campaign stopped. It is an error only so that it can be a context's cause.
@@ -33,6 +35,8 @@ type Status struct {
 	Speed   float64 // runs a second: lately while it runs, and on average at its end
 	Corpus  fuzz.Stats
 	Solver  *symex.Stats // nil when the solver is off
+	// Summary is the same state in the form that is saved, and that reports are made from.
+	Summary store.Summary
 }
 
 func (c *campaign) execs() uint64 {
@@ -49,6 +53,7 @@ func (c *campaign) status() Status {
 	if c.solver != nil {
 		s.Solver = c.solver.stats.Load()
 	}
+	s.Summary = c.summary(s)
 	return s
 }
 
@@ -67,6 +72,7 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 		}
 		now := c.status()
 		now.Speed = float64(now.Execs-last.Execs) / (now.Elapsed - last.Elapsed).Seconds()
+		now.Summary.Speed = math.Round(now.Speed)
 		c.board.progress(now)
 		if tick%writePeriod == 0 || len(now.Findings) > len(last.Findings) {
 			if err := c.publish(now); err != nil {
@@ -78,14 +84,7 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 }
 
 func (c *campaign) publish(s Status) error {
-	summary := s.summary()
-	if s.Solver != nil {
-		var err error
-		if summary.Solver, err = json.Marshal(s.Solver); err != nil {
-			return err
-		}
-	}
-	if err := c.Store.WriteSummary(summary); err != nil {
+	if err := c.Store.WriteSummary(s.Summary); err != nil {
 		return err
 	}
 	return c.Store.WriteStats(store.Stats{
@@ -98,8 +97,20 @@ func (c *campaign) publish(s Status) error {
 	})
 }
 
-func (s Status) summary() store.Summary {
-	summary := store.Summary{Elapsed: seconds(s.Elapsed), Execs: s.Execs}
+func (c *campaign) summary(s Status) store.Summary {
+	summary := store.Summary{
+		Elapsed: seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args,
+		Inputs: s.Corpus.Entries, Edges: s.Corpus.Edges, Hangs: s.Hangs,
+	}
+	if c.Command.MemoryLimit != vm.DefaultMemoryLimit {
+		summary.MemoryMB = int(c.Command.MemoryLimit >> 20)
+	}
+	if s.Solver != nil {
+		var err error
+		if summary.Solver, err = json.Marshal(s.Solver); err != nil {
+			c.fail(err)
+		}
+	}
 	for _, t := range s.Targets {
 		summary.Targets = append(summary.Targets, store.TargetSummary{
 			Spec:         t.Spec,
@@ -115,8 +126,10 @@ func (s Status) summary() store.Summary {
 			Function: nullUnless(site.Function != "", site.Function),
 			Location: nullUnless(site.Source() != "", site.Source()),
 			Input:    f.Item.Name, Found: seconds(f.Item.Time), FoundBy: f.Item.Origin, Targets: f.Targets,
+			Evidence: f.Evidence,
 		})
 	}
+	c.survey.describe(&summary, s, &c.sources)
 	return summary
 }
 

@@ -95,6 +95,7 @@ func (w *worker) Kept(run fuzz.Run, fresh []vm.Edge) int {
 		item = w.save(store.Queue, run)
 	}
 	w.board.kept(item)
+	w.survey.kept(item, run.Input, run.Result, fresh, w.machine)
 	w.share(item)
 	advanced := w.recordStages(run.Result, item)
 	if len(fresh) > 0 {

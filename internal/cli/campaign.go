@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
 	"os/signal"
 	"syscall"
 	"time"
@@ -28,6 +29,7 @@ type campaignFlags struct {
 	targets targetFlags
 	limits  limitFlags
 	out     string
+	confirm string
 	seconds float64
 }
 
@@ -35,6 +37,7 @@ func (f *campaignFlags) register(cmd *cobra.Command) {
 	f.targets.register(cmd)
 	cmd.Flags().StringVarP(&f.out, "output", "o", "symfuzz-out", "write to the folder `OUT`, or resume the campaign there")
 	cmd.Flags().Float64VarP(&f.seconds, "duration", "V", 0, "stop after `SECONDS` (default no limit)")
+	cmd.Flags().StringVar(&f.confirm, "confirm", "", "run each finding natively on `PROGRAM`, your sanitizer build, and record whether it agrees")
 	f.limits.register(cmd, campaignTimeout)
 }
 
@@ -45,6 +48,11 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config cam
 		return config, errors.New("-V must be a number of seconds, or 0 for no limit")
 	}
 	config.Start, config.Duration = time.Now(), time.Duration(f.seconds*float64(time.Second))
+	if f.confirm != "" {
+		if config.Confirm, err = exec.LookPath(f.confirm); err != nil {
+			return config, fmt.Errorf("--confirm: %w; name a build of the program, as in --confirm ./program-asan", err)
+		}
+	}
 	if config.Command, err = f.limits.command(args); err != nil {
 		return config, err
 	}
@@ -66,14 +74,14 @@ func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, name, op
 	context.AfterFunc(ctx, release) // a second Ctrl-C ends the process at once
 
 	fmt.Fprintln(cmd.ErrOrStderr(), report.Escape(opening))
-	config.Listener = &report.Log{Out: cmd.ErrOrStderr()}
+	display := newDisplay(cmd.ErrOrStderr())
+	config.Listener = display
 	status, err := campaign.Run(ctx, config)
+	display.close()
 	if err != nil {
 		return err
 	}
-	report.Summary(cmd.OutOrStdout(), status, config.Store.Dir(), func(path string) []string {
-		return f.limits.replayWords(path, config.Command.Args)
-	})
+	report.Summary(cmd.OutOrStdout(), status, config.Store.Dir(), os.Args[0])
 	if len(status.Findings) > 0 {
 		return exitStatus(exitFinding)
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,13 +44,4 @@ func (f *limitFlags) command(args []string) (finding.Command, error) {
 		Program: prog, Args: args, Env: env,
 		MemoryLimit: uint64(f.megabytes) << 20, Timeout: time.Duration(f.milliseconds) * time.Millisecond,
 	}, err
-}
-
-// replayWords returns the command that runs a saved input as its campaign did.
-func (f *limitFlags) replayWords(input string, args []string) []string {
-	words := []string{os.Args[0], "replay", "--input", input}
-	if f.megabytes != defaultMemoryMB {
-		words = append(words, "-m", strconv.Itoa(int(f.megabytes)))
-	}
-	return append(append(words, "--"), args...)
 }

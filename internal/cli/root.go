@@ -61,7 +61,7 @@ and checks memory accesses as the program runs. No rebuild and no harness are ne
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newFuzzCommand(), newSolveCommand(), newAnalyzeCommand(), newReplayCommand())
+	root.AddCommand(newFuzzCommand(), newSolveCommand(), newAnalyzeCommand(), newReplayCommand(), newMinimizeCommand(), newStatusCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SetInterspersed(false) // what follows PROGRAM is its own, even without `--`
 	}

@@ -67,8 +67,7 @@ func (t *Triage) Approach(input []byte) []byte {
 		return input
 	}
 	s := search{machine: t.machine, stack: hashStack(e.Stack), stages: slices.Clone(result.Stages), best: slices.Clone(input), access: accessOf(e)}
-	const loopHeadroom = 1 << 10
-	t.machine.SetLoopLimit(uint32(min(2*uint64(result.Peak)+loopHeadroom, math.MaxUint32)))
+	limitLoops(t.machine, result)
 	s.run()
 	return s.best
 }

@@ -51,7 +51,8 @@ func (f Frame) Source() string {
 	return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
 }
 
-func (f Frame) inProgram() bool {
+// InProgram reports whether the frame lies outside the C and C++ runtime libraries.
+func (f Frame) InProgram() bool {
 	return f.At.Module != nil && !f.InStandardHeader() && !f.At.Module.RuntimeAt(f.At.Addr)
 }
 
@@ -87,7 +88,7 @@ func symbolize(stack []program.Location) (frames []Frame) {
 
 // Site returns the innermost frame outside the C and C++ runtime libraries, or the zero Frame.
 func (f *Finding) Site() Frame {
-	if i := slices.IndexFunc(f.Stack, Frame.inProgram); i >= 0 {
+	if i := slices.IndexFunc(f.Stack, Frame.InProgram); i >= 0 {
 		return f.Stack[i]
 	}
 	return Frame{}
@@ -98,7 +99,7 @@ func (f *Finding) Group() string {
 	var places []string
 	for _, frame := range f.Stack {
 		switch {
-		case len(places) == groupDepth && f.Kind != vm.StackOverflow, !frame.inProgram():
+		case len(places) == groupDepth && f.Kind != vm.StackOverflow, !frame.InProgram():
 		case frame.Source() != "":
 			places = append(places, frame.Function+" "+frame.Source())
 		default:

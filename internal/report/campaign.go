@@ -67,9 +67,9 @@ func (l *Log) line(at time.Duration, text string) {
 	fmt.Fprintf(l.Out, "[%8s] %s\n", seconds(at), text)
 }
 
-// Summary writes how a campaign ended. replay returns the command that runs a saved input.
+// Summary writes how a campaign ended. tool is the name that runs SymFuzz.
 // What the user came for is last, where it stays on the screen.
-func Summary(w io.Writer, s campaign.Status, folder string, replay func(path string) []string) {
+func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 	for _, f := range firstExposures(s) {
 		fmt.Fprintln(w)
 		Finding(w, f.Finding)
@@ -81,27 +81,8 @@ func Summary(w io.Writer, s campaign.Status, folder string, replay func(path str
 		writeSolverWork(w, s.Solver)
 	}
 	fmt.Fprintf(w, "Output:  %s\n", Escape(folder))
-
-	fmt.Fprintf(w, "\n%s\n", count(len(s.Findings), "finding"))
-	slices.SortStableFunc(s.Findings, func(a, b campaign.Found) int { return min(len(a.Targets), 1) - min(len(b.Targets), 1) })
-	for _, f := range s.Findings {
-		fmt.Fprintf(w, "  %s, %s\n    %s\n", Headline(f.Finding), foundBy(f.Item), Command(replay(f.Path)))
-	}
-	if len(s.Targets) > 0 {
-		fmt.Fprintf(w, "\n%s\n", count(len(s.Targets), "target"))
-	}
-	for i, t := range s.Targets {
-		fmt.Fprintf(w, "  %s: %s\n", Escape(t.Spec), verdict(t))
-		if s.Solver != nil && !t.Reached {
-			writeBlocker(w, s.Solver.Blockers, i)
-		}
-	}
-}
-
-func writeBlocker(w io.Writer, blockers []symex.Blocker, target int) {
-	if i := slices.IndexFunc(blockers, func(b symex.Blocker) bool { return b.Target == target }); i >= 0 {
-		fmt.Fprintf(w, "    the nearest branch that no input got past is at %s\n", placeName(blockers[i].Where))
-	}
+	writeFindings(w, store.Instance{Dir: folder, Summary: s.Summary}, tool, false)
+	writeVerdicts(w, s.Summary.Targets)
 }
 
 // firstExposures returns the findings that were the first to expose a target.
@@ -116,30 +97,6 @@ func firstExposures(s campaign.Status) (first []campaign.Found) {
 		}
 	}
 	return first
-}
-
-func foundBy(item store.Item) string {
-	switch item.Origin {
-	case store.Seed:
-		return "from the seed " + Escape(item.SeedName)
-	case store.Import:
-		return "imported from " + Escape(item.Peer) + " after " + seconds(item.Time)
-	case store.Symbolic:
-		return "solved after " + seconds(item.Time)
-	}
-	return "found by fuzzing after " + seconds(item.Time)
-}
-
-func verdict(t campaign.TargetState) string {
-	switch {
-	case t.Exposed:
-		return fmt.Sprintf("reached after %s, exposed after %s", seconds(t.ReachedBy.Time), seconds(t.ExposedAt))
-	case t.Reached:
-		return fmt.Sprintf("reached after %s by %s, but not exposed", seconds(t.ReachedBy.Time), Escape(t.ReachedBy.Name))
-	case t.Stage > 0:
-		return fmt.Sprintf("not reached; %d of its %d sites ran in order", t.Stage, t.Sites)
-	}
-	return "not reached"
 }
 
 func writeSolverWork(w io.Writer, s *symex.Stats) {
@@ -172,21 +129,4 @@ func placeName(p symex.Place) string {
 		return "generated code"
 	}
 	return Escape(cmp.Or(finding.Frame{Frame: p.Module.Symbolize(p.Addr)[0]}.Source(), p.String()))
-}
-
-func seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
-
-func count[N int | uint64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return grouped(uint64(n)) + " " + noun
-}
-
-// grouped writes a number with commas between its thousands.
-func grouped(n uint64) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
 }

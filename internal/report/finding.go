@@ -16,18 +16,14 @@ const maxFrames = 32
 func Finding(w io.Writer, f *finding.Finding) {
 	fmt.Fprintf(w, "ERROR: SymFuzz: %s%s\n", f.Kind, onAddress(f))
 	if f.Size > 0 {
-		verb := "READ"
-		if f.Write {
-			verb = "WRITE"
-		}
-		fmt.Fprintf(w, "%s of size %d at %#x\n", verb, f.Size, f.Addr)
+		fmt.Fprintln(w, f.Access())
 	}
 	if f.Detail != "" {
 		fmt.Fprintln(w, Escape(f.Detail))
 	}
 	writeStack(w, f.Replaced, f.Stack)
 	if o := f.Object; o != nil {
-		fmt.Fprintln(w, placeInObject(f.Addr, o))
+		fmt.Fprintf(w, "%#x is located %s [%#x,%#x)\n", f.Addr, o.Relation(f.Addr), o.Addr, o.Addr+o.Size)
 		allocated := "allocated here:"
 		if o.Freed {
 			fmt.Fprintln(w, "freed here:")
@@ -62,17 +58,6 @@ func onAddress(f *finding.Finding) string {
 		return fmt.Sprintf(" on address %#x", f.Addr)
 	}
 	return ""
-}
-
-func placeInObject(addr uint64, o *finding.Object) string {
-	end := o.Addr + o.Size
-	distance, relation := addr-o.Addr, "inside of"
-	if addr < o.Addr {
-		distance, relation = o.Addr-addr, "before"
-	} else if addr >= end {
-		distance, relation = addr-end, "after"
-	}
-	return fmt.Sprintf("%#x is located %d bytes %s %d-byte region [%#x,%#x)", addr, distance, relation, o.Size, o.Addr, end)
 }
 
 // writeStack lists frames, below the library function that the machine stood in for, if there is one.

@@ -21,6 +21,15 @@ type Summary struct {
 	Findings []FindingSummary `json:"findings"`
 	// Solver is the symbolic engine's own account of its work, if it was on.
 	Solver json.RawMessage `json:"solver,omitempty"`
+
+	Command  []string `json:"command,omitempty"`   // the program and its arguments
+	MemoryMB int      `json:"memory_mb,omitempty"` // the limit for one run, unless it is the default
+	Ending   string   `json:"ending,omitempty"`    // why it stopped; empty while it runs, and if it was killed
+	Speed    float64  `json:"execs_per_s"`
+	Inputs   int      `json:"inputs"`
+	Edges    int      `json:"edges"`
+	Hangs    int      `json:"hangs"`
+	Coverage []Point  `json:"coverage,omitempty"` // Edges over time
 }
 
 // TargetSummary says how far the campaign got with one target.
@@ -29,6 +38,13 @@ type TargetSummary struct {
 	Reached      *float64 `json:"reached_s"`
 	Exposed      *float64 `json:"exposed_s"`
 	ReachedInput *string  `json:"reached_input"`
+
+	Verdict Verdict `json:"verdict"`
+	// Distance is from the nearest code that has run to the next site, and Approach is its history.
+	Distance *float64      `json:"distance"`
+	Blocker  *Blocker      `json:"blocker,omitempty"`
+	Sites    []SiteSummary `json:"sites,omitempty"`
+	Approach []Point       `json:"distance_history,omitempty"`
 }
 
 // FindingSummary describes one confirmed finding.
@@ -40,6 +56,21 @@ type FindingSummary struct {
 	Found    float64 `json:"found_s"`
 	FoundBy  Origin  `json:"found_by"`
 	Targets  []int   `json:"targets"`
+	Evidence
+}
+
+// Evidence is what a person needs to understand a finding.
+type Evidence struct {
+	Error string `json:"error,omitempty"` // the bad access, in words
+	// Deciding has the bytes with which the finding goes away when they change. It is nil if that is not known.
+	Deciding      []Span        `json:"deciding_bytes"`
+	MinimizedFrom int           `json:"minimized_from,omitempty"` // the size of the input as it was found
+	Sample        *Sample       `json:"sample,omitempty"`
+	Native        *Confirmation `json:"native,omitempty"`
+	// The stacks are innermost first.
+	Stack     []Frame `json:"stack,omitempty"`
+	Freed     []Frame `json:"free_stack,omitempty"`
+	Allocated []Frame `json:"allocation_stack,omitempty"`
 }
 
 // WriteSummary replaces summary.json.

@@ -1,0 +1,138 @@
+package finding
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/vm"
+)
+
+const (
+	// leastNativeTime lets a sanitizer's symbolizer read a large program's debug information.
+	leastNativeTime = 30 * time.Second
+	// keptOutput is how much of the end of a run's standard error is searched for a report.
+	keptOutput = 1 << 20
+)
+
+// sanitizerOptions make every error print a report in a known place and form. Leaks are no findings.
+var sanitizerOptions = map[string]string{
+	"ASAN_OPTIONS":  "detect_leaks=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:log_path=stderr:color=never:print_summary=1",
+	"UBSAN_OPTIONS": "print_stacktrace=1:log_path=stderr:color=never",
+}
+
+var (
+	reportStart   = regexp.MustCompile(`ERROR: \w+Sanitizer:|WARNING: MemorySanitizer:|\S+: runtime error: .*`)
+	reportSummary = regexp.MustCompile(`SUMMARY: \w+Sanitizer: ((\S+).*)`)
+	namedFrame    = regexp.MustCompile(`#\d+ 0x[0-9a-f]+ in \S+ \S+:\d`)
+)
+
+// signalKinds names the errors that end a build with no sanitizer.
+var signalKinds = map[syscall.Signal]vm.Kind{
+	unix.SIGSEGV: vm.SEGV, unix.SIGBUS: vm.BUS, unix.SIGFPE: vm.FPE, unix.SIGILL: vm.ILL, unix.SIGTRAP: vm.TRAP, unix.SIGABRT: vm.ABRT,
+}
+
+// NativeRun is what the user's own build did with an input.
+type NativeRun struct {
+	Erred  bool
+	Detail string // the sanitizer's summary, or how the run ended
+
+	kind  vm.Kind
+	stack string // the report, up to the end of its first stack
+}
+
+// RunNatively runs another build of the program, on the host itself, with the input saved at a path.
+func (c Command) RunNatively(build, inputPath string, input []byte) (NativeRun, error) {
+	limit := max(c.Timeout, leastNativeTime)
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, build, c.Machine(inputPath).Args[1:]...)
+	if !c.TakesFile() {
+		cmd.Stdin = bytes.NewReader(input)
+	}
+	var stderr tail
+	cmd.Env, cmd.Stderr, cmd.WaitDelay = withSanitizerOptions(c.Env), &stderr, time.Second
+	// In a group of its own, it is spared the Ctrl-C after which waiting findings are still confirmed.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return NativeRun{}, err
+	}
+	run := readReport(string(stderr))
+	status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	switch {
+	case run.Erred:
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return run, fmt.Errorf("it did not end within %v", limit)
+	case status.Signaled():
+		run.kind, run.Erred = signalKinds[status.Signal()]
+		run.Detail = "killed by " + unix.SignalName(status.Signal())
+	default:
+		run.Detail = fmt.Sprintf("exited with status %d", status.ExitStatus())
+	}
+	return run, nil
+}
+
+// withSanitizerOptions adds to the user's own options. Of two settings, the later counts.
+func withSanitizerOptions(env []string) []string {
+	result := slices.Clone(env)
+	for name, options := range sanitizerOptions {
+		for _, entry := range env {
+			if own, ok := strings.CutPrefix(entry, name+"="); ok {
+				options = own + ":" + options
+			}
+		}
+		result = append(result, name+"="+options)
+	}
+	return result
+}
+
+// readReport takes the last report in a run's output, since UBSan goes on after those before it.
+func readReport(output string) NativeRun {
+	starts := reportStart.FindAllStringIndex(output, -1)
+	if len(starts) == 0 {
+		return NativeRun{}
+	}
+	report := output[starts[len(starts)-1][0]:]
+	run := NativeRun{Erred: true}
+	run.stack, _, _ = strings.Cut(report, "\n\n")
+	run.Detail, _, _ = strings.Cut(report, "\n")
+	if summary := reportSummary.FindStringSubmatch(report); summary != nil {
+		run.Detail, run.kind = strings.TrimSpace(summary[1]), vm.Kind(summary[2])
+	}
+	return run
+}
+
+// Shows reports whether the run's error is a finding's. Where both have source lines, the place
+// decides, since one bad access goes by several names, depending on where it lands.
+func (r NativeRun) Shows(f *Finding) bool {
+	site := f.Site()
+	if !r.Erred || site.Source() == "" || !namedFrame.MatchString(r.stack) || f.Kind == vm.StackOverflow {
+		return r.Erred && r.kind == f.Kind
+	}
+	if regexp.MustCompile(`[/ ]` + regexp.QuoteMeta(site.Source()) + `\b`).MatchString(r.stack) {
+		return true
+	}
+	// Another optimization level may charge the access to a neighbouring line.
+	return r.kind == f.Kind && strings.Contains(r.stack, " in "+cmp.Or(site.Function, "?")+" ")
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	if *t = append(*t, p...); len(*t) > 2*keptOutput {
+		*t = slices.Clone((*t)[len(*t)-keptOutput:])
+	}
+	return len(p), nil
+}

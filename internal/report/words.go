@@ -1,0 +1,305 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"symfuzz/internal/solver"
+	"symfuzz/internal/store"
+	"symfuzz/internal/symex"
+)
+
+// The phrases in this file are shared by every form of report. They are plain text, which each form escapes in its own way.
+
+// caveat goes with every list of verdicts in which a target is not exposed.
+const caveat = "A target that is not exposed may still hold a bug."
+
+// verdicts are in the order in which they are shown.
+var verdicts = []store.Verdict{store.Exposed, store.Reached, store.NotReached, store.NoPath}
+
+// verdictOf also serves a summary from a version that recorded only the times.
+func verdictOf(t store.TargetSummary) store.Verdict {
+	switch {
+	case t.Exposed != nil:
+		return store.Exposed
+	case t.Reached != nil:
+		return store.Reached
+	case t.Verdict == store.NoPath:
+		return store.NoPath
+	}
+	return store.NotReached
+}
+
+func verdictName(v store.Verdict) string { return strings.ReplaceAll(string(v), "-", " ") }
+
+// tally counts targets by verdict, as in "1 exposed, 2 not reached".
+func tally(targets []store.TargetSummary) string {
+	counts := map[store.Verdict]int{}
+	for _, t := range targets {
+		counts[verdictOf(t)]++
+	}
+	var parts []string
+	for _, v := range verdicts {
+		if counts[v] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[v], verdictName(v)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// byVerdict returns the indexes of targets, those that got furthest first.
+func byVerdict(targets []store.TargetSummary) []int {
+	order := make([]int, len(targets))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int {
+		return slices.Index(verdicts, verdictOf(targets[a])) - slices.Index(verdicts, verdictOf(targets[b]))
+	})
+	return order
+}
+
+func allExposed(targets []store.TargetSummary) bool {
+	return !slices.ContainsFunc(targets, func(t store.TargetSummary) bool { return t.Exposed == nil })
+}
+
+// verdictText is the whole verdict on a target, but for its blocker.
+func verdictText(t store.TargetSummary) string {
+	ran := sitesRun(t)
+	switch verdictOf(t) {
+	case store.Exposed:
+		return fmt.Sprintf("reached after %s, exposed after %s", clock(*cmp.Or(t.Reached, t.Exposed)), clock(*t.Exposed))
+	case store.Reached:
+		return fmt.Sprintf("reached after %s by %s, but not exposed", clock(*t.Reached), orEmpty(t.ReachedInput))
+	case store.NoPath:
+		if len(t.Sites) > 1 {
+			return "no path in the binary runs its sites in this order"
+		}
+		return "no path in the binary leads there"
+	}
+	if ran > 0 {
+		return fmt.Sprintf("not reached; %d of its %d sites ran in order", ran, len(t.Sites))
+	}
+	return "not reached"
+}
+
+func sitesRun(t store.TargetSummary) (n int) {
+	for n < len(t.Sites) && t.Sites[n].Reached {
+		n++
+	}
+	return n
+}
+
+func blockerText(b *store.Blocker) string {
+	text := "inputs got as far as " + placeText(b.Frame)
+	if b.Branch {
+		text = "blocked by the branch at " + placeText(b.Frame)
+	}
+	if len(b.Bytes) > 0 {
+		text += ", which tests input " + bytesText(b.Bytes)
+	}
+	return text
+}
+
+// bytesText lists offsets, as in "bytes 0-7, 12".
+func bytesText(spans []store.Span) string {
+	const mostListed = 12
+	var parts []string
+	for _, span := range spans[:min(len(spans), mostListed)] {
+		part := strconv.Itoa(span.Offset)
+		if span.Length > 1 {
+			part += "-" + strconv.Itoa(span.Offset+span.Length-1)
+		}
+		parts = append(parts, part)
+	}
+	if len(spans) > mostListed {
+		parts = append(parts, "...")
+	}
+	if len(spans) == 1 && spans[0].Length == 1 {
+		return "byte " + parts[0]
+	}
+	return "bytes " + strings.Join(parts, ", ")
+}
+
+// where is a frame's file.c:LINE, or else a spec for its address.
+func where(f store.Frame) string {
+	switch {
+	case f.File != "" && f.Line > 0:
+		return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
+	case f.Module != "":
+		return f.Module + "!" + f.Address
+	}
+	return f.Address
+}
+
+func placeText(f store.Frame) string {
+	if f.Function == "" {
+		return where(f)
+	}
+	return where(f) + " in " + f.Function
+}
+
+// sourceLine returns the text of a frame's own line, or "".
+func sourceLine(f store.Frame) string {
+	if f.Source == nil || f.Line < f.Source.FirstLine || f.Line-f.Source.FirstLine >= len(f.Source.Lines) {
+		return ""
+	}
+	return strings.TrimSpace(f.Source.Lines[f.Line-f.Source.FirstLine])
+}
+
+// siteOf returns a stack's innermost frame outside the runtime libraries.
+func siteOf(stack []store.Frame) (store.Frame, bool) {
+	if i := slices.IndexFunc(stack, func(f store.Frame) bool { return !f.Runtime }); i >= 0 {
+		return stack[i], true
+	}
+	return store.Frame{}, false
+}
+
+// findingPlace is as in "parser.c:120 in parse", or "" for an error with no frame in the program.
+func findingPlace(f store.FindingSummary) string {
+	if site, ok := siteOf(f.Stack); ok {
+		return placeText(site)
+	}
+	if f.Function == nil {
+		return orEmpty(f.Location)
+	}
+	return strings.TrimSpace(orEmpty(f.Location) + " in " + *f.Function)
+}
+
+func findingTitle(f store.FindingSummary) string {
+	return strings.TrimSpace(f.Kind + " " + findingPlace(f))
+}
+
+func foundBy(f store.FindingSummary) string {
+	switch f.FoundBy {
+	case store.Seed:
+		return "from the seed " + nameField(f.Input, "orig")
+	case store.Symbolic:
+		return "solved after " + clock(f.Found)
+	case store.Import:
+		return "imported from " + nameField(f.Input, "sync") + " after " + clock(f.Found)
+	}
+	return "found by fuzzing after " + clock(f.Found)
+}
+
+// nameField returns a field of a saved input's name.
+func nameField(name, key string) string {
+	_, rest, _ := strings.Cut(name, ","+key+":")
+	value, _, _ := strings.Cut(rest, ",")
+	return value
+}
+
+// inputText gives an input's size and the bytes that decide its finding, or is "" if neither is known.
+func inputText(e store.Evidence) string {
+	if e.Sample == nil {
+		return ""
+	}
+	text := count(e.Sample.Size, "byte")
+	if e.MinimizedFrom > 0 {
+		text += ", minimized from " + grouped(uint64(e.MinimizedFrom))
+	}
+	return text + "; " + Deciding(e.Deciding, e.Deciding != nil)
+}
+
+// Deciding says which bytes of an input decide its finding.
+func Deciding(spans []store.Span, known bool) string {
+	switch {
+	case !known:
+		return "there was no time to tell which bytes decide it"
+	case len(spans) == 0:
+		return "no single byte's value decides it"
+	}
+	return "decided by " + bytesText(spans)
+}
+
+func confirmationText(c *store.Confirmation) string {
+	outcome := "gave no answer"
+	switch c.Outcome {
+	case store.Agrees:
+		outcome = "agrees"
+	case store.Differs:
+		outcome = "shows another error"
+	case store.Silent:
+		outcome = "shows no error"
+	}
+	return fmt.Sprintf("%s %s: %s", c.Program, outcome, c.Detail)
+}
+
+// replayCommand returns the command that runs a saved input as its campaign did, or "" if the summary lacks it.
+func replayCommand(tool string, instance store.Instance, input string) string {
+	if len(instance.Command) == 0 {
+		return ""
+	}
+	words := []string{tool, "replay", "--input", filepath.Join(cmp.Or(instance.Dir, instance.Name), input)}
+	if instance.MemoryMB > 0 {
+		words = append(words, "-m", strconv.Itoa(instance.MemoryMB))
+	}
+	return Command(slices.Concat(words, []string{"--"}, instance.Command))
+}
+
+// stateText says whether an instance is running, or why it is not.
+func stateText(instance store.Instance) string {
+	switch {
+	case instance.Running:
+		return "running for " + clock(instance.Elapsed)
+	case instance.Ending == "":
+		return "stopped after " + clock(instance.Elapsed)
+	}
+	return fmt.Sprintf("stopped after %s: %s", clock(instance.Elapsed), instance.Ending)
+}
+
+func solverText(summary store.Summary) string {
+	var work struct {
+		symex.Totals
+		Solver solver.Stats `json:"solver"`
+	}
+	if json.Unmarshal(summary.Solver, &work) != nil {
+		return "off"
+	}
+	return fmt.Sprintf("%s solved, %s impossible, %s given up; %s kept", grouped(uint64(work.Solver.Sat)),
+		grouped(uint64(work.Solver.Unsat)), grouped(uint64(work.Solver.Unknown)), count(work.Kept, "input"))
+}
+
+// clock writes a number of seconds, with the precision that matters at its size.
+func clock(seconds float64) string {
+	const minute, hour = 60, 60 * 60
+	switch whole := int64(seconds); {
+	case whole < 2*minute:
+		return fmt.Sprintf("%.2f s", seconds)
+	case whole < hour:
+		return fmt.Sprintf("%d min %d s", whole/minute, whole%minute)
+	default:
+		return fmt.Sprintf("%d h %d min", whole/hour, whole%hour/minute)
+	}
+}
+
+func seconds(d time.Duration) string { return clock(d.Seconds()) }
+
+func count[N int | uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(uint64(n)) + " " + noun
+}
+
+// grouped writes a number with commas between its thousands.
+func grouped(n uint64) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+func orEmpty(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
