@@ -54,9 +54,8 @@ func newRootCommand() *cobra.Command {
 		Long: `SymFuzz finds an input that triggers a suspected bug in an unmodified x86-64 Linux binary.
 It fuzzes toward the place you name, solves the conditions that mutation cannot pass,
 and checks memory accesses as the program runs. No rebuild and no harness are needed.`,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())

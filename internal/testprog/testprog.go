@@ -1,4 +1,4 @@
-// Package testprog compiles the C, C++ and assembly fixtures that tests run.
+// Package testprog compiles the C, C++ and assembly fixtures that tests run, and SymFuzz itself.
 package testprog
 
 import (
