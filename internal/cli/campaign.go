@@ -28,6 +28,7 @@ const defaultName = "default"
 type campaignFlags struct {
 	targets targetFlags
 	limits  limitFlags
+	cluster clusterFlag // only fuzz registers it
 	out     string
 	confirm string
 	seconds float64
@@ -66,12 +67,15 @@ func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, name, op
 		return err
 	}
 	defer config.Store.Close()
-	if err := config.Store.WriteSetup(report.Command(os.Args)); err != nil {
+	if err := config.Store.WriteSetup(report.Command(withoutSecrets(os.Args))); err != nil {
 		return err
 	}
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()
 	context.AfterFunc(ctx, release) // a second Ctrl-C ends the process at once
+	if err := f.cluster.join(ctx, cmd, &config); err != nil {
+		return err
+	}
 
 	fmt.Fprintln(cmd.ErrOrStderr(), report.Escape(opening))
 	display := newDisplay(cmd.ErrOrStderr())

@@ -43,6 +43,7 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 		RunE:                  o.run,
 	}
 	o.register(cmd)
+	o.cluster.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&o.seeds, "seeds", "i", "", "start from the file or folder `SEEDS`")
 	flags.StringArrayVarP(&o.dictionaries, "dictionary", "x", nil, "use the tokens of `DICT`, in AFL++'s or libFuzzer's format (repeatable)")
@@ -71,6 +72,9 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if err := checkFuzzConfig(config); err != nil {
+		return err
+	}
+	if err := o.cluster.parse(cmd); err != nil {
 		return err
 	}
 	if err := o.loadFiles(cmd, &config); err != nil {

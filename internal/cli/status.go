@@ -16,7 +16,7 @@ func newStatusCommand() *cobra.Command {
 		Short: "Show how far a running or finished campaign has got",
 		Long: `Show each target's state and distance, the speed, the coverage, the solver's work and the
 findings of every fuzzer in the output folder OUT. A running campaign's figures are at most
-five seconds old.`,
+five seconds old. OUT may also be the address that ` + "`fuzz --cluster`" + ` was given.`,
 		Example: `  symfuzz status symfuzz-out
   watch symfuzz status symfuzz-out`,
 		Args:                  needFolder,
@@ -43,7 +43,7 @@ func runStatus(cmd *cobra.Command, args []string) error {
 
 // loadInstances reads the state of the campaign that status or report was given.
 func loadInstances(cmd *cobra.Command, out string) ([]store.Instance, error) {
-	instances, notes, err := store.ReadInstances(out)
+	instances, notes, err := readInstances(cmd.Context(), out)
 	for _, text := range notes {
 		note(cmd, text)
 	}
