@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 	"symfuzz/internal/target"
 )
@@ -20,33 +22,32 @@ type targetFlags struct {
 func (f *targetFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.specs, "target", nil, "aim at `SPEC`: function, file.c:LINE or 0xADDRESS, optionally after libname.so! (repeatable)")
-	flags.StringVar(&f.list, "targets", "", "read one SPEC a line from `FILE` (- is standard input)")
+	flags.StringVar(&f.list, "targets", "", "aim at what `FILE` names: a sanitizer, Valgrind or GDB report, a diff, SARIF, or one SPEC a line (- is standard input)")
 	flags.BoolVar(&f.ordered, "ordered", false, "make the sites one target that must run in that order, the faulting site last")
 }
 
-// resolve finds the targets in the program, and prints a note for each site that had to be moved.
+// resolve finds the targets in the program, and prints a note for each site that had to be moved or skipped.
 func (f *targetFlags) resolve(cmd *cobra.Command, prog *program.Program) ([]target.Target, error) {
-	listed, err := f.readList(cmd)
-	if err != nil {
-		return nil, err
-	}
-	specs := append(f.specs, listed...)
-	if len(specs) == 0 {
+	if f.list == "" && len(f.specs) == 0 {
 		if f.ordered {
-			return nil, fmt.Errorf("--ordered needs sites; name them with --target or --targets")
+			return nil, errors.New("--ordered needs sites; name them with --target or --targets")
 		}
 		return nil, nil
 	}
-	targets, notes, err := target.Resolve(prog, specs, f.ordered)
+	doc, err := f.read(cmd)
+	if err != nil {
+		return nil, err
+	}
+	targets, notes, err := target.ResolveWith(prog, f.specs, doc, f.ordered)
 	for _, text := range notes {
 		note(cmd, text)
 	}
 	return targets, err
 }
 
-func (f *targetFlags) readList(cmd *cobra.Command) ([]string, error) {
+func (f *targetFlags) read(cmd *cobra.Command) (*intake.Document, error) {
 	if f.list == "" {
-		return nil, nil
+		return &intake.Document{}, nil
 	}
 	source := cmd.InOrStdin()
 	if f.list != "-" {
@@ -57,9 +58,9 @@ func (f *targetFlags) readList(cmd *cobra.Command) ([]string, error) {
 		defer file.Close()
 		source = file
 	}
-	specs, err := target.ReadList(source)
+	doc, err := intake.Read(source)
 	if err != nil {
 		return nil, fmt.Errorf("--targets %s: %w", f.list, err)
 	}
-	return specs, nil
+	return doc, nil
 }

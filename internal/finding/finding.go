@@ -155,7 +155,7 @@ func mix(hash, value uint64) uint64 {
 // TargetsAt returns the indexes of the targets that an error lies at.
 func TargetsAt(e *vm.Error, targets []target.Target) (at []int) {
 	for i := range targets {
-		if targets[i].ExposedBy(e.Stack) {
+		if targets[i].Kind.Admits(string(e.Kind), e.Addr) && targets[i].ExposedBy(e.Stack) {
 			at = append(at, i)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/hex"
+	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
@@ -75,6 +76,9 @@ func openDebugFile(path string, sameBuild func(io.Reader, *elf.File) bool) *elf.
 	}
 	return file
 }
+
+// BuildID returns the linker's hash of the module in hexadecimal, or "".
+func (m *Module) BuildID() string { return fmt.Sprintf("%x", buildID(m.file)) }
 
 func buildID(file *elf.File) []byte {
 	note := smallSection(file, ".note.gnu.build-id")

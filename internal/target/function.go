@@ -42,10 +42,9 @@ func (f *functionMatch) admit(symbol string, quality fit) bool {
 	return true
 }
 
-func (r *resolver) resolveFunction(s spec, modules []*program.Module) (Site, error) {
-	fits := newCache(newFunctionName(s.function).fit)
-	var best functionMatch
-	var home *program.Module
+// bestFunction returns the best match for a name, and its module.
+func (r *resolver) bestFunction(name string, modules []*program.Module) (best functionMatch, home *program.Module) {
+	fits := newCache(newFunctionName(name).fit)
 	for _, m := range modules {
 		if best.fit == fullFit || best.fit == partialFit && m.Runtime() {
 			break
@@ -54,23 +53,34 @@ func (r *resolver) resolveFunction(s spec, modules []*program.Module) (Site, err
 			best, home = match, m
 		}
 	}
+	return best, home
+}
+
+// site has no entries if the functions have no valid instruction.
+func (f *functionMatch) site(s spec, home *program.Module) Site {
+	entries := f.starts
+	for _, ranges := range f.inlined {
+		entries = append(entries, findEntries(home, merge(ranges), nil)...)
+	}
+	return newSite(s, home, entries, f.code)
+}
+
+func (r *resolver) resolveFunction(s spec, modules []*program.Module) (Site, error) {
+	best, home := r.bestFunction(s.function, modules)
 	if best.fit == noFit {
 		return Site{}, r.unknownFunction(s, modules)
 	}
 	if best.chosen {
 		return Site{}, fmt.Errorf("%s picks one of several versions of it at run time; aim at the line that calls it", quote(home.Name))
 	}
-	entries := best.starts
-	for _, ranges := range best.inlined {
-		entries = append(entries, findEntries(home, merge(ranges), nil)...)
-	}
-	if entries == nil {
+	site := best.site(s, home)
+	if site.Entries == nil {
 		return Site{}, fmt.Errorf("%s has no valid instruction for it; aim at a line or an address", quote(home.Name))
 	}
 	if names := distinctNames(best.symbols); len(names) > 1 {
 		r.note(s, "aiming at all %d functions of that name: %s", len(names), quoteAll(names))
 	}
-	return newSite(s, home, entries, best.code), nil
+	return site, nil
 }
 
 func (r *resolver) matchFunction(m *program.Module, fits func(string) fit) functionMatch {

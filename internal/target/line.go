@@ -18,22 +18,34 @@ type sourceFile struct {
 	path   string
 }
 
+// absent is the error for a line that has no code in the program.
+type absent struct{ error }
+
 func (r *resolver) resolveLine(s spec, modules []*program.Module) (Site, error) {
 	file, err := r.findFile(s, modules)
 	if err != nil {
 		return Site{}, err
 	}
-	lines := r.lines(file)
-	line, err := nearestLine(lines, s.line)
+	line, err := nearestLine(r.lines(file), s.line)
 	if err != nil {
-		return Site{}, err
+		return Site{}, absent{err}
 	}
 	if line != s.line {
 		r.note(s, "the line has no code; aiming at line %d, the nearest in its function", line)
 	}
+	return r.lineSite(s, file, line)
+}
+
+// hasCode reports whether the compiler left anything of a line.
+func (r *resolver) hasCode(file sourceFile, line int) bool {
+	return slices.ContainsFunc(r.lines(file), func(l program.LineCode) bool { return l.Line == line })
+}
+
+// lineSite returns the site of a line that has code.
+func (r *resolver) lineSite(s spec, file sourceFile, line int) (Site, error) {
 	var code []program.Range
 	var marks []uint64
-	for _, l := range lines {
+	for _, l := range r.lines(file) {
 		if l.Line == line {
 			code = append(code, l.Range)
 			if l.Statement || l.Start == l.End {
@@ -57,46 +69,62 @@ func (r *resolver) resolveLine(s spec, modules []*program.Module) (Site, error) 
 	return newSite(s, file.module, entries, code), nil
 }
 
-// findFile returns the file with code whose path ends most like the spec's. So a base name
-// is enough where it is unique, and a path from another machine works too.
+// findFile returns the one file that a spec means.
 func (r *resolver) findFile(s spec, modules []*program.Module) (sourceFile, error) {
-	var best []sourceFile
-	bestScore, whole := 0, len(components(s.file))
+	files := r.matchFiles(s.file, modules)
+	switch {
+	case files == nil:
+		return sourceFile{}, absent{r.unknownFile(s, modules)}
+	case len(files) > 1:
+		return sourceFile{}, severalFiles(files)
+	case !samePath(s.file, files[0].path):
+		r.note(s, "no file has that path; taking %s", quote(files[0].path))
+	}
+	return files[0], nil
+}
+
+// matchFiles returns the files with code whose paths end most like a name. So a base name
+// is enough where it is unique, and a path from another machine works too.
+func (r *resolver) matchFiles(name string, modules []*program.Module) (best []sourceFile) {
+	bestScore, whole := 0, len(components(name))
 	for _, m := range modules {
 		if bestScore == whole {
 			break
 		}
-		for _, name := range r.files(m) {
-			file, score := sourceFile{m, name}, commonTail(s.file, name)
+		for _, known := range r.files(m) {
+			file, score := sourceFile{m, known}, commonTail(name, known)
 			if score == 0 || score < bestScore || len(r.lines(file)) == 0 {
 				continue
 			}
-			if name == s.file {
-				return file, nil
+			if known == name {
+				return []sourceFile{file}
 			}
 			if score > bestScore {
 				best, bestScore = nil, score
 			}
-			best = append(best, file)
+			if !slices.ContainsFunc(best, func(other sourceFile) bool { return other.path == known }) {
+				best = append(best, file)
+			}
 		}
 	}
-	if best == nil {
-		return sourceFile{}, r.unknownFile(s, modules)
-	}
-	var paths []string
-	for _, file := range best {
-		if !slices.Contains(paths, file.path) {
-			paths = append(paths, file.path)
-		}
-	}
-	if len(paths) > 1 {
-		return sourceFile{}, fmt.Errorf("several files match: %s; give more of the path", quoteAll(paths))
-	}
-	if bestScore < min(whole, len(components(paths[0]))) {
-		r.note(s, "no file has that path; taking %s", quote(paths[0]))
-	}
-	return best[0], nil
+	return best
 }
+
+func severalFiles(files []sourceFile) error {
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, file.path)
+	}
+	return fmt.Errorf("several files match: %s; give more of the path", quoteAll(paths))
+}
+
+// samePath reports whether one path is the end of the other.
+func samePath(a, b string) bool {
+	return commonTail(a, b) == min(len(components(a)), len(components(b)))
+}
+
+// cleanPath gives a path from any system the form that debug information has.
+func cleanPath(name string) string { return path.Clean(strings.ReplaceAll(name, `\`, "/")) }
 
 func components(name string) []string {
 	return slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == ".." })

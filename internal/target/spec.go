@@ -40,7 +40,7 @@ func parseSpec(text string) (spec, error) {
 	case text == "":
 		return s, errors.New("it names no site; " + specForms)
 	case match != nil:
-		s.file = path.Clean(strings.ReplaceAll(match[1], `\`, "/"))
+		s.file = cleanPath(match[1])
 		if s.line, err = strconv.Atoi(match[2]); err != nil || s.line == 0 {
 			return s, errors.New("the line number is out of range; lines count from 1")
 		}

@@ -9,6 +9,7 @@ import (
 	"sort"
 	"strings"
 
+	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 )
 
@@ -16,7 +17,22 @@ import (
 type Target struct {
 	Spec  string
 	Sites []Site
+
+	// Kind and Callers come from a report. The callers are functions, the nearest first.
+	Kind    intake.Kind
+	Callers []Site
+	Extent  Extent
 }
+
+// Extent says where an error may lie, relative to a target's last site.
+type Extent uint8
+
+// The extents.
+const (
+	AtSite     Extent = iota
+	WithinSite        // also in what the site calls
+	AfterSite         // anywhere, once the site has run
+)
 
 // Site is a function, a source line or an instruction.
 type Site struct {
@@ -36,16 +52,31 @@ func (s *Site) Contains(loc program.Location) bool {
 // ExposedBy reports whether an error with this stack, innermost frame first, lies at the target.
 // The innermost frame in the target's module decides, passing over runtime code linked into it.
 func (t *Target) ExposedBy(stack []program.Location) bool {
+	if t.Extent == AfterSite {
+		return true
+	}
 	site := &t.Sites[len(t.Sites)-1]
-	for _, loc := range stack {
+	for i, loc := range stack {
 		if site.Contains(loc) {
-			return true
+			return t.calledThrough(stack[i:])
 		}
-		if loc.Module == site.Module && !loc.Module.RuntimeAt(loc.Addr) {
+		if t.Extent == AtSite && loc.Module == site.Module && !loc.Module.RuntimeAt(loc.Addr) {
 			return false
 		}
 	}
 	return false
+}
+
+// calledThrough reports whether the target's callers are a subsequence of a stack. The stack may have more,
+// since a report lacks the frames that tail calls replaced, and one instruction may lie in several, by inlining.
+func (t *Target) calledThrough(stack []program.Location) bool {
+	callers := t.Callers
+	for _, loc := range stack {
+		for len(callers) > 0 && callers[0].Contains(loc) {
+			callers = callers[1:]
+		}
+	}
+	return len(callers) == 0
 }
 
 // Modules returns the modules that hold the targets' sites.
@@ -68,8 +99,15 @@ const maxRefusals = 5
 // spec is a target of its own. The notes tell the user of any site that differs from its spec.
 func Resolve(prog *program.Program, specs []string, ordered bool) (targets []Target, notes []string, err error) {
 	r := newResolver(prog)
+	targets, err = r.resolveSpecs(specs, ordered, false)
+	return targets, r.allNotes(), err
+}
+
+// resolveSpecs is Resolve. If lenient, it skips the lines that have no code in the program.
+func (r *resolver) resolveSpecs(specs []string, ordered, lenient bool) ([]Target, error) {
 	var sites []Site
 	var refusals []error
+	var skipped []string
 	seen := map[string]bool{}
 	for _, text := range specs {
 		text = strings.TrimSpace(text)
@@ -82,26 +120,31 @@ func Resolve(prog *program.Program, specs []string, ordered bool) (targets []Tar
 			sites = append(sites, site)
 			continue
 		}
+		if _, ok := errors.AsType[absent](err); ok && lenient {
+			skipped = append(skipped, text)
+			continue
+		}
 		if len(refusals) == maxRefusals {
 			refusals = append(refusals, errors.New("more targets are wrong; check that the list is for this program"))
 			break
 		}
 		refusals = append(refusals, fmt.Errorf("target %s: %w", quote(text), err))
 	}
-	for _, m := range prog.Modules() {
-		r.notes = append(r.notes, m.Problems()...)
+	switch {
+	case refusals != nil:
+		return nil, errors.Join(refusals...)
+	case sites == nil && skipped != nil:
+		return r.resolveSpecs(specs, ordered, false) // for the reasons
 	}
-	if refusals != nil {
-		return nil, r.notes, errors.Join(refusals...)
-	}
-	return group(sites, ordered), r.notes, nil
+	r.noteSkipped("lines that are in no function of the program", skipped)
+	return group(sites, ordered), nil
 }
 
 func group(sites []Site, ordered bool) []Target {
 	var targets []Target
 	for _, s := range sites {
 		if !ordered || targets == nil {
-			targets = append(targets, Target{s.Spec, []Site{s}})
+			targets = append(targets, Target{Spec: s.Spec, Sites: []Site{s}})
 			continue
 		}
 		targets[0].Spec += " -> " + s.Spec
@@ -117,15 +160,19 @@ type resolver struct {
 	files   cache[*program.Module, []string]
 	lines   cache[sourceFile, []program.LineCode]
 	inlines cache[*program.Module, []program.Inlined]
+	// functions gives the function that a report names, or nil.
+	functions cache[string, *Site]
 }
 
 func newResolver(prog *program.Program) *resolver {
-	return &resolver{
+	r := &resolver{
 		prog:    prog,
 		files:   newCache((*program.Module).SourceFiles),
 		lines:   newCache(func(f sourceFile) []program.LineCode { return f.module.Lines(f.path) }),
 		inlines: newCache((*program.Module).Inlines),
 	}
+	r.functions = newCache(r.findFunction)
+	return r
 }
 
 // cache is a function that remembers its answers.
@@ -182,6 +229,38 @@ func (r *resolver) modules(name string) ([]*program.Module, error) {
 
 func (r *resolver) note(s spec, format string, args ...any) {
 	r.notes = append(r.notes, fmt.Sprintf("target %s: ", quote(s.text))+fmt.Sprintf(format, args...))
+}
+
+func (r *resolver) noteSkipped(what string, names []string) {
+	if names != nil {
+		r.notes = append(r.notes, "skipping "+what+": "+quoteAll(distinct(names)))
+	}
+}
+
+// maxNotes keeps a long list from burying the campaign's own messages.
+const maxNotes = 20
+
+// allNotes returns the notes so far, and what is damaged in the modules.
+func (r *resolver) allNotes() []string {
+	notes := distinct(r.notes)
+	if more := len(notes) - maxNotes; more > 1 {
+		notes = append(notes[:maxNotes], fmt.Sprintf("%d more notes on the targets are left out", more))
+	}
+	for _, m := range r.prog.Modules() {
+		notes = append(notes, m.Problems()...)
+	}
+	return notes
+}
+
+// distinct keeps the first of each text.
+func distinct(texts []string) (kept []string) {
+	seen := map[string]bool{}
+	for _, text := range texts {
+		if !seen[text] {
+			seen[text], kept = true, append(kept, text)
+		}
+	}
+	return kept
 }
 
 func newSite(s spec, m *program.Module, entries []uint64, code []program.Range) Site {

@@ -1,0 +1,136 @@
+package intake
+
+import (
+	"regexp"
+	"strings"
+)
+
+// valgrindBase is where Valgrind loads a position-independent program on x86-64.
+const valgrindBase = 0x108000
+
+var (
+	// With --time-stamp=yes, the time comes before the process's id.
+	valgrindLine  = mark("==", `==(?:[\d:.]+ )?(\d+)==(.*)`)
+	valgrindFrame = mark("0x", `^(at|by) 0x([0-9A-Fa-f]+): (.*?)(?: \((?:in (.*)|([^()]*):(\d+))\))?$`)
+	valgrindError = regexp.MustCompile(`^(?:Invalid (?:read|write|free)|Syscall param .* unaddressable|Jump to the invalid address|` +
+		`Process terminating with default action of signal \d+ \(SIG(\w+)\))`)
+	valgrindUnchecked = regexp.MustCompile(`uninitialised (?:value|byte)|are (?:definitely|indirectly|possibly) lost in|^Mismatched free|^Source and destination overlap`)
+	valgrindAddress   = regexp.MustCompile(`^Address 0x([0-9A-Fa-f]+) is (.*)`)
+)
+
+// valgrindProcess is the state of reading one process's messages, which may be mixed with those of others.
+type valgrindProcess struct {
+	errors []*valgrindReport
+	stack  *Stack // that frames are added to, or nil
+}
+
+type valgrindReport struct {
+	Bug
+	alloc, freed Stack
+}
+
+// readValgrind reads Memcheck's log. Of each process it takes the first error that
+// SymFuzz checks for, since only a run's first error can expose a target.
+func readValgrind(lines []string) *Document {
+	doc := &Document{}
+	var processes []*valgrindProcess
+	byID := map[string]*valgrindProcess{}
+	for _, line := range lines {
+		m := valgrindLine.find(line)
+		if m == nil {
+			continue
+		}
+		if byID[m[1]] == nil {
+			byID[m[1]] = &valgrindProcess{}
+			processes = append(processes, byID[m[1]])
+		}
+		byID[m[1]].read(strings.Trim(m[2], " \t`"))
+		if strings.Contains(m[2], "ERROR SUMMARY: 0 errors") {
+			doc.Notes = []string{"Valgrind's log shows no error; give the log of a run that fails"}
+		}
+	}
+	for _, p := range processes {
+		p.addTo(doc)
+	}
+	return doc
+}
+
+func (p *valgrindProcess) addTo(doc *Document) {
+	found := false
+	for _, e := range p.errors {
+		switch {
+		case e.Stack == nil:
+		case found && e.Kind != Unchecked:
+			doc.note("taking only the first error of a Valgrind run, since the later ones may follow from it")
+		case !found:
+			if doc.Bugs == nil {
+				doc.Notes = nil // that another process had no error is of no interest
+			}
+			doc.Bugs = append(doc.Bugs, withHistory(e.Bug, e.alloc, e.freed))
+			found = e.Kind != Unchecked
+		}
+	}
+}
+
+func (p *valgrindProcess) read(text string) {
+	if m := valgrindFrame.find(text); m != nil {
+		if p.stack != nil && m[1] == "at" && len(*p.stack) > 0 {
+			p.stack = nil
+		}
+		if p.stack != nil {
+			*p.stack = append(*p.stack, parseValgrindFrame(m))
+		}
+	} else if kind, ok := valgrindKind(text); ok {
+		e := &valgrindReport{Bug: Bug{Title: text, Kind: kind}}
+		p.errors, p.stack = append(p.errors, e), &e.Stack
+	} else if len(p.errors) > 0 {
+		p.describe(p.errors[len(p.errors)-1], text)
+	}
+}
+
+func valgrindKind(text string) (Kind, bool) {
+	switch m := valgrindError.FindStringSubmatch(text); {
+	case m == nil:
+		return Unchecked, valgrindUnchecked.MatchString(text)
+	case m[1] != "":
+		kind, ok := signalKinds[m[1]]
+		return kind, ok
+	case strings.HasPrefix(text, "Invalid free"):
+		return BadFree, true
+	}
+	return BadAccess, true
+}
+
+// describe narrows an error's kind by what Valgrind says of its address.
+func (p *valgrindProcess) describe(e *valgrindReport, text string) {
+	if strings.HasPrefix(text, "Block was alloc'd") {
+		p.stack = &e.alloc
+	}
+	m := valgrindAddress.FindStringSubmatch(text)
+	if m == nil {
+		return
+	}
+	p.stack = nil
+	switch freed := strings.HasSuffix(m[2], " free'd") && strings.Contains(m[2], "inside a block"); {
+	case e.Kind == BadFree && freed && strings.HasPrefix(m[2], "0 bytes"):
+		e.Kind, p.stack = DoubleFree, &e.freed
+	case e.Kind != BadAccess:
+	case freed:
+		e.Kind, p.stack = UseAfterFree, &e.freed
+	case strings.HasSuffix(m[2], " alloc'd"):
+		e.Kind = HeapOverflow
+	case hex(m[1]) < nullPage:
+		e.Kind = NullDereference
+	}
+}
+
+func parseValgrindFrame(m []string) Frame {
+	f := Frame{Addr: hex(m[2]), Function: m[3], Module: m[4], File: m[5], Line: decimal(m[6])}
+	if f.Function == "???" || f.Function == "UnknownInlinedFun" {
+		f.Function = ""
+	}
+	if f.Module != "" && !strings.Contains(f.Module, ".so") && f.Addr > valgrindBase {
+		f.Offset = f.Addr - valgrindBase
+	}
+	return f
+}
