@@ -81,7 +81,7 @@ type campaign struct {
 	corpus  *fuzz.Corpus
 	workers []*worker
 	triage  *finding.Triage
-	crashes crashDesk
+	crashes *crashDesk
 	solver  *solver // nil when the method has none
 	board   *board
 	survey  *survey
@@ -99,8 +99,7 @@ func Run(ctx context.Context, config Config) (Status, error) {
 		timer := time.AfterFunc(time.Until(config.Start.Add(config.Duration)), func() { stop(TimeUp) })
 		defer timer.Stop()
 	}
-	c := &campaign{Config: config, stop: stop, board: newBoard(config)}
-	c.crashes.groups = map[string]*group{}
+	c := &campaign{Config: config, stop: stop, board: newBoard(config), crashes: newCrashDesk()}
 	defer c.close()
 	if err := c.setUp(ctx); err != nil {
 		return Status{}, err
@@ -291,5 +290,5 @@ func (c *campaign) checkGoal() {
 // wanted reports whether the campaign has yet to do its job for a target.
 func (c *campaign) wanted(target int) bool {
 	state := c.board.target(target)
-	return !state.Exposed && (c.Until != UntilReached || !state.Reached)
+	return (!state.Exposed || c.crashes.seeksFirmer(target)) && (c.Until != UntilReached || !state.Reached)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"symfuzz/internal/finding"
@@ -12,39 +11,11 @@ import (
 )
 
 const (
-	// Settling findings away from the targets may take one part in settleShare of the time.
-	// Each needs a fresh machine, and real programs have shallow bugs by the dozen.
-	settleShare = 10
-	// maxWaiting bounds the findings that wait to be settled, and so the delay when the campaign ends.
-	maxWaiting = 64
+	// leastGrace, or half the time so far, is how long a target stays wanted after an exposure that is not firm.
+	leastGrace = 2 * time.Second
+	// lastChance is how long a campaign that has ended goes on settling further stacks of known places.
+	lastChance = 200 * time.Millisecond
 )
-
-// crashDesk takes suspected findings, and settles each: it improves the input, confirms it, and saves it.
-type crashDesk struct {
-	settling sync.Mutex // held while one is settled
-
-	mu      sync.Mutex
-	groups  map[string]*group
-	waiting []suspect
-	spent   time.Duration // on settling
-	settled int
-}
-
-// group is the findings that have the same kind and stack, and expose the same targets.
-type group struct {
-	doubt uint64      // of the best input that is saved or waiting
-	item  *store.Item // nil until one is saved
-	saved uint64      // the doubt of the saved input
-}
-
-type suspect struct {
-	input     []byte
-	from      store.Provenance
-	finding   *finding.Finding
-	foundSize int // of the input before it was minimized, or 0
-}
-
-func groupKey(f *finding.Finding) string { return fmt.Sprint(f.Targets, f.Group()) }
 
 // examine looks at an input that had an error, and has it settled if it is the best example of its finding.
 func (c *campaign) examine(input []byte, from store.Provenance) {
@@ -53,52 +24,11 @@ func (c *campaign) examine(input []byte, from store.Provenance) {
 		return
 	}
 	s := suspect{input: slices.Clone(input), from: from, finding: f}
-	if len(c.Targets) == 0 || slices.ContainsFunc(f.Targets, func(i int) bool { return !c.board.target(i).Exposed }) {
+	if slices.ContainsFunc(f.Targets, func(i int) bool { return !c.board.target(i).Exposed || f.Firm() && c.crashes.seeksFirmer(i) }) {
 		c.settle(s)
 	} else {
 		c.crashes.postpone(s)
 	}
-}
-
-// claim reports whether a finding is new, or less doubtful than the known example of it.
-func (d *crashDesk) claim(f *finding.Finding) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	key := groupKey(f)
-	g := d.groups[key]
-	if g == nil {
-		d.groups[key] = &group{doubt: f.Doubt}
-		return true
-	}
-	better := f.Doubt < g.doubt
-	g.doubt = min(g.doubt, f.Doubt)
-	return better
-}
-
-// postpone queues a suspect, in the place of a worse example of the same finding if one is waiting.
-func (d *crashDesk) postpone(s suspect) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	key := groupKey(s.finding)
-	if i := slices.IndexFunc(d.waiting, func(w suspect) bool { return groupKey(w.finding) == key }); i >= 0 {
-		d.waiting[i] = s
-	} else {
-		d.waiting = append(d.waiting, s)
-	}
-}
-
-// next takes a waiting suspect if settling has used less than its allowance, if too many are waiting,
-// or if they need all the time that is left.
-func (d *crashDesk) next(allowance, left time.Duration) (suspect, bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	backlog := d.spent / time.Duration(max(d.settled, 1)) * time.Duration(len(d.waiting))
-	if len(d.waiting) == 0 || d.spent > allowance && len(d.waiting) <= maxWaiting && backlog < left {
-		return suspect{}, false
-	}
-	s := d.waiting[0]
-	d.waiting = d.waiting[1:]
-	return s, true
 }
 
 func (c *campaign) settleIfDue() {
@@ -106,20 +36,34 @@ func (c *campaign) settleIfDue() {
 	if c.Duration > 0 {
 		left = c.Duration - elapsed
 	}
-	if s, ok := c.crashes.next(elapsed*time.Duration(c.Workers)/settleShare, left); ok {
+	if s, ok := c.crashes.next(elapsed*time.Duration(c.Workers), left); ok {
 		c.settle(s)
+	}
+	if c.crashes.endGrace() {
+		c.checkGoal()
 	}
 }
 
 // settleAll is called after the workers have stopped.
 func (c *campaign) settleAll() {
-	for _, s := range c.crashes.waiting {
+	for start := time.Now(); ; {
+		worked := time.Duration(0)
+		if time.Since(start) < lastChance {
+			worked = math.MaxInt64
+		}
+		s, ok := c.crashes.next(worked, 0)
+		if !ok {
+			break
+		}
 		c.settle(s)
+	}
+	if n := len(c.crashes.waiting); n > 0 {
+		c.board.note(fmt.Sprintf("further call stacks of places that already have a finding were seen, and not saved: %d", n))
 	}
 }
 
 func (c *campaign) settle(s suspect) {
-	d := &c.crashes
+	d := c.crashes
 	d.settling.Lock()
 	defer d.settling.Unlock()
 	start := time.Now()
@@ -128,13 +72,7 @@ func (c *campaign) settle(s suspect) {
 	nearer.finding = c.triage.Examine(nearer.input)
 	improved := nearer.finding != nil && slices.Equal(nearer.finding.Targets, s.finding.Targets) && !slices.Equal(nearer.input, s.input)
 	done := improved && c.confirmAndSaveSmall(nearer) || c.confirmAndSaveSmall(s)
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.spent, d.settled = d.spent+time.Since(start), d.settled+1
-	if key := groupKey(s.finding); !done && d.groups[key] != nil && d.groups[key].item == nil {
-		delete(d.groups, key) // another input may yet confirm it
-	}
+	d.done(s, done, time.Since(start))
 }
 
 // confirmAndSave reports whether the folder now holds this input, or one as good, for its finding.
@@ -160,14 +98,14 @@ func (c *campaign) confirmAndSave(s suspect) bool {
 		c.fail(err)
 		return true
 	}
-	c.crashes.file(s.finding, item)
+	c.crashes.file(s.finding, item, max(leastGrace, time.Since(c.Start)/2))
 	c.announce(confirmed, *item, c.gatherEvidence(confirmed, *item, s.input, s.foundSize))
 	return true
 }
 
 // adopt counts a crash that an earlier campaign saved.
 func (c *campaign) adopt(f *finding.Finding, item store.Item, input []byte) {
-	c.crashes.file(f, &item)
+	c.crashes.file(f, &item, 0)
 	c.announce(f, item, c.gatherEvidence(f, item, input, 0))
 }
 
@@ -175,22 +113,4 @@ func (c *campaign) announce(f *finding.Finding, item store.Item, evidence store.
 	c.board.found(Found{Finding: f, Item: item, Path: c.Store.Path(item), Confirmed: c.board.elapsed(), Evidence: evidence})
 	c.share(item)
 	c.checkGoal()
-}
-
-func (d *crashDesk) lookUp(f *finding.Finding) group {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if g := d.groups[groupKey(f)]; g != nil {
-		return *g
-	}
-	return group{}
-}
-
-// file records that an example of a finding is saved.
-func (d *crashDesk) file(f *finding.Finding, item *store.Item) {
-	d.claim(f)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	g := d.groups[groupKey(f)]
-	g.item, g.saved = item, f.Doubt
 }

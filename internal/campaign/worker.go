@@ -154,8 +154,8 @@ func (w *worker) Erred(run fuzz.Run) {
 	// One signature can hide several findings, since blame is settled only on the Exact machine, and an
 	// error that did not confirm once may do so with another input. So each is looked at again, ever more rarely.
 	known.runs++
-	again := bits.OnesCount64(known.runs) == 1
-	if again || doubt < known.doubt || w.mayExpose(known, run.Result) {
+	again := bits.OnesCount64(known.runs) == 1 && bits.TrailingZeros64(known.runs)%3 == 0 // at the powers of 8
+	if again || doubt < known.doubt && doubt <= known.doubt/2 || w.mayExpose(known, run.Result) {
 		known.doubt = min(known.doubt, doubt)
 		w.examine(run.Input, w.provenance(run))
 	}
@@ -165,7 +165,7 @@ func (w *worker) Erred(run fuzz.Run) {
 // an error, so its stages cannot tell whether the sites ran before it; most such runs are then in vain.
 func (w *worker) mayExpose(known *knownError, result *vm.Result) bool {
 	const period = 16
-	known.targets = slices.DeleteFunc(known.targets, func(i int) bool { return w.board.target(i).Exposed })
+	known.targets = slices.DeleteFunc(known.targets, func(i int) bool { return w.board.target(i).Exposed && !w.crashes.seeksFirmer(i) })
 	if !slices.ContainsFunc(known.targets, func(i int) bool { return result.Stages[i] == len(w.Targets[i].Sites) }) {
 		return false
 	}

@@ -49,6 +49,13 @@ func Doubt(e *vm.Error) uint64 {
 	return max(gap, 2)
 }
 
+// Firm reports whether a finding is likely to show at the same line under any allocator. A bad pointer that
+// an inlined function is given is not: it may have come from another object, by a stray index in the caller.
+func (f *Finding) Firm() bool {
+	inlined := len(f.Stack) > 1 && f.Stack[0].At == f.Stack[1].At
+	return f.Doubt <= 1 && (f.Kind != vm.SEGV || !inlined)
+}
+
 // Approach looks briefly for a variant of an input whose bad access, by the same instruction and
 // callers, lands just outside its object. It returns the input itself if there is none better.
 //
