@@ -81,8 +81,12 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 		writeSolverWork(w, s.Solver)
 	}
 	fmt.Fprintf(w, "Output:  %s\n", Escape(folder))
-	writeFindings(w, store.Instance{Dir: folder, Summary: s.Summary}, tool, false)
-	writeVerdicts(w, s.Summary.Targets)
+	const mostVerdicts = 12 // more would push the findings off the screen
+	o := combine([]store.Instance{{Dir: folder, Summary: s.Summary}})
+	o.writeFindings(w, tool, false)
+	if omitted := o.writeVerdicts(w, mostVerdicts); omitted > 0 {
+		fmt.Fprintf(w, "`%s` also lists the other %s.\n", Command([]string{tool, "report", folder}), count(omitted, "target"))
+	}
 }
 
 // firstExposures returns the findings that were the first to expose a target.

@@ -11,18 +11,15 @@ import (
 
 // Text writes a campaign's findings with their stacks, and its verdicts. tool is the name that runs SymFuzz.
 func Text(w io.Writer, instances []store.Instance, tool string) {
-	for i, instance := range instances {
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
+	for _, instance := range instances {
 		fmt.Fprintf(w, "%s: %s\n", Escape(instance.Name), Escape(stateText(instance)))
 		if instance.Foreign {
 			fmt.Fprintf(w, "  %s\n", foreignText(instance))
-			continue
 		}
-		writeFindings(w, instance, tool, true)
-		writeVerdicts(w, instance.Targets)
 	}
+	o := combine(instances)
+	o.writeFindings(w, tool, true)
+	o.writeVerdicts(w, len(o.targets))
 }
 
 func foreignText(instance store.Instance) string {
@@ -31,12 +28,12 @@ func foreignText(instance store.Instance) string {
 }
 
 // writeFindings lists the findings at targets last, next to the verdicts.
-func writeFindings(w io.Writer, instance store.Instance, tool string, stacks bool) {
-	findings := slices.Clone(instance.Findings)
-	slices.SortStableFunc(findings, func(a, b store.FindingSummary) int { return min(len(a.Targets), 1) - min(len(b.Targets), 1) })
+func (o outcome) writeFindings(w io.Writer, tool string, stacks bool) {
+	findings := slices.Clone(o.findings)
+	slices.SortStableFunc(findings, func(a, b ownedFinding) int { return min(len(a.Targets), 1) - min(len(b.Targets), 1) })
 	fmt.Fprintf(w, "\n%s\n", count(len(findings), "finding"))
 	for _, f := range findings {
-		fmt.Fprintf(w, "  %s, %s\n", Escape(findingTitle(f)), Escape(foundBy(f)))
+		fmt.Fprintf(w, "  %s, %s\n", Escape(findingTitle(f.FindingSummary)), Escape(foundBy(f.FindingSummary)))
 		if stacks {
 			writeDetail(w, f.Error)
 			writeFrames(w, "", f.Stack)
@@ -47,7 +44,7 @@ func writeFindings(w io.Writer, instance store.Instance, tool string, stacks boo
 		if f.Native != nil {
 			writeDetail(w, confirmationText(f.Native))
 		}
-		writeDetail(w, replayCommand(tool, instance, f.Input))
+		writeDetail(w, replayCommand(tool, f.owner, f.Input))
 	}
 }
 
@@ -55,31 +52,41 @@ func writeFrames(w io.Writer, title string, frames []store.Frame) {
 	if len(frames) > 0 {
 		writeDetail(w, title)
 	}
-	for i, frame := range frames {
+	for i, frame := range withoutStartUp(frames) {
 		writeDetail(w, fmt.Sprintf("  #%d %s", i, strings.TrimSpace(frame.Function+" "+where(frame))))
 	}
 }
 
-func writeVerdicts(w io.Writer, targets []store.TargetSummary) {
-	if len(targets) == 0 {
-		return
+// writeVerdicts lists targets up to a number, and reports how many it left out.
+// It keeps their order if all fit, and otherwise takes those that got furthest.
+func (o outcome) writeVerdicts(w io.Writer, most int) (omitted int) {
+	if len(o.targets) == 0 {
+		return 0
 	}
-	fmt.Fprintf(w, "\n%s\n", count(len(targets), "target"))
-	for _, t := range targets {
+	shown := byVerdict(o.targets)
+	if len(shown) <= most {
+		slices.Sort(shown)
+	} else {
+		shown = shown[:most]
+	}
+	fmt.Fprintf(w, "\n%s: %s\n", count(len(o.targets), "target"), tally(o.targets))
+	for _, i := range shown {
+		t := o.targets[i]
 		fmt.Fprintf(w, "  %s: %s\n", Escape(t.Spec), Escape(verdictText(t)))
 		if b := t.Blocker; b != nil {
 			writeDetail(w, blockerText(b))
 			if line := sourceLine(b.Frame); line != "" {
 				writeDetail(w, fmt.Sprintf("  %d | %s", b.Line, strings.ReplaceAll(line, "\t", " ")))
 			}
-			if b.Input != "" {
-				writeDetail(w, "nearest input: "+b.Input)
-			}
+		}
+		if input := nearestInput(t); input != "" && t.Exposed == nil {
+			writeDetail(w, nearestLabel(t)+": "+inputPath(o.judges[i], input))
 		}
 	}
-	if !allExposed(targets) {
+	if !allExposed(o.targets) {
 		fmt.Fprintln(w, caveat)
 	}
+	return len(o.targets) - len(shown)
 }
 
 // writeDetail writes a line below a finding or a target, unless it is empty.

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"symfuzz/internal/program"
 	"symfuzz/internal/solver"
 	"symfuzz/internal/store"
 	"symfuzz/internal/symex"
@@ -77,7 +77,7 @@ func verdictText(t store.TargetSummary) string {
 	case store.Exposed:
 		return fmt.Sprintf("reached after %s, exposed after %s", clock(*cmp.Or(t.Reached, t.Exposed)), clock(*t.Exposed))
 	case store.Reached:
-		return fmt.Sprintf("reached after %s by %s, but not exposed", clock(*t.Reached), orEmpty(t.ReachedInput))
+		return fmt.Sprintf("reached after %s, but not exposed", clock(*t.Reached))
 	case store.NoPath:
 		if len(t.Sites) > 1 {
 			return "no path in the binary runs its sites in this order"
@@ -95,6 +95,14 @@ func sitesRun(t store.TargetSummary) (n int) {
 		n++
 	}
 	return n
+}
+
+// nearestLabel says what a target's nearestInput does.
+func nearestLabel(t store.TargetSummary) string {
+	if t.Reached != nil {
+		return "reached by"
+	}
+	return "nearest input"
 }
 
 func blockerText(b *store.Blocker) string {
@@ -160,6 +168,20 @@ func siteOf(stack []store.Frame) (store.Frame, bool) {
 		return stack[i], true
 	}
 	return store.Frame{}, false
+}
+
+func programFrames(stack []store.Frame) []store.Frame {
+	return slices.DeleteFunc(slices.Clone(stack), func(f store.Frame) bool { return f.Runtime })
+}
+
+// withoutStartUp leaves out the frames that call main, which are the same in every stack.
+func withoutStartUp(stack []store.Frame) []store.Frame {
+	for i, frame := range slices.Backward(stack) {
+		if frame.Function == "main" || frame.Function == program.HarnessFunction {
+			return stack[:i+1]
+		}
+	}
+	return stack
 }
 
 // findingPlace is as in "parser.c:120 in parse", or "" for an error with no frame in the program.
@@ -230,18 +252,6 @@ func confirmationText(c *store.Confirmation) string {
 		outcome = "shows no error"
 	}
 	return fmt.Sprintf("%s %s: %s", c.Program, outcome, c.Detail)
-}
-
-// replayCommand returns the command that runs a saved input as its campaign did, or "" if the summary lacks it.
-func replayCommand(tool string, instance store.Instance, input string) string {
-	if len(instance.Command) == 0 {
-		return ""
-	}
-	words := []string{tool, "replay", "--input", filepath.Join(cmp.Or(instance.Dir, instance.Name), input)}
-	if instance.MemoryMB > 0 {
-		words = append(words, "-m", strconv.Itoa(instance.MemoryMB))
-	}
-	return Command(slices.Concat(words, []string{"--"}, instance.Command))
 }
 
 // stateText says whether an instance is running, or why it is not.

@@ -1,0 +1,44 @@
+package report
+
+import (
+	"slices"
+
+	"symfuzz/internal/store"
+	"symfuzz/internal/vm"
+)
+
+// kindInfo explains a kind of finding.
+type kindInfo struct {
+	meaning string
+	cwe     int     // 0 if no entry fits
+	score   float64 // code scanning's security-severity: from 7 it is "high", and from 4 "medium"
+}
+
+const corruptsMemory, endsProgram = 8.0, 5.5
+
+var kinds = map[vm.Kind]kindInfo{
+	vm.HeapBufferOverflow:  {"A read or write outside a heap object.", 119, corruptsMemory},
+	vm.HeapUseAfterFree:    {"A read or write of a heap object after it was freed.", 416, corruptsMemory},
+	vm.DoubleFree:          {"A heap object was freed twice.", 415, corruptsMemory},
+	vm.BadFree:             {"A pointer was freed that no allocation had returned.", 763, corruptsMemory},
+	vm.StackBufferOverflow: {"A write ran past the end of a buffer on the stack.", 121, corruptsMemory},
+	vm.StackOverflow:       {"The stack was exhausted.", 674, endsProgram},
+	vm.SEGV:                {"An access through a null or wild pointer.", 119, endsProgram},
+	vm.BUS:                 {"An access to mapped memory with nothing behind it.", 0, endsProgram},
+	vm.FPE:                 {"A division by zero, or one whose result does not fit.", 369, endsProgram},
+	vm.ILL:                 {"An illegal instruction, such as a compiler's trap.", 0, endsProgram},
+	vm.TRAP:                {"A breakpoint instruction.", 0, endsProgram},
+	vm.ABRT:                {"The program aborted, as on a failed assertion.", 617, endsProgram},
+}
+
+// event is a step in the story of a finding.
+type event struct {
+	Title string
+	Stack []store.Frame
+}
+
+// events returns the steps of a finding whose stacks are known, the latest first.
+func events(f store.FindingSummary) []event {
+	all := []event{{"The error", withoutStartUp(f.Stack)}, {"Freed here", withoutStartUp(f.Freed)}, {"Allocated here", withoutStartUp(f.Allocated)}}
+	return slices.DeleteFunc(all, func(e event) bool { return len(e.Stack) == 0 })
+}

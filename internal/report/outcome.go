@@ -1,0 +1,124 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"symfuzz/internal/store"
+)
+
+// outcome is what the instances of a campaign have achieved together: each target with the best
+// verdict that one of them has, and each finding once.
+type outcome struct {
+	instances []store.Instance
+	targets   []store.TargetSummary
+	judges    []store.Instance // by target, the instance that its verdict is from
+	findings  []ownedFinding   // those that expose a target first
+}
+
+// ownedFinding is a finding and the instance that saved it. Its Targets index those of the outcome.
+type ownedFinding struct {
+	store.FindingSummary
+	owner store.Instance
+}
+
+func combine(instances []store.Instance) outcome {
+	o := outcome{instances: instances}
+	targets, findings := matcher{}, matcher{}
+	for _, instance := range instances {
+		var indexes []int
+		for _, t := range instance.Targets {
+			i := targets.index(instance.Name, t.Spec)
+			if i == len(o.targets) {
+				o.targets, o.judges = append(o.targets, t), append(o.judges, instance)
+			} else if compareProgress(t, o.targets[i]) < 0 {
+				o.targets[i], o.judges[i] = t, instance
+			}
+			indexes = append(indexes, i)
+		}
+		for _, f := range instance.Findings {
+			exposed := f.Targets
+			f.Targets = nil
+			for _, t := range exposed {
+				if t >= 0 && t < len(indexes) {
+					f.Targets = append(f.Targets, indexes[t])
+				}
+			}
+			if i := findings.index(instance.Name, findingKey(f)); i == len(o.findings) {
+				o.findings = append(o.findings, ownedFinding{f, instance})
+			} else if o.findings[i].FoundBy == store.Import && f.FoundBy != store.Import {
+				o.findings[i] = ownedFinding{f, instance}
+			}
+		}
+	}
+	slices.SortStableFunc(o.findings, func(a, b ownedFinding) int { return min(len(b.Targets), 1) - min(len(a.Targets), 1) })
+	return o
+}
+
+// matcher numbers things so that two share a number if they have the same key and come from different instances.
+type matcher struct {
+	numbers map[string][]int  // by key
+	used    map[[2]string]int // by instance and key
+	next    int
+}
+
+func (m *matcher) index(instance, key string) int {
+	if m.numbers == nil {
+		m.numbers, m.used = map[string][]int{}, map[[2]string]int{}
+	}
+	nth := m.used[[2]string{instance, key}]
+	m.used[[2]string{instance, key}]++
+	if nth == len(m.numbers[key]) {
+		m.numbers[key] = append(m.numbers[key], m.next)
+		m.next++
+	}
+	return m.numbers[key][nth]
+}
+
+// findingKey is the same for findings that a single campaign would have grouped.
+func findingKey(f store.FindingSummary) string {
+	const depth = 3
+	parts := []string{fmt.Sprint(f.Targets), findingTitle(f)}
+	for _, frame := range programFrames(f.Stack) {
+		parts = append(parts, placeText(frame))
+	}
+	return strings.Join(parts[:min(len(parts), 2+depth)], "\n")
+}
+
+// compareProgress orders two accounts of a target, the one that got further first.
+func compareProgress(a, b store.TargetSummary) int {
+	orNever := func(value *float64) float64 { return *cmp.Or(value, new(math.Inf(1))) }
+	return cmp.Or(
+		slices.Index(verdicts, verdictOf(a))-slices.Index(verdicts, verdictOf(b)), sitesRun(b)-sitesRun(a),
+		cmp.Compare(orNever(a.Exposed), orNever(b.Exposed)), cmp.Compare(orNever(a.Distance), orNever(b.Distance)))
+}
+
+// inputPath is where an instance saved an input; on another machine, it is relative to the output folder there.
+func inputPath(instance store.Instance, input string) string {
+	return filepath.Join(cmp.Or(instance.Dir, instance.Name), input)
+}
+
+// replayCommand returns the command that runs a saved input as its campaign did, or "" if the summary lacks it.
+func replayCommand(tool string, instance store.Instance, input string) string {
+	if len(instance.Command) == 0 || input == "" {
+		return ""
+	}
+	words := []string{tool, "replay", "--input", inputPath(instance, input)}
+	if instance.MemoryMB > 0 {
+		words = append(words, "-m", strconv.Itoa(instance.MemoryMB))
+	}
+	return Command(slices.Concat(words, []string{"--"}, instance.Command))
+}
+
+// nearestInput names the saved input that got furthest toward a target, or is "".
+func nearestInput(t store.TargetSummary) string {
+	if t.Blocker != nil {
+		return t.Blocker.Input
+	}
+	return orEmpty(t.ReachedInput)
+}

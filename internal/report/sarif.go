@@ -1,0 +1,184 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/url"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+
+	"symfuzz/internal/store"
+	"symfuzz/internal/vm"
+)
+
+// sourceRoot is the name by which SARIF viewers know the top of the source tree.
+const sourceRoot = "%SRCROOT%"
+
+// SARIF writes a campaign as a SARIF 2.1.0 log. Each finding is a result. The verdicts are
+// notifications, since code scanning would raise an alert for a result of any kind.
+// Files under the folder root get relative addresses. tool is the name that runs SymFuzz.
+func SARIF(w io.Writer, instances []store.Instance, tool, root string) error {
+	o := combine(instances)
+	s := sarifWriter{root: root, run: sarif.NewRun()}
+	s.run.Tool = sarif.NewTool().WithDriver(sarif.NewToolComponent().WithName("SymFuzz"))
+	s.run.OriginalUriBaseIds = map[string]sarif.ArtifactLocation{
+		sourceRoot: *sarif.NewSimpleArtifactLocation(fileURI(strings.TrimSuffix(root, "/") + "/")),
+	}
+	for _, f := range o.findings {
+		s.addResult(f, o.targets, tool)
+	}
+	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
+	for _, t := range o.targets {
+		invocation.AddToolExecutionNotification(s.verdict(t))
+	}
+	s.run.AddInvocation(invocation)
+	if err := sarif.NewReport().AddRun(s.run).PrettyWrite(w); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w)
+	return err
+}
+
+type sarifWriter struct {
+	root string
+	run  *sarif.Run
+}
+
+func (s sarifWriter) addResult(f ownedFinding, targets []store.TargetSummary, tool string) {
+	lines := []string{findingTitle(f.FindingSummary), f.Error}
+	for _, i := range f.Targets {
+		lines = append(lines, "It exposes the target "+targets[i].Spec)
+	}
+	if text := inputText(f.Evidence); text != "" {
+		lines = append(lines, "Input: "+text)
+	}
+	if f.Native != nil {
+		lines = append(lines, confirmationText(f.Native))
+	}
+	lines = append(lines, replayCommand(tool, f.owner, f.Input))
+	result := sarif.NewRuleResult(f.Kind).WithRuleIndex(s.rule(f.Kind)).WithLevel(sarif.LevelError).WithMessage(message(lines...))
+
+	site, ok := siteOf(f.Stack)
+	if !ok && len(f.owner.Command) > 0 {
+		site.Module = path.Base(f.owner.Command[0]) // code scanning refuses a result that has no place
+	}
+	result.AddLocation(s.location(site))
+	result.PartialFingerprints = map[string]string{"symfuzzStack/v1": fingerprint(f.FindingSummary)}
+
+	flow := sarif.NewThreadFlow()
+	for _, event := range events(f.FindingSummary) {
+		stack := sarif.NewStack().WithMessage(message(event.Title))
+		for _, frame := range event.Stack {
+			stack.AddFrame(sarif.NewStackFrame().WithLocation(s.location(frame)))
+		}
+		result.AddStack(stack)
+		if at, ok := siteOf(event.Stack); ok {
+			flow.Locations = slices.Insert(flow.Locations, 0, sarif.NewThreadFlowLocation().WithLocation(s.location(at).WithMessage(message(event.Title))))
+		}
+	}
+	if len(flow.Locations) > 1 {
+		result.AddCodeFlow(sarif.NewCodeFlow().AddThreadFlow(flow))
+	}
+	s.run.Results = append(s.run.Results, result)
+}
+
+// rule returns the index of a kind's rule, which it adds on first use.
+func (s sarifWriter) rule(kind string) int {
+	driver := s.run.Tool.Driver
+	if i := slices.IndexFunc(driver.Rules, func(r *sarif.ReportingDescriptor) bool { return *r.ID == kind }); i >= 0 {
+		return i
+	}
+	info := cmp.Or(kinds[vm.Kind(kind)], kindInfo{meaning: "An error at run time.", score: endsProgram})
+	text := func(text string) *sarif.MultiformatMessageString { return sarif.NewMultiformatMessageString().WithText(text) }
+	rule := sarif.NewRule(kind).WithShortDescription(text(kind)).WithFullDescription(text(info.meaning)).
+		WithHelp(text(info.meaning + " SymFuzz saved an input that triggers it. The message ends in the command that replays it.")).
+		WithDefaultConfiguration(sarif.NewReportingConfiguration().WithLevel(sarif.LevelError)).
+		WithProperties(sarif.NewPropertyBag().AddTag("security").Add("precision", "very-high").
+			Add("security-severity", strconv.FormatFloat(info.score, 'f', 1, 64)))
+	if info.cwe != 0 {
+		rule.Properties.AddTag(fmt.Sprintf("external/cwe/cwe-%d", info.cwe))
+	}
+	driver.Rules = append(driver.Rules, rule)
+	return len(driver.Rules) - 1
+}
+
+func (s sarifWriter) verdict(t store.TargetSummary) *sarif.Notification {
+	lines := []string{t.Spec + ": " + verdictText(t)}
+	if t.Blocker != nil {
+		lines = append(lines, blockerText(t.Blocker))
+	}
+	if t.Exposed == nil {
+		lines = append(lines, caveat)
+	}
+	note := sarif.NewNotification().WithLevel(sarif.LevelNote).WithMessage(message(lines...)).
+		WithProperties(sarif.NewPropertyBag().Add("verdict", verdictOf(t)))
+	if len(t.Sites) > 0 {
+		note.AddLocation(s.location(t.Sites[len(t.Sites)-1].Place))
+	}
+	return note
+}
+
+// location places a frame in its source file, or else in its binary.
+func (s sarifWriter) location(f store.Frame) *sarif.Location {
+	location, place := sarif.NewLocation(), sarif.NewPhysicalLocation()
+	if f.Function != "" {
+		location.AddLogicalLocation(sarif.NewLogicalLocation().WithFullyQualifiedName(f.Function).WithKind("function"))
+	}
+	switch {
+	case f.File != "" && f.Line > 0:
+		// Debug information counts columns in bytes and SARIF in characters, so there is only the line.
+		place.ArtifactLocation, place.Region = s.artifact(f.File), sarif.NewRegion().WithStartLine(f.Line)
+	case f.Module != "":
+		place.ArtifactLocation = s.artifact(f.Module)
+		if addr, err := strconv.ParseInt(f.Address, 0, 64); err == nil && addr >= 0 {
+			place.Address = sarif.NewAddress().WithAbsoluteAddress(int(addr))
+		}
+	default:
+		return location
+	}
+	return location.WithPhysicalLocation(place)
+}
+
+func (s sarifWriter) artifact(file string) *sarif.ArtifactLocation {
+	if relative, err := filepath.Rel(s.root, file); err == nil && filepath.IsLocal(relative) {
+		file = relative
+	}
+	if filepath.IsAbs(file) {
+		return sarif.NewSimpleArtifactLocation(fileURI(file))
+	}
+	return sarif.NewSimpleArtifactLocation((&url.URL{Path: filepath.Clean(file)}).String()).WithURIBaseID(sourceRoot)
+}
+
+func fileURI(file string) string { return (&url.URL{Scheme: "file", Path: file}).String() }
+
+// fingerprint has no line numbers, so that a finding stays the same alert when code above it moves.
+func fingerprint(f store.FindingSummary) string {
+	const depth = 3
+	hash, frames := sha256.New(), programFrames(f.Stack)
+	fmt.Fprintln(hash, f.Kind)
+	for _, frame := range frames[:min(len(frames), depth)] {
+		fmt.Fprintln(hash, cmp.Or(frame.Function, where(frame)), sourceLine(frame))
+	}
+	return fmt.Sprintf("%.16x", hash.Sum(nil))
+}
+
+// literal keeps text from being read as SARIF's placeholders, {0}, or its links, [text](target).
+var literal = strings.NewReplacer("{", "{{", "}", "}}", "](", "] (")
+
+// message joins the lines that are not empty.
+func message(lines ...string) *sarif.Message {
+	var kept []string
+	for _, line := range lines {
+		if line != "" {
+			kept = append(kept, literal.Replace(Escape(line)))
+		}
+	}
+	return sarif.NewTextMessage(strings.Join(kept, "\n"))
+}
