@@ -24,7 +24,8 @@ func newReportCommand() *cobra.Command {
 		Use:   "report OUT [--html FILE] [--sarif FILE]",
 		Short: "Write a campaign's verdicts and findings as text, a web page or SARIF",
 		Long: `Write the verdicts and findings of the running or finished campaign in OUT. With no flag it
-prints text. It needs neither the program nor its source.
+prints text. It needs neither the program nor its source. OUT may also be the address
+of a cluster.
 
 The page is one file that loads nothing. In SARIF, source files under the working directory get
 relative paths, as code scanning expects, so run it at the top of your repository.

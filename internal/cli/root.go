@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,6 +48,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return exitTrouble
 }
 
+// The help lists the commands in the order in which they are added.
+func init() { cobra.EnableCommandSorting = false }
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "symfuzz",
@@ -54,15 +58,20 @@ func newRootCommand() *cobra.Command {
 		Long: `SymFuzz finds an input that triggers a suspected bug in an unmodified x86-64 Linux binary.
 It fuzzes toward the place you name, solves the conditions that mutation cannot pass,
 and checks memory accesses as the program runs. No rebuild and no harness are needed.`,
+		Example: `  symfuzz fuzz --target parser.c:120 -i seeds -- ./program @@         # aim at a line
+  symfuzz fuzz --targets asan.log -i seeds -- ./program @@            # reproduce a crash report
+  git diff HEAD~1 | symfuzz fuzz --targets - -V 300 -- ./program @@   # test a patch
+  symfuzz report symfuzz-out --html report.html                       # see what came of it`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newFuzzCommand(), newSolveCommand(), newAnalyzeCommand(), newReplayCommand(), newMinimizeCommand(), newStatusCommand())
+	root.AddCommand(newFuzzCommand(), newSolveCommand(), newAnalyzeCommand(), newReplayCommand(), newMinimizeCommand(), newStatusCommand(), newReportCommand())
 	for _, cmd := range root.Commands() {
-		cmd.Flags().SetInterspersed(false) // what follows PROGRAM is its own, even without `--`
+		cmd.Flags().SetInterspersed(!strings.Contains(cmd.Use, "PROGRAM")) // what follows PROGRAM is its own, even without `--`
+		completeFlags(cmd)
 	}
 	return root
 }

@@ -56,7 +56,3 @@ func needFolder(cmd *cobra.Command, args []string) error {
 	}
 	return nil
 }
-
-func completeFolder(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return nil, cobra.ShellCompDirectiveFilterDirs
-}

@@ -37,8 +37,9 @@ func (t *Triage) newTrial(input []byte, budget time.Duration) *trial {
 	}
 	e := &result.Errors[0]
 	tr := &trial{t.machine, budget, Signature(e), e.Write, Doubt(e), slices.Clone(result.Stages)}
+	at := TargetsAt(e, t.targets)
 	for i := range tr.stages {
-		if !t.targets[i].ExposedBy(e.Stack) {
+		if !slices.Contains(at, i) {
 			tr.stages[i] = 0 // the other targets that it passes on its way do not matter
 		}
 	}

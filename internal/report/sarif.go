@@ -96,7 +96,9 @@ func (s sarifWriter) rule(kind string) int {
 		return i
 	}
 	info := cmp.Or(kinds[vm.Kind(kind)], kindInfo{meaning: "An error at run time.", score: endsProgram})
-	text := func(text string) *sarif.MultiformatMessageString { return sarif.NewMultiformatMessageString().WithText(text) }
+	text := func(text string) *sarif.MultiformatMessageString {
+		return sarif.NewMultiformatMessageString().WithText(text)
+	}
 	rule := sarif.NewRule(kind).WithShortDescription(text(kind)).WithFullDescription(text(info.meaning)).
 		WithHelp(text(info.meaning + " SymFuzz saved an input that triggers it. The message ends in the command that replays it.")).
 		WithDefaultConfiguration(sarif.NewReportingConfiguration().WithLevel(sarif.LevelError)).
