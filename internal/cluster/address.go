@@ -46,6 +46,8 @@ func ParseAddress(text string) (Address, error) {
 	}
 	if u.Port() == "" {
 		a.host = net.JoinHostPort(u.Hostname(), strconv.Itoa(nats.DefaultPort))
+	} else if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 {
+		return Address{}, errors.New("the port in " + addressForm + " must be from 1 to 65535")
 	}
 	return a, nil
 }
@@ -60,10 +62,20 @@ func (a Address) server() string { return (&url.URL{Scheme: a.scheme, Host: a.ho
 // security returns the credentials and certificates to connect with. The variables are those of
 // the nats command, and credentials in the address take the place of theirs.
 func (a Address) security() (options []nats.Option, err error) {
+	for _, variable := range []string{"NATS_CREDS", "NATS_CA", "NATS_CERT", "NATS_KEY"} {
+		if path := os.Getenv(variable); path != "" {
+			// The error would quote the value, which may be the secret itself.
+			if _, err := os.Stat(path); err != nil {
+				return nil, fmt.Errorf("%s must name a file: %w", variable, errors.Unwrap(err))
+			}
+		}
+	}
 	user, password := os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD")
 	if a.user != nil {
 		user = a.user.Username()
-		password, _ = a.user.Password()
+		if given, ok := a.user.Password(); ok {
+			password = given
+		}
 	}
 	if password != "" {
 		options = append(options, nats.UserInfo(user, password))

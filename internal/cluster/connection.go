@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -72,16 +73,27 @@ func explainDial(address Address, err error) error {
 		return fmt.Errorf("%s refused the credentials; give them in the address, or in NATS_USER and NATS_PASSWORD, NATS_CREDS or NATS_NKEY", server)
 	case errors.Is(err, nats.ErrSecureConnWanted):
 		return fmt.Errorf("%s does not offer TLS, which tls://, NATS_CA and NATS_CERT ask for", server)
+	case isTLSAlert(err):
+		return fmt.Errorf("%s broke off TLS: %w; if it verifies clients, NATS_CERT and NATS_KEY name a certificate that it trusts", server, err)
 	case isNetworkError(err):
+		if errors.Is(err, nats.ErrNoServers) {
+			err = syscall.ECONNREFUSED // which the client words so
+		}
 		return fmt.Errorf("%w to %s: %w; `nats-server -js` starts a server", errUnreachable, server, err)
 	}
 	return fmt.Errorf("cannot connect to %s: %w", server, err)
 }
 
+// isTLSAlert reports whether the server objected during the handshake, or hung up right after it.
+func isTLSAlert(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error" || errors.Is(err, nats.ErrTLS)
+}
+
 // isNetworkError tells a server that is away from one that objects.
 func isNetworkError(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op != "remote error" || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
+	_, ok := errors.AsType[*net.OpError](err)
+	return ok || errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }
 
 // explain adds the remedy to the error of a request.

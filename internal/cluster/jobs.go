@@ -23,6 +23,8 @@ const (
 	leaseTime, renewalPeriod = 6 * time.Second, 2 * time.Second
 	// maxAttempts keeps a job that kills its solver from going round for ever.
 	maxAttempts = 10
+	// maxSolvers is how many may wait for a job at once. The server's default is 512.
+	maxSolvers = 1 << 16
 )
 
 // leases holds the jobs that a worker has taken, and not yet reported as done.
@@ -39,7 +41,8 @@ func (s *session) serveJobs(ctx context.Context) error {
 	consumer, err := s.streams[jobsChannel].Consumer(ctx, solversConsumer)
 	if errors.Is(err, jetstream.ErrConsumerNotFound) {
 		consumer, err = s.streams[jobsChannel].CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: solversConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: leaseTime, MaxDeliver: maxAttempts, MaxAckPending: -1,
+			Durable: solversConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: leaseTime, MaxDeliver: maxAttempts,
+			MaxAckPending: -1, MaxWaiting: maxSolvers,
 		})
 	}
 	if err != nil {
