@@ -34,7 +34,7 @@ type export struct {
 // Build analyzes a program and its libraries. It leaves out the runtime libraries, except for those in also.
 func Build(prog *program.Program, also ...*program.Module) (*Graph, error) {
 	b := &builder{
-		Graph:    &Graph{Start: NoBlock, Main: NoBlock},
+		Graph:    &Graph{Start: NoBlock, Main: NoBlock, imports: map[BlockID]string{}},
 		exports:  map[string]export{},
 		virtuals: map[uint64][]BlockID{},
 		resolved: map[unitDestination]callee{},

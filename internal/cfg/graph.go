@@ -94,6 +94,7 @@ type Graph struct {
 
 	spans        []span // parallel to Modules
 	jumps, calls relation
+	imports      map[BlockID]string // the runtime function that a block calls
 
 	learning sync.Mutex
 	learned  atomic.Pointer[learnedEdges] // replaced, never changed, so that readers need no lock
@@ -164,6 +165,18 @@ func (g *Graph) Predecessors(b BlockID) []BlockID {
 // Callees returns the blocks that a call or tail call is known to enter. They are nearly always entries of functions.
 func (g *Graph) Callees(b BlockID) []BlockID {
 	return withLearned(g.calls.forward.of(b), g.learned.Load().callees[b])
+}
+
+// CalleeName returns the symbol of the function that a block is sure to call, in the graph or outside it, or "".
+// Where an IFUNC chooses among versions of a function, it names one of them.
+func (g *Graph) CalleeName(b BlockID) string {
+	if name, ok := g.imports[b]; ok {
+		return name
+	}
+	if callees := g.calls.forward.of(b); len(callees) > 0 && !g.Blocks[b].Is(Open) {
+		return g.FunctionOf(callees[0]).Symbol
+	}
+	return ""
 }
 
 // Callers is the reverse of Callees.

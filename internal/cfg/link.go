@@ -146,6 +146,7 @@ func (l *linker) enter(p *part, id BlockID, c callee) behaviour {
 	block := &l.Blocks[id]
 	does := behaviourOf(c.runtime)
 	if c.runtime != "" {
+		l.imports[id] = c.runtime
 		l.leaves[id] = l.leaves[id] || does&neverReturns == 0
 	} else if len(c.blocks) == 1 && !c.open {
 		// The runtime may be linked in. Its code tells the rest, and the name may be the program's own.

@@ -9,6 +9,7 @@ import (
 	"symfuzz/internal/cfg"
 	"symfuzz/internal/guide"
 	"symfuzz/internal/program"
+	"symfuzz/internal/rank"
 	"symfuzz/internal/report"
 	"symfuzz/internal/target"
 )
@@ -22,8 +23,11 @@ func newAnalyzeCommand() *cobra.Command {
 	var flags analyzeFlags
 	cmd := &cobra.Command{
 		Use:   "analyze [TARGETS] [--json | --dot] -- PROGRAM",
-		Short: "Show the targets' sites, call paths and distances, without running the program",
-		Example: `  symfuzz analyze --target parser.c:120 -- ./program
+		Short: "Show the targets' sites, call paths and distances, or rank suspicious sites",
+		Long: `Show where each target lies, the shortest call path to it and the distances, without running the program.
+With no target, list the suspicious sites that a campaign would aim at, with the reasons.`,
+		Example: `  symfuzz analyze -- ./program
+  symfuzz analyze --target parser.c:120 -- ./program
   symfuzz analyze --targets sites.txt --ordered --json -- ./program
   symfuzz analyze --target 'libpng16.so!png_read_row' --dot -- ./viewer | dot -Tsvg > calls.svg`,
 		DisableFlagsInUseLine: true,
@@ -53,6 +57,9 @@ func (f *analyzeFlags) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	analysis := report.Analyze(prog, targets, guide.New(graph, targets))
+	if len(targets) == 0 {
+		analysis.AddRanking(rank.Rank(graph))
+	}
 	switch out := cmd.OutOrStdout(); {
 	case f.json:
 		return analysis.WriteJSON(out)

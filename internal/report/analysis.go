@@ -17,10 +17,11 @@ import (
 
 // Analysis is what static analysis says of a program and its targets.
 type Analysis struct {
-	Format  int              `json:"format"`
-	Program string           `json:"program"`
-	Modules []moduleSummary  `json:"modules"`
-	Targets []targetAnalysis `json:"targets"`
+	Format   int              `json:"format"`
+	Program  string           `json:"program"`
+	Modules  []moduleSummary  `json:"modules"`
+	Targets  []targetAnalysis `json:"targets"`
+	Suspects *suspectList     `json:"suspects,omitempty"` // when there is no target
 
 	graph *cfg.Graph
 }

@@ -21,7 +21,8 @@ func (a *Analysis) WriteText(w io.Writer) error {
 	for i := range a.Targets {
 		a.Targets[i].writeText(table)
 	}
-	if len(a.Targets) == 0 {
+	if a.Suspects != nil {
+		a.Suspects.writeText(table)
 		fmt.Fprintln(table, "\nName a site with --target to see its call path and distances.")
 	}
 	if err := table.Flush(); err != nil {

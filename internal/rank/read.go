@@ -1,0 +1,404 @@
+package rank
+
+import (
+	"math"
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"symfuzz/internal/cfg"
+	"symfuzz/internal/program"
+	"symfuzz/internal/x86"
+)
+
+// notes is what reading one function brings.
+type notes struct {
+	module *program.Module
+	sites  []Site
+	// role is what the function does with its own arguments, if it only passes them on.
+	role     role
+	releases []release
+	uses     []use
+	copies   []pointerCopy
+	// written has the global variables that it assigns.
+	written []field
+}
+
+// reader interprets one function at a time, over values that keep only what the rules ask about.
+type reader struct {
+	*library
+
+	order  []cfg.BlockID       // reverse postorder
+	place  map[cfg.BlockID]int // in order
+	insts  []x86.Inst
+	starts []int   // parallel to order, with one more: where each block's instructions start
+	ends   []state // parallel to order: the state after each block
+
+	state
+	notes
+	block   cfg.BlockID
+	inst    *x86.Inst
+	element name   // the last address with a variable index
+	counted []name // the counters of loops that have a constant bound
+}
+
+// argumentRegisters is the System V order.
+var argumentRegisters = [...]x86.GPR{x86.RDI, x86.RSI, x86.RDX, x86.RCX, x86.R8, x86.R9}
+
+// entryName names what a register holds as the function starts.
+func entryName(reg x86.GPR) name { return nameOf(uint64(reg), 'e') }
+
+// read makes one pass over a function's blocks, and a second if it has loops, to see what changes in them.
+func (r *reader) read(id cfg.FuncID) notes {
+	f := &r.graph.Functions[id]
+	r.module = f.Module
+	loops := r.layOut(f.Entry)
+	r.pass(false)
+	if loops {
+		r.pass(true)
+	}
+	r.sites = slices.DeleteFunc(r.sites, func(s Site) bool { return s.counter != 0 && slices.Contains(r.counted, s.counter) })
+	return r.notes
+}
+
+// layOut orders and decodes the blocks, and reports whether there is a loop.
+func (r *reader) layOut(entry cfg.BlockID) (loops bool) {
+	const visiting, done = -1, -2
+	r.order, r.place = r.order[:0], map[cfg.BlockID]int{}
+	var visit func(b cfg.BlockID)
+	visit = func(b cfg.BlockID) {
+		r.place[b] = visiting
+		for _, next := range r.graph.Successors(b) {
+			if mark, seen := r.place[next]; !seen {
+				visit(next)
+			} else if mark == visiting {
+				loops = true
+			}
+		}
+		r.place[b], r.order = done, append(r.order, b)
+	}
+	visit(entry)
+	slices.Reverse(r.order)
+
+	r.insts, r.starts = r.insts[:0], append(r.starts[:0], 0)
+	for i, b := range r.order {
+		r.place[b] = i
+		block := &r.graph.Blocks[b]
+		code := r.module.Bytes(block.Start)
+		for at := block.Start; at < block.End(); {
+			inst, err := x86.Decode(code[at-block.Start:], at)
+			if err != nil {
+				break
+			}
+			r.insts, at = append(r.insts, inst), inst.Next()
+		}
+		r.starts = append(r.starts, len(r.insts))
+	}
+	if missing := len(r.order) - len(r.ends); missing > 0 {
+		r.ends = append(r.ends, make([]state, missing)...)
+	}
+	return loops
+}
+
+func (r *reader) pass(withLoops bool) {
+	r.notes, r.counted = notes{module: r.module}, r.counted[:0]
+	for i, b := range r.order {
+		r.enter(i, withLoops)
+		r.block = b
+		for j := r.starts[i]; j < r.starts[i+1]; j++ {
+			r.inst = &r.insts[j]
+			r.step()
+		}
+		if block := &r.graph.Blocks[b]; r.starts[i] < r.starts[i+1] {
+			r.leave(block)
+		}
+		r.ends[i].copyFrom(&r.state)
+	}
+}
+
+// leave follows the call, tail call or return that ends a block.
+func (r *reader) leave(block *cfg.Block) {
+	switch {
+	case block.Is(cfg.Call):
+		r.call()
+	case block.Is(cfg.TailCall) && len(r.graph.Successors(r.block)) > 0:
+		var staying state
+		staying.copyFrom(&r.state)
+		r.call()
+		r.exit()
+		r.state = staying
+	case block.Is(cfg.TailCall):
+		r.call()
+		r.exit()
+	case block.Is(cfg.Exits):
+		r.exit()
+	}
+}
+
+// enter sets the state to that at the start of the ith block.
+func (r *reader) enter(i int, withLoops bool) {
+	b, started := r.order[i], i == 0
+	if started {
+		r.state.copyFrom(&state{})
+		for reg := range r.regs {
+			r.regs[reg] = unknown(entryName(x86.GPR(reg)), 0, math.MaxUint64)
+		}
+		for n, reg := range argumentRegisters {
+			r.regs[reg].argument = uint8(n + 1)
+		}
+		r.regs[x86.RSP] = pointerTo(inFrame, frameName, 0)
+	}
+	for _, backward := range []bool{false, true} {
+		for _, before := range r.graph.Predecessors(b) {
+			j, known := r.place[before]
+			switch {
+			case !known || backward != (j >= i) || backward && !withLoops:
+			case started:
+				r.join(&r.ends[j], r.graph.Blocks[b].Start, backward)
+			default:
+				r.state.copyFrom(&r.ends[j])
+				started = true
+			}
+		}
+	}
+}
+
+// fresh returns a number that nothing is known of, named after the current instruction.
+func (r *reader) fresh(variant x86.GPR, t traits) value {
+	return unknown(nameOf(r.inst.Addr, uint64(variant)), t, math.MaxUint64)
+}
+
+// number tells addresses from other constants, which only a module at a fixed address mixes up.
+func (r *reader) number(n int64) value {
+	if r.module.Fixed && r.inImage(r.module, uint64(n)) {
+		return pointerTo(inImage, imageName, n)
+	}
+	return constant(n)
+}
+
+func (r *reader) register(reg x86asm.Reg) value {
+	gpr, offset, size, ok := x86.Locate(reg)
+	switch {
+	case !ok:
+		return r.fresh(0, 0)
+	case offset > 0:
+		return derive('h', r.regs[gpr], value{}, integer, maxOf(1))
+	}
+	return r.regs[gpr].cut(size)
+}
+
+func (r *reader) addressOf(m x86asm.Mem) value {
+	switch {
+	case m.Base == x86asm.RIP:
+		return pointerTo(inImage, imageName, int64(r.inst.Next())+m.Disp)
+	case m.Segment != 0:
+		return pointerTo(elsewhere, nameOf(uint64(m.Segment)), m.Disp)
+	}
+	v := constant(0)
+	if m.Base != 0 {
+		v = r.register(m.Base)
+	}
+	if m.Index != 0 && m.Index == m.Base {
+		v = v.times(constant(int64(m.Scale) + 1))
+	} else if m.Index != 0 {
+		v = v.plus(r.register(m.Index).times(constant(int64(m.Scale))))
+	}
+	return v.plus(r.number(m.Disp))
+}
+
+// fieldAt says which field an address is, if it is not the function's own.
+func fieldAt(at value) (field, bool) {
+	return field{at.region == inImage, at.offset}, at.region != inFrame
+}
+
+func (r *reader) load(at value, size int) value {
+	if i := r.cellAt(at.address()); i >= 0 {
+		return r.cells[i].value.cut(size)
+	}
+	v := unknown(nameOf(uint64(at.name), uint64(at.offset), 'm'), 0, math.MaxUint64)
+	if at.name != frameName {
+		v.traits |= loaded
+	}
+	if size <= 2 {
+		v.traits |= fromBytes
+	}
+	v.from = at.address()
+	v.home, v.hasHome = fieldAt(at)
+	return v.cut(size)
+}
+
+func (r *reader) operand(n int) value {
+	switch arg := r.inst.Args[n].(type) {
+	case x86asm.Imm:
+		return r.number(int64(arg))
+	case x86asm.Reg:
+		return r.register(arg)
+	case x86asm.Mem:
+		return r.load(r.addressOf(arg), r.inst.MemBytes)
+	}
+	return r.fresh(0, 0)
+}
+
+// assign writes the first operand.
+func (r *reader) assign(v value) {
+	switch arg := r.inst.Args[0].(type) {
+	case x86asm.Reg:
+		if gpr, _, size, ok := x86.Locate(arg); ok {
+			r.regs[gpr] = v.cut(size)
+		}
+	case x86asm.Mem:
+		at := r.addressOf(arg)
+		r.noteStore(at, v)
+		r.store(at.address(), v.cut(r.inst.MemBytes))
+	}
+}
+
+// compute assigns the result of arithmetic.
+func (r *reader) compute(v value) {
+	const narrowSize = 4
+	if r.inst.Size(0) <= narrowSize && v.limit > maxOf(narrowSize) {
+		v.traits |= narrowed
+	}
+	r.assign(v)
+}
+
+func (r *reader) moveStack(by int64) { r.regs[x86.RSP] = r.regs[x86.RSP].plusConstant(by) }
+
+func (r *reader) step() {
+	inst := r.inst
+	if m, ok := inst.Memory(); ok && inst.Access() != x86.NoAccess {
+		r.access(m)
+	}
+	switch inst.Op {
+	case x86asm.NOP, x86asm.CALL, x86asm.JMP, x86asm.RET:
+	case x86asm.MOV, x86asm.MOVZX:
+		r.assign(r.operand(1))
+	case x86asm.MOVSX, x86asm.MOVSXD:
+		r.assign(extended(r.operand(1), inst.Size(1)))
+	case x86asm.CDQE:
+		r.regs[x86.RAX] = extended(r.register(x86asm.EAX), 4)
+	case x86asm.PUSH:
+		r.moveStack(-pointerSize)
+	case x86asm.POP:
+		r.moveStack(pointerSize)
+		r.assign(r.fresh(0, 0))
+	case x86asm.CMP, x86asm.TEST:
+		r.compare(r.operand(0), r.operand(1))
+	case x86asm.DIV, x86asm.IDIV:
+		r.divide()
+	default:
+		if !r.arithmetic() {
+			r.other()
+		}
+	}
+}
+
+func extended(v value, size int) value {
+	if !v.constant() && v.limit > maxOf(size)/2 {
+		v.traits |= signed
+	}
+	return v
+}
+
+// arithmetic follows the instructions that compute sizes and addresses, and reports whether this is one.
+func (r *reader) arithmetic() bool {
+	inst := r.inst
+	switch inst.Op {
+	case x86asm.LEA:
+		m, _ := inst.Memory()
+		r.compute(r.addressOf(m))
+	case x86asm.ADD:
+		if inst.Args[0] == inst.Args[1] {
+			r.compute(r.operand(0).times(constant(2)))
+		} else {
+			r.compute(r.operand(0).plus(r.operand(1)))
+		}
+	case x86asm.INC:
+		r.compute(r.operand(0).plusConstant(1))
+	case x86asm.DEC:
+		r.compute(r.operand(0).plusConstant(-1))
+	case x86asm.IMUL:
+		if inst.Args[1] == nil {
+			return false
+		}
+		if inst.Args[2] != nil {
+			r.compute(r.operand(1).times(r.operand(2)))
+		} else {
+			r.compute(r.operand(0).times(r.operand(1)))
+		}
+	case x86asm.BSWAP, x86asm.ROL, x86asm.ROR, x86asm.MOVBE:
+		source := 0
+		if inst.Op == x86asm.MOVBE {
+			source = 1
+		}
+		r.assign(derive('b', r.operand(source), value{}, fromBytes|integer, math.MaxUint64))
+	case x86asm.SUB, x86asm.XOR, x86asm.OR, x86asm.AND, x86asm.SHL, x86asm.SHR, x86asm.SAR:
+		r.compute(binary(inst.Op, r.operand(0), r.operand(1)))
+	default:
+		return false
+	}
+	return true
+}
+
+func binary(op x86asm.Op, a, b value) value {
+	const shiftMask = 63
+	limit, t := a.limit, integer
+	switch {
+	case (op == x86asm.SUB || op == x86asm.XOR) && a.address() == b.address():
+		return constant(0)
+	case op == x86asm.SUB && b.constant():
+		return a.plusConstant(-b.offset)
+	case op == x86asm.AND && a.region != nowhere && b.constant() && b.offset < 0:
+		return a // aligning a pointer
+	case op == x86asm.SHL && b.constant():
+		return a.times(constant(1 << (b.offset & shiftMask)))
+	case op == x86asm.SHL:
+		limit, t = math.MaxUint64, t|multiplied
+	case op == x86asm.SUB && a.region > elsewhere && b.region == nowhere:
+		return a.plus(derive('-', b, value{}, subtracted|integer, math.MaxUint64))
+	case op == x86asm.SUB:
+		t |= subtracted
+	case op == x86asm.AND:
+		limit = min(a.limit, b.limit)
+	case op == x86asm.XOR || op == x86asm.OR:
+		limit = max(a.limit, b.limit) | min(a.limit, b.limit)
+		// Bytes that are shifted together make a number, and no product.
+		a.traits, b.traits = a.traits&^(multiplied|narrowed), b.traits&^(multiplied|narrowed)
+	case b.constant():
+		limit >>= b.offset & shiftMask
+	}
+	return derive(uint64(op), a, b, t, limit)
+}
+
+// other forgets what any other instruction writes.
+func (r *reader) other() {
+	inst := r.inst
+	if _, conditional := inst.Cond(); conditional && inst.Flow() == x86.FlowNext {
+		if inst.Args[1] == nil {
+			r.assign(unknown(nameOf(inst.Addr), integer, 1))
+			return
+		}
+		v := either(r.operand(0), r.operand(1), nameOf(inst.Addr))
+		v.traits |= clamped
+		r.assign(v)
+		return
+	}
+	changed := inst.ChangedRegisters()
+	if _, ok := inst.StringSize(); ok {
+		r.repeat()
+		changed = 1<<x86.RCX | 1<<x86.RSI | 1<<x86.RDI
+	}
+	if inst.Access()&x86.Write != 0 {
+		m, _ := inst.Memory()
+		// A vector store may clear several pointers at once.
+		for at, n := r.addressOf(m), 0; n < min(inst.MemBytes, 4*pointerSize); n += pointerSize {
+			r.noteStore(at.plusConstant(int64(n)), value{})
+			r.store(at.plusConstant(int64(n)).address(), unknown(nameOf(inst.Addr, uint64(n)), 0, math.MaxUint64))
+		}
+	}
+	for reg := range x86.R15 + 1 {
+		if changed.Has(reg) && reg != x86.RSP {
+			r.regs[reg] = r.fresh(reg, 0)
+		}
+	}
+}
