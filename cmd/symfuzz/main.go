@@ -1,3 +1,5 @@
+//go:build linux && amd64
+
 // Command symfuzz finds inputs that trigger suspected bugs in unmodified x86-64 Linux binaries.
 package main
 
@@ -7,6 +9,4 @@ import (
 	"symfuzz/internal/cli"
 )
 
-func main() {
-	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
-}
+func main() { os.Exit(cli.Run()) }

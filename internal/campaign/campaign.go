@@ -17,6 +17,7 @@ import (
 	"symfuzz/internal/guide"
 	"symfuzz/internal/program"
 	"symfuzz/internal/store"
+	"symfuzz/internal/supervisor"
 	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
 )
@@ -51,6 +52,7 @@ type Config struct {
 	Listener   Listener
 	Confirm    string // a build of the program on which findings are run natively, or ""
 	Peers      []Peer
+	Engine     *supervisor.Engine // nil if the process has no supervisor
 
 	Method   Method
 	Schedule fuzz.Schedule
@@ -77,17 +79,18 @@ const exactPatience = 10
 
 type campaign struct {
 	Config
-	guide   *guide.Guide // nil without targets
-	corpus  *fuzz.Corpus
-	workers []*worker
-	triage  *finding.Triage
-	crashes *crashDesk
-	solver  *solver // nil when the method has none
-	board   *board
-	survey  *survey
-	sources sourceFiles
-	imports chan importBatch
-	stop    context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
+	guide     *guide.Guide // nil without targets
+	corpus    *fuzz.Corpus
+	workers   []*worker
+	triage    *finding.Triage
+	crashes   *crashDesk
+	solver    *solver // nil when the method has none
+	board     *board
+	survey    *survey
+	sources   sourceFiles
+	recorders recorders
+	imports   chan importBatch
+	stop      context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 }
 
 // Run carries out a campaign until it has done its job, its time is up, or ctx is cancelled.
@@ -114,8 +117,8 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	if err := c.workers[0].loadCorpus(ctx); err != nil {
 		stop(err)
 	}
-	for _, w := range c.workers {
-		background.Go(func() { w.run(ctx) })
+	for i, w := range c.workers {
+		background.Go(func() { c.recorders.guard(i, func() { w.run(ctx) }) })
 	}
 	background.Wait()
 	return c.finish(context.Cause(ctx))
@@ -144,18 +147,21 @@ func (c *campaign) fail(err error) {
 }
 
 // setUp starts the machines and analyzes the program, as much of it as possible at the same time.
-func (c *campaign) setUp(ctx context.Context) error {
+func (c *campaign) setUp(ctx context.Context) (err error) {
+	if c.recorders, err = newRecorders(c.Engine, c.Workers); err != nil {
+		return fmt.Errorf("cannot share memory with the supervisor: %w", err)
+	}
 	fast := c.machineConfig(c.Command)
 	fast.Mode, fast.Edges, fast.Cancel = vm.Fast, new(vm.EdgeTable), ctx.Done()
 	machines := make([]*vm.Machine, c.Workers)
 	tasks := []func() error{c.analyze}
 	for i := range machines {
 		tasks = append(tasks, func() (err error) {
-			machines[i], err = vm.New(fast)
+			machines[i], err = vm.New(c.recorders.onWorker(i, fast))
 			return err
 		})
 	}
-	err := together(tasks...)
+	err = together(tasks...)
 
 	c.survey = newSurvey(c.guide, c.Targets)
 	c.corpus = fuzz.NewCorpus(fuzz.Config{
@@ -179,7 +185,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 }
 
 func (c *campaign) startTriage() (err error) {
-	c.triage, err = finding.NewTriage(c.machineConfig(c.patientCommand()), c.Targets)
+	c.triage, err = finding.NewTriage(c.recorders.onTriage(c.machineConfig(c.patientCommand())), c.Targets)
 	return err
 }
 

@@ -79,8 +79,8 @@ func (w *worker) provenance(run fuzz.Run) store.Provenance {
 
 // save puts a run's input on a shelf, unless it comes from there.
 func (w *worker) save(shelf store.Shelf, run fuzz.Run) store.Item {
-	item := w.Store.Reserve(shelf, w.provenance(run))
-	if err := w.Store.Save(item, run.Input); err != nil {
+	item, err := w.Store.Add(shelf, w.provenance(run), run.Input)
+	if err != nil {
 		w.fail(err)
 	}
 	return item
@@ -131,6 +131,9 @@ func (w *worker) Hung(run fuzz.Run) {
 	}
 	if w.source.Origin == store.Seed {
 		w.board.note(fmt.Sprintf("the seed %s runs past the time limit, and is left out; -t raises the limit", w.source.SeedName))
+		if w.Store.Holds(store.Hangs, run.Input) { // from an earlier campaign
+			return
+		}
 	}
 	item := w.save(store.Hangs, run)
 	w.board.hung(item)

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 	"symfuzz/internal/campaign"
 	"symfuzz/internal/report"
 	"symfuzz/internal/store"
+	"symfuzz/internal/supervisor"
 )
 
 // campaignTimeout is AFL++'s default limit for one run.
@@ -26,12 +26,12 @@ const defaultName = "default"
 
 // campaignFlags are the flags that fuzz and solve share.
 type campaignFlags struct {
-	targets targetFlags
-	limits  limitFlags
-	cluster clusterFlag // only fuzz registers it
-	out     string
-	confirm string
-	seconds float64
+	targets   targetFlags
+	limits    limitFlags
+	cluster   clusterFlag // only fuzz registers it
+	out, name string      // only fuzz has a flag for name
+	confirm   string
+	seconds   float64
 }
 
 func (f *campaignFlags) register(cmd *cobra.Command) {
@@ -40,6 +40,8 @@ func (f *campaignFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Float64VarP(&f.seconds, "duration", "V", 0, "stop after `SECONDS` (default no limit)")
 	cmd.Flags().StringVar(&f.confirm, "confirm", "", "run each finding natively on `PROGRAM`, your sanitizer build, and record whether it agrees")
 	f.limits.register(cmd, campaignTimeout)
+	f.name = defaultName
+	f.supervise(cmd)
 }
 
 // configure turns the flags into a campaign's configuration. Nothing is written yet.
@@ -49,6 +51,9 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config cam
 		return config, errors.New("-V must be a number of seconds, or 0 for no limit")
 	}
 	config.Start, config.Duration = time.Now(), time.Duration(f.seconds*float64(time.Second))
+	if config.Engine = engineOf(cmd); config.Engine != nil {
+		keepTime(&config)
+	}
 	if f.confirm != "" {
 		if config.Confirm, err = exec.LookPath(f.confirm); err != nil {
 			return config, fmt.Errorf("--confirm: %w; name a build of the program, as in --confirm ./program-asan", err)
@@ -61,18 +66,36 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config cam
 	return config, err
 }
 
+// keepTime makes -V count from when the user started the campaign. The time that earlier engines
+// ran for is in the folder already, so a later one starts a clock of its own for what is left.
+func keepTime(config *campaign.Config) {
+	const least = 2 * time.Second // to load the findings, and report them
+	if config.Engine.Restarts == 0 {
+		config.Start = config.Start.Add(-time.Since(config.Engine.Start))
+	} else if config.Duration > 0 {
+		config.Duration = max(config.Duration-time.Since(config.Engine.Start), least)
+	}
+}
+
 // run carries out a campaign in OUT/name, and prints its summary.
-func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, name, opening string) (err error) {
-	if config.Store, err = store.Open(f.out, name); err != nil {
+func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, opening string) (err error) {
+	if config.Store, err = store.Open(f.out, f.name); err != nil {
 		return err
 	}
 	defer config.Store.Close()
 	if err := config.Store.WriteSetup(report.Command(withoutSecrets(os.Args))); err != nil {
 		return err
 	}
-	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer release()
-	context.AfterFunc(ctx, release) // a second Ctrl-C ends the process at once
+	ctx, release := signal.NotifyContext(context.Background(), supervisor.StopSignals()...)
+	if config.Engine == nil {
+		defer release() // an engine gets each Ctrl-C twice, and the second must not cut its ending short
+	}
+	if config.Engine != nil {
+		config.Store.SetOwner(config.Engine.Supervisor)
+	}
+	if config.Method != campaign.SolveOnly {
+		config.Peers = append(config.Peers, campaign.Siblings(config.Store))
+	}
 	if err := f.cluster.join(ctx, cmd, &config); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,7 @@ const maxWorkers = 512
 
 type fuzzOptions struct {
 	campaignFlags
-	seeds, name     string
+	seeds           string
 	schedule, until string
 	dictionaries    []string
 	seed            uint64
@@ -45,7 +46,7 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 	o.register(cmd)
 	o.cluster.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.seeds, "seeds", "i", "", "start from the file or folder `SEEDS`")
+	flags.StringVarP(&o.seeds, "seeds", "i", "", "start from the file or folder `SEEDS` (- only resumes)")
 	flags.StringArrayVarP(&o.dictionaries, "dictionary", "x", nil, "use the tokens of `DICT`, in AFL++'s or libFuzzer's format (repeatable)")
 	flags.Uint64VarP(&o.seed, "random-seed", "s", 0, "start the random choices from the number `SEED` (default a random one)")
 	flags.IntVarP(&o.workers, "jobs", "j", min(runtime.GOMAXPROCS(0), maxWorkers), "run `N` workers")
@@ -65,6 +66,10 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 		o.seed = uint64(rand.Uint32())
 	}
 	config.Seed, config.Workers, config.Until = o.seed, o.workers, campaign.Until(o.until)
+	if config.Engine != nil {
+		config.Seed += uint64(config.Engine.Restarts) // or the same inputs would lead to the same death
+		o.noSymbolic = o.noSymbolic || config.Engine.NoSolver
+	}
 	if o.noSymbolic {
 		config.Method = campaign.FuzzOnly
 	}
@@ -80,7 +85,7 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.loadFiles(cmd, &config); err != nil {
 		return err
 	}
-	return o.campaignFlags.run(cmd, config, o.name, fmt.Sprintf("Fuzzing %s with -j %d -s %d. Ctrl-C stops.", args[0], o.workers, o.seed))
+	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Fuzzing %s with -j %d -s %d. Ctrl-C stops.", args[0], o.workers, config.Seed))
 }
 
 func checkFuzzConfig(config campaign.Config) error {
@@ -107,6 +112,9 @@ func (o *fuzzOptions) loadFiles(cmd *cobra.Command, config *campaign.Config) (er
 		config.Dictionary = append(config.Dictionary, tokens...)
 	}
 	// AFL++ resumes with "-i -". A campaign resumes here in any case, so that only means no seeds.
+	if o.seeds == "-" && !store.Exists(o.out, o.name) {
+		return fmt.Errorf("-i - resumes a campaign, and %s holds none; check -o and --name, or name seeds with -i", filepath.Join(o.out, o.name))
+	}
 	if o.seeds != "" && o.seeds != "-" {
 		if config.Seeds, err = store.ReadSeeds(o.seeds, fuzz.MaxInputSize); err != nil {
 			return fmt.Errorf("-i: %w", err)

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -28,13 +29,17 @@ func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)
 
 // Main runs the command that args name, and returns the process's exit status.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return execute(context.Background(), args, stdin, stdout, stderr)
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	cmd, err := root.ExecuteC()
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return exitClean
 	}
@@ -62,6 +67,7 @@ and checks memory accesses as the program runs. No rebuild and no harness are ne
   symfuzz fuzz --targets asan.log -i seeds -- ./program @@            # reproduce a crash report
   git diff HEAD~1 | symfuzz fuzz --targets - -V 300 -- ./program @@   # test a patch
   symfuzz report symfuzz-out --html report.html                       # see what came of it`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

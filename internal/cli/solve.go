@@ -55,5 +55,5 @@ func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--input: %s holds no file", o.input)
 	}
 	config.Method, config.Schedule, config.Workers, config.Until = campaign.SolveOnly, fuzz.Auto, 1, campaign.UntilExposed
-	return o.campaignFlags.run(cmd, config, defaultName, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], o.input))
+	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], o.input))
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -53,9 +54,36 @@ type Item struct {
 func (s *Store) Reserve(shelf Shelf, from Provenance) Item {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	id := s.nextID[shelf]
+	item := s.next(shelf, from)
 	s.nextID[shelf]++
+	return item
+}
+
+func (s *Store) next(shelf Shelf, from Provenance) Item {
+	id := s.nextID[shelf]
 	return Item{ID: id, Name: filepath.Join(string(shelf), fileName(id, from)), Provenance: from}
+}
+
+// Add saves a shelf's next input. The inputs that it saves appear in the order of their ids and leave
+// no gap, however the process ends: at a gap, afl-fuzz would stop importing for good.
+func (s *Store) Add(shelf Shelf, from Provenance, input []byte) (Item, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	item := s.next(shelf, from)
+	err := s.Save(item, input)
+	if err == nil {
+		s.nextID[shelf]++
+	}
+	return item, err
+}
+
+// Holds reports whether a shelf has an input. It reads the shelf, so it is for small ones.
+func (s *Store) Holds(shelf Shelf, input []byte) bool {
+	items, _ := s.List(shelf) // a shelf that cannot be read holds nothing
+	return slices.ContainsFunc(items, func(item Item) bool {
+		saved, err := s.Load(item)
+		return err == nil && bytes.Equal(saved, input)
+	})
 }
 
 // Save writes an input to its place, or replaces the one there. A crash is synced to the disk.
@@ -70,8 +98,10 @@ func (s *Store) Load(item Item) ([]byte, error) { return os.ReadFile(s.Path(item
 func (s *Store) Path(item Item) string { return filepath.Join(s.dir, item.Name) }
 
 // List returns the inputs on a shelf, in the order of their ids.
-func (s *Store) List(shelf Shelf) ([]Item, error) {
-	files, err := os.ReadDir(filepath.Join(s.dir, string(shelf)))
+func (s *Store) List(shelf Shelf) ([]Item, error) { return list(s.dir, shelf) }
+
+func list(dir string, shelf Shelf) ([]Item, error) {
+	files, err := os.ReadDir(filepath.Join(dir, string(shelf)))
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +111,7 @@ func (s *Store) List(shelf Shelf) ([]Item, error) {
 			items = append(items, Item{ID: id, Name: filepath.Join(string(shelf), file.Name()), Provenance: from})
 		}
 	}
-	slices.SortFunc(items, func(a, b Item) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortStableFunc(items, func(a, b Item) int { return cmp.Compare(a.ID, b.ID) })
 	return items, nil
 }
 

@@ -25,15 +25,20 @@ type Stats struct {
 	LastFind, LastCrash, LastHang time.Duration // zero when there was none
 }
 
+const plotFile = "plot_data"
+
 const plotHeader = "# relative_time, cycles_done, cur_item, corpus_count, pending_total, pending_favs, map_size, " +
 	"saved_crashes, saved_hangs, max_depth, execs_per_sec, total_execs, edges_found\n"
 
 // WriteStats replaces fuzzer_stats and adds a line to plot_data.
 func (s *Store) WriteStats(stats Stats) error {
-	if err := s.write("fuzzer_stats", stats.fuzzerStats(time.Now()), false); err != nil {
+	if stats.Corpus == 0 || stats.Execs == 0 {
+		return nil // afl-whatsup divides by both
+	}
+	if err := s.write("fuzzer_stats", stats.fuzzerStats(time.Now(), s.owner), false); err != nil {
 		return err
 	}
-	path := filepath.Join(s.dir, "plot_data")
+	path := filepath.Join(s.dir, plotFile)
 	line := fmt.Sprintf("%d, %d, %d, %d, %d, %d, %.2f%%, %d, %d, %d, %.2f, %d, %d\n",
 		int(stats.Elapsed.Seconds()), stats.Cycles, stats.Current, stats.Corpus, stats.Pending, stats.PendingFavoured,
 		stats.coverage(), stats.Crashes, stats.Hangs, stats.MaxDepth, stats.Speed, stats.Execs, stats.Edges)
@@ -46,10 +51,23 @@ func (s *Store) WriteStats(stats Stats) error {
 	return nil
 }
 
+// mendPlot drops the half line that a full disk can leave in plot_data, the one file that is appended to.
+func (s *Store) mendPlot() error {
+	path := filepath.Join(s.dir, plotFile)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	text, err := os.ReadFile(path)
+	if whole := bytes.LastIndexByte(text, '\n') + 1; err == nil && whole < len(text) {
+		err = os.Truncate(path, int64(whole))
+	}
+	return err
+}
+
 func (s Stats) coverage() float64 { return 100 * float64(s.Edges) / float64(max(s.TotalEdges, 1)) }
 
 // fuzzerStats holds only numbers and harmless words, because afl-whatsup runs the file as shell code.
-func (s Stats) fuzzerStats(now time.Time) []byte {
+func (s Stats) fuzzerStats(now time.Time, pid int) []byte {
 	start := now.Add(-s.Elapsed)
 	unixTime := func(since time.Duration) int64 {
 		if since == 0 {
@@ -65,7 +83,7 @@ func (s Stats) fuzzerStats(now time.Time) []byte {
 	number("start_time", start.Unix())
 	number("last_update", now.Unix())
 	count("run_time", int(s.Elapsed.Seconds()))
-	count("fuzzer_pid", os.Getpid())
+	count("fuzzer_pid", pid)
 	count("cycles_done", s.Cycles)
 	number("execs_done", int64(s.Execs))
 	word("execs_per_sec", fmt.Sprintf("%.2f", float64(s.Execs)/max(s.Elapsed, time.Millisecond).Seconds()))

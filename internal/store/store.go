@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +23,7 @@ type Store struct {
 	dir      string
 	lock     *os.File
 	previous Summary
+	owner    int // the process that stands for the campaign
 
 	mu     sync.Mutex
 	nextID map[Shelf]int
@@ -29,6 +31,9 @@ type Store struct {
 
 // temporaryPrefix starts the name of a file that is still being written.
 const temporaryPrefix = ".partial-"
+
+// lockPatience outlasts a look by `symfuzz status`, and the exit of a campaign that has just been killed.
+const lockPatience = 1500 * time.Millisecond
 
 // validName is AFL++'s rule for instance names.
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
@@ -38,7 +43,7 @@ func Open(out, name string) (*Store, error) {
 	if !validName.MatchString(name) {
 		return nil, fmt.Errorf("the name %q may hold only letters, digits, - and _", name)
 	}
-	s := &Store{dir: filepath.Join(out, name), nextID: map[Shelf]int{}}
+	s := &Store{dir: filepath.Join(out, name), owner: os.Getpid(), nextID: map[Shelf]int{}}
 	if err := os.MkdirAll(s.dir, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot create the output folder: %w; choose another with -o", err)
 	}
@@ -52,17 +57,28 @@ func Open(out, name string) (*Store, error) {
 	return s, nil
 }
 
+// Exists reports whether out/name holds a campaign.
+func Exists(out, name string) bool {
+	_, err := os.Stat(filepath.Join(out, name, summaryFile))
+	return err == nil
+}
+
 // takeLock locks the folder itself, as afl-fuzz does, so the two keep out of each other's way too.
 func (s *Store) takeLock() (err error) {
 	if s.lock, err = os.Open(s.dir); err != nil {
 		return err
 	}
-	if err = unix.Flock(int(s.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		return nil
+	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+		if err = unix.Flock(int(s.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+			return nil
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) || time.Since(start) > lockPatience {
+			break
+		}
 	}
 	s.lock.Close()
 	if errors.Is(err, unix.EWOULDBLOCK) {
-		return fmt.Errorf("another fuzzer is using %s; stop it, or choose another folder with -o", s.dir)
+		return fmt.Errorf("another fuzzer is using %s; stop it, or work beside it with another --name", s.dir)
 	}
 	return fmt.Errorf("cannot lock %s: %w; choose a folder on a local disk with -o", s.dir, err)
 }
@@ -83,7 +99,7 @@ func (s *Store) prepare() error {
 			s.nextID[shelf] = items[len(items)-1].ID + 1
 		}
 	}
-	return nil
+	return s.mendPlot()
 }
 
 // claim makes sure that the folder is empty or a campaign's, and marks it as a campaign's.
@@ -114,6 +130,10 @@ func (s *Store) claim() error {
 
 // Close releases the folder.
 func (s *Store) Close() { s.lock.Close() }
+
+// SetOwner names the process to signal in order to stop the campaign, if that is not this one.
+// It must be called before the store is shared.
+func (s *Store) SetOwner(pid int) { s.owner = pid }
 
 // Dir returns the folder's path.
 func (s *Store) Dir() string { return s.dir }
@@ -165,6 +185,9 @@ func syncFolder(path string) error {
 func writeError(path string, err error) error {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		err = errno
+	}
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		return fmt.Errorf("cannot write %s: %w; the disk is full: make room, and the same command resumes the campaign", path, err)
 	}
 	return fmt.Errorf("cannot write %s: %w; once that is fixed, the same command resumes the campaign", path, err)
 }

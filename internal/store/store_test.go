@@ -130,7 +130,7 @@ func TestSummaryHasNoNullLists(t *testing.T) {
 
 func TestStatsAreHarmlessAsShellCode(t *testing.T) {
 	s := open(t, t.TempDir())
-	stats := Stats{Program: "a\"; echo $(id) `id`\nb", Elapsed: 3 * time.Second, Execs: 600, Edges: 1, TotalEdges: 8}
+	stats := Stats{Corpus: 1, Program: "a\"; echo $(id) `id`\nb", Elapsed: 3 * time.Second, Execs: 600, Edges: 1, TotalEdges: 8}
 	for range 2 {
 		if err := s.WriteStats(stats); err != nil {
 			t.Fatal(err)

@@ -56,7 +56,8 @@ type Config struct {
 	// Notice is told once of each check that is off, and each unsupported thing that the program asks for.
 	Notice func(string)
 	// Cancel, once closed, interrupts start-up and every run.
-	Cancel <-chan struct{}
+	Cancel   <-chan struct{}
+	Recorder Recorder // optional
 }
 
 // startupGrace covers translating the loader and the constructors of a large program.
@@ -224,6 +225,7 @@ func (m *Machine) Start(input []byte) {
 	m.ended, m.badAccesses, m.damagedSlot, m.watched, m.lastWriter = false, 0, 0, 0, nil
 	m.interrupted.Store(false)
 	m.startClock(0)
+	m.beginRecord(input)
 }
 
 // Run runs the program on an input. The result is valid until the next run.
@@ -264,6 +266,7 @@ func (m *Machine) fail(err error) {
 
 // finish completes the result.
 func (m *Machine) finish() {
+	m.endRecord()
 	r := &m.result
 	var runtimeTurns, instructions uint64
 	r.Hits, runtimeTurns, instructions = m.cpu.TakeHits(r.Hits[:0])
