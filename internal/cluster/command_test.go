@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -146,6 +147,30 @@ func TestThreeWorkersAndARestart(t *testing.T) {
 	status = testprog.Run(t, "", "status", url)
 	if wantText(t, status.Stdout, "heap-buffer-overflow"); strings.Count(status.Stdout, "stopped after") != 4 {
 		t.Errorf("status does not show four stopped workers: %v", status)
+	}
+	checkReport(t, url, password)
+}
+
+// checkReport expects the workers' copies of the overflow to be reported as one.
+func checkReport(t *testing.T, url, password string) {
+	html, sarif := filepath.Join(t.TempDir(), "r.html"), filepath.Join(t.TempDir(), "r.sarif")
+	outcome := testprog.Run(t, "", "report", url, "--html", html, "--sarif", sarif)
+	page, err := os.ReadFile(html)
+	if err != nil {
+		t.Fatal(err, outcome)
+	}
+	wantText(t, string(page), "heap-buffer-overflow", "doors.c")
+	text, err := os.ReadFile(sarif)
+	must(t, err)
+	var log struct {
+		Runs []struct{ Results []struct{ Level string } }
+	}
+	must(t, json.Unmarshal(text, &log))
+	if len(log.Runs) != 1 || len(log.Runs[0].Results) != 1 {
+		t.Errorf("want one run with one result:\n%s", text)
+	}
+	if strings.Contains(string(page)+string(text)+outcome.String(), password) {
+		t.Error("the report gives the password away")
 	}
 }
 
