@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -11,9 +12,11 @@ const gdbBase = 0x555555554000
 var (
 	gdbSignal = mark("signal SIG", `(?:received|terminated with) signal SIG(\w+)`)
 	gdbThread = mark("Thread ", `Thread \d+ \(.*\):`)
+	// heapComplaint matches what glibc's allocator prints before it aborts.
+	heapComplaint = regexp.MustCompile(`\b(malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or corruption|corrupted (size vs|double-linked)|\bsysmalloc\b`)
 	// The function ends at the first " (" that opens its arguments: none, elided, or with a name.
 	gdbFrame = mark("#", `#(\d+)\s+(?:0x([0-9a-f]+) in )?([^\s\d].*?) \((?:\)|\.\.\.\)|[\w#@]+=|$)(.*)`)
-	gdbPlace = regexp.MustCompile(`(?:^|[\s)])(?:at (\S[^"]*):(\d+)|from (\S+))[\s` + "`" + `]*$`)
+	gdbPlace = regexp.MustCompile(`^(?:.*[\s)])?(?:at (\S[^"]*):(\d+)|from (\S+))[\s` + "`" + `]*$`)
 )
 
 // maxWrapped is how many lines GDB may have broken a frame into, to fit the terminal.
@@ -43,11 +46,28 @@ func readGDB(lines []string) *Document {
 		return &Document{}
 	}
 	bug.Stack = faultingStack(stacks)
+	if bug.Kind == Abort || bug.Kind == Any {
+		bug.Kind = cmp.Or(allocatorKind(lines), bug.Kind)
+	}
 	doc := &Document{Bugs: []Bug{bug}}
 	if allThreads && len(stacks) > 1 {
 		doc.note("the backtrace has several threads; taking the one at " + quote(bug.Stack[0].String()) + ". To choose another, paste it alone")
 	}
 	return doc
+}
+
+// allocatorKind tells from the allocator's message why it aborted, or returns Any if there is none.
+func allocatorKind(lines []string) Kind {
+	for _, line := range lines {
+		switch {
+		case !strings.Contains(line, "(): ") && !strings.Contains(line, "corrupt") && !strings.Contains(line, "sysmalloc"):
+		case strings.Contains(line, "double free detected"):
+			return DoubleFree
+		case heapComplaint.MatchString(line):
+			return HeapCorruption
+		}
+	}
+	return Any
 }
 
 // waiting matches the functions in which a thread is blocked, and so cannot have faulted.

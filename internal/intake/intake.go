@@ -97,7 +97,7 @@ func Read(r io.Reader) (*Document, error) {
 // readReports tries the checkers before the debugger, which may have been run on one of them.
 func readReports(lines []string) *Document {
 	var notes []string
-	for _, read := range []func([]string) *Document{readSanitizer, readValgrind, readGDB} {
+	for _, read := range []func([]string) *Document{readSanitizer, readValgrind, readGDB, readExcerpt} {
 		doc := read(lines)
 		if doc.Bugs != nil {
 			return doc

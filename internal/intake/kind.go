@@ -20,6 +20,8 @@ const (
 	Division        Kind = "division error"
 	Abort           Kind = "abort"
 	Trap            Kind = "trap"
+	// HeapCorruption is the allocator's complaint of damage that was done earlier.
+	HeapCorruption Kind = "heap corruption"
 	// Unchecked is an error that leaves no trace in an ordinary build, such as a signed overflow or a leak.
 	Unchecked Kind = "unchecked error"
 )
@@ -40,6 +42,7 @@ var agreeing = map[Kind][]string{
 	StackExhaustion: {"stack-overflow"},
 	Division:        {"FPE"},
 	Abort:           {"ABRT", "double-free", "bad-free", "heap-buffer-overflow", "stack-buffer-overflow"},
+	HeapCorruption:  {"heap-buffer-overflow", "heap-use-after-free", "double-free", "bad-free"},
 	Trap:            {"ILL", "TRAP"},
 }
 

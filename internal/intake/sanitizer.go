@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"path"
 	"regexp"
 	"strings"
 )
@@ -9,6 +10,7 @@ import (
 var (
 	sanitizerError = mark("Sanitizer", `(?:ERROR|WARNING): (\w+)Sanitizer:? (?:attempting )?([\w-]+)(.*)`)
 	runtimeError   = mark(": runtime error: ", `(?:(\S+?):(\d+)(?::\d+)?|\S+): runtime error: (.*)`)
+	summary        = mark("SUMMARY: ", `SUMMARY: \w+Sanitizer: ([\w-]+) (?:(\S+?):(\d+)(?::\d+)? in (.*))?`)
 	sanitizerFrame = mark("0x", `#(\d+)\s+0x([0-9a-fA-F]+)\s+(?:in\s+)?(.*)`)
 
 	faultAddress = regexp.MustCompile(`unknown address (?:0x)?([0-9a-f]+)`)
@@ -44,11 +46,34 @@ func readSanitizer(lines []string) *Document {
 	return &log.Document
 }
 
+// readExcerpt reads what is left of a sanitizer's report that was pasted without its first line: stacks, the summary, or both.
+func readExcerpt(lines []string) *Document {
+	var log sanitizerLog
+	log.start(Bug{Title: "stack trace"})
+	for _, line := range lines {
+		if m := summary.find(line); m != nil && log.bug.Kind == Any {
+			log.bug.Title, log.bug.Kind = m[1], sanitizerKind(m[1], "")
+			if log.bug.Stack == nil && m[2] != "" {
+				log.bug.Stack = Stack{{File: m[2], Line: decimal(m[3]), Function: strings.Trim(m[4], " \t`")}}
+			}
+		}
+		log.read(line)
+	}
+	if log.bug.Stack == nil {
+		return &Document{}
+	}
+	log.finish()
+	return &log.Document
+}
+
 func (l *sanitizerLog) read(line string) {
 	if m := sanitizerError.find(line); m != nil {
 		title := m[2]
 		if m[1] == "Leak" {
 			title = "memory leak"
+		}
+		if title == "global-buffer-overflow" {
+			l.note("an ordinary build has no gaps between its globals, so this overflow is exposed only by an input that makes it fault")
 		}
 		l.start(Bug{Title: title, Kind: sanitizerKind(m[2], m[3])})
 		return
@@ -100,15 +125,24 @@ func (l *sanitizerLog) finish() {
 	case l.bug.Stack == nil:
 		l.note("the report of " + quote(l.bug.Title) + " has no stack; paste it whole")
 	default:
+		// UBSan warns of an operation, lets it run, and then reports the signal with a stack.
+		if n := len(l.Bugs); n > 0 && sameLine(l.Bugs[n-1].Stack[0], l.bug.Stack[0]) &&
+			(len(l.Bugs[n-1].Stack) == 1 || l.Bugs[n-1].Kind == Unchecked) {
+			l.Bugs = l.Bugs[:n-1]
+		}
 		l.Bugs = append(l.Bugs, withHistory(*l.bug, l.alloc, l.freed))
 	}
+}
+
+func sameLine(a, b Frame) bool {
+	return a.Line > 0 && a.Line == b.Line && path.Base(a.File) == path.Base(b.File)
 }
 
 // withHistory puts the allocation and the free before an error on freed memory. For an overflow they
 // are left out, since the object that the tool names may be only the one that the access landed near.
 func withHistory(bug Bug, alloc, freed Stack) Bug {
 	for _, stack := range []Stack{alloc, freed} {
-		if stack != nil && (bug.Kind == UseAfterFree || bug.Kind == DoubleFree) {
+		if stack != nil && (bug.Kind == UseAfterFree || bug.Kind == DoubleFree || bug.Kind == Any && freed != nil) {
 			bug.Before = append(bug.Before, stack)
 		}
 	}

@@ -16,8 +16,9 @@ import (
 var (
 	// sarifStart matches the margin before a brace that ends its line, or that one of a log's own keys follows.
 	sarifStart = mark("{", `^([^{"]*)\{\s*($|"(\$schema|version|runs)")`)
-	// passage matches the steps in which clang only says how control got somewhere.
-	passage = regexp.MustCompile(`^(Calling|Return|Entered|Assuming|Taking|Loop|Control jumps)`)
+	nextLog    = regexp.MustCompile(`\{\s*"(\$schema|version|runs)"`)
+	// passage matches the steps in which an analyzer only says how control got somewhere.
+	passage = regexp.MustCompile(`(?i)^(Calling|Return|Entered|Assuming|Taking|Loop|Control jumps)`)
 )
 
 // warningKinds go by the words in a rule's id and its message. The first that fits counts.
@@ -43,17 +44,34 @@ func findSARIF(lines []string) string {
 	return ""
 }
 
-func readSARIF(text string) (*Document, error) {
-	var log sarif.Report
-	// A decoder stops at the end of the value, and so allows for text after it.
-	if err := json.NewDecoder(strings.NewReader(text)).Decode(&log); err != nil {
-		return nil, fmt.Errorf("the SARIF is damaged or cut short (%w); give the analyzer's whole output", err)
+// decodeRuns returns the runs of all the logs in a text, since compilers write a log for each source file.
+func decodeRuns(text string) (runs []*sarif.Run, err error) {
+	for {
+		var log sarif.Report
+		// A decoder stops at the end of the value, and so allows for text after it.
+		decoder := json.NewDecoder(strings.NewReader(text))
+		if err := decoder.Decode(&log); err != nil {
+			return nil, fmt.Errorf("the SARIF is damaged or cut short (%w); give the analyzer's whole output", err)
+		}
+		if !strings.HasPrefix(log.Version, "2.") {
+			return nil, fmt.Errorf("the SARIF version is %s; have the analyzer write 2.1.0", quote(log.Version))
+		}
+		runs, text = append(runs, present(log.Runs)...), text[decoder.InputOffset():]
+		next := nextLog.FindStringIndex(text)
+		if next == nil {
+			return runs, nil
+		}
+		text = text[next[0]:]
 	}
-	if !strings.HasPrefix(log.Version, "2.") {
-		return nil, fmt.Errorf("the SARIF version is %s; have the analyzer write 2.1.0", quote(log.Version))
+}
+
+func readSARIF(text string) (*Document, error) {
+	runs, err := decodeRuns(text)
+	if err != nil {
+		return nil, err
 	}
 	doc := &Document{}
-	for _, run := range present(log.Runs) {
+	for _, run := range runs {
 		for _, result := range present(run.Results) {
 			if dismissed(result) {
 				doc.note("skipping the results that are suppressed, fixed or passed")

@@ -60,7 +60,7 @@ func (p *valgrindProcess) addTo(doc *Document) {
 	for _, e := range p.errors {
 		switch {
 		case e.Stack == nil:
-		case found && e.Kind != Unchecked:
+		case found && e.Kind != Unchecked && e.Stack[0] != doc.Bugs[len(doc.Bugs)-1].Stack[0]:
 			doc.note("taking only the first error of a Valgrind run, since the later ones may follow from it")
 		case !found:
 			if doc.Bugs == nil {
@@ -105,6 +105,9 @@ func valgrindKind(text string) (Kind, bool) {
 func (p *valgrindProcess) describe(e *valgrindReport, text string) {
 	if strings.HasPrefix(text, "Block was alloc'd") {
 		p.stack = &e.alloc
+	}
+	if strings.HasPrefix(text, "Stack overflow in thread") && e.Kind == BadAccess {
+		e.Kind = StackExhaustion
 	}
 	m := valgrindAddress.FindStringSubmatch(text)
 	if m == nil {

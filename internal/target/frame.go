@@ -85,7 +85,10 @@ func (r *resolver) inRuntime(f intake.Frame) bool {
 		return (program.Frame{File: files[0].path}).InStandardHeader()
 	}
 	function := r.functions(f.Function)
-	return function != nil && function.Module.RuntimeAt(function.Code[0].Start)
+	if function == nil {
+		return strings.HasPrefix(f.Function, "__") // such names are reserved for the implementation
+	}
+	return function.Module.RuntimeAt(function.Code[0].Start)
 }
 
 // locate finds a frame in the program. The place has neither a function nor an exact site if it is not there.

@@ -75,37 +75,6 @@ func (r *resolver) follow(stack intake.Stack) (t trail, err error) {
 	return t, nil
 }
 
-// moved returns the files in which the report's line numbers are not this build's. A faulting line that
-// has moved within its function cannot show that, but a caller's line with no call on it does.
-func moved(trails []trail) map[sourceFile]bool {
-	files := map[sourceFile]bool{}
-	for _, t := range trails {
-		for i, p := range t.places {
-			if p.function != nil && p.file.module != nil && (p.exact == nil || i > 0 && !mayCall(p.exact, t.places[i-1].function)) {
-				files[p.file] = true
-			}
-		}
-	}
-	return files
-}
-
-// mayCall reports whether a line can lead into a function, perhaps by way of one that ends in a tail call.
-func mayCall(line, callee *Site) bool {
-	return callee == nil || overlap(line, callee) || line.has(func(inst *x86.Inst) bool {
-		return leavesFunction(line.Module, inst)
-	})
-}
-
-func leavesFunction(m *program.Module, inst *x86.Inst) bool {
-	switch inst.Flow() {
-	case x86.FlowJump, x86.FlowBranch:
-		return !regionAt(m, inst.Addr, program.Range{}).Contains(inst.Target())
-	case x86.FlowIndirectJump:
-		return true
-	}
-	return isCall(inst)
-}
-
 func (r *resolver) resolveBug(bug intake.Bug) (Target, error) {
 	var trails []trail
 	for _, stack := range append(slices.Clip(bug.Before), bug.Stack) {
@@ -119,6 +88,9 @@ func (r *resolver) resolveBug(bug intake.Bug) (Target, error) {
 	if fault.places == nil {
 		return Target{}, absent{r.unknownStack(bug)}
 	}
+	if t, ok := r.resolveSymptom(bug, fault); ok {
+		return t, nil
+	}
 	outdated := moved(trails)
 	site, err := r.siteOf(fault.places[0], outdated)
 	if err != nil {
@@ -131,10 +103,6 @@ func (r *resolver) resolveBug(bug intake.Bug) (Target, error) {
 	if fault.below != nil {
 		r.note(spec{text: site.Spec}, "the program has no %s, where the report's error is; aiming at this caller", quote(fault.below[0].String()))
 	}
-	if function := fault.places[0].function; function != nil && failsOnReturn(bug, &site) {
-		r.note(spec{text: site.Spec}, "the error is noticed as %s returns; aiming at all of it, for the write that causes that", quote(function.Spec))
-		t.Sites[0], t.Kind, t.Extent, t.Callers = *function, intake.StackOverwrite, WithinSite, nil
-	}
 	previous := r.addHistory(&t, trails, outdated)
 	var specs []string
 	for _, s := range t.Sites {
@@ -143,15 +111,6 @@ func (r *resolver) resolveBug(bug intake.Bug) (Target, error) {
 	t.Spec = strings.Join(specs, " -> ")
 	t.addWaypoints(previous)
 	return t, nil
-}
-
-// failsOnReturn recognizes a backtrace of a smashed stack: the stack protector
-// has aborted, or the function faulted on its last line and its callers are lost.
-func failsOnReturn(bug intake.Bug, site *Site) bool {
-	protector := func(f intake.Frame) bool { return strings.HasSuffix(f.Function, "__stack_chk_fail") }
-	lost := len(bug.Stack) > 1 && bug.Stack[0].Function != "" && bug.Stack[1].Function == "" && bug.Stack[1].Module == ""
-	return slices.ContainsFunc(bug.Stack, protector) ||
-		bug.Kind == intake.BadAccess && lost && site.has(func(inst *x86.Inst) bool { return inst.Flow() == x86.FlowReturn })
 }
 
 // siteOf returns a place's line, or its function if the line is not to be trusted.
@@ -264,6 +223,9 @@ func (r *resolver) unknownStack(bug intake.Bug) error {
 		}
 	}
 	switch {
+	case names == nil && !slices.ContainsFunc(bug.Stack, func(f intake.Frame) bool { return f.Module != "" || f.Offset != 0 || f.Line > 0 }):
+		return fmt.Errorf("the stack of %s is lost, as when a return address is overwritten; make the report "+
+			"again with AddressSanitizer or GDB, or leave out --targets to test all of the program", quote(bug.Title))
 	case names == nil:
 		return fmt.Errorf("the stack of %s has no symbols, and its addresses fit no binary at hand; put the build that made "+
 			"the report beside the program, or make the report again with symbols", quote(bug.Title))

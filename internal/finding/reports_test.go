@@ -1,0 +1,144 @@
+package finding
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"symfuzz/internal/intake"
+	"symfuzz/internal/program"
+	"symfuzz/internal/target"
+	"symfuzz/internal/testprog"
+)
+
+const fixtures = "../intake/testdata/"
+
+func recorded(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(fixtures + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// aim is a targets file, and the one-byte inputs that must expose it.
+type aim struct{ name, text, inputs string }
+
+func recordedAims(t *testing.T, inputs map[string]string) (aims []aim) {
+	for name, exposing := range inputs {
+		aims = append(aims, aim{name, recorded(t, "reports/"+name), exposing})
+	}
+	return aims
+}
+
+// checkAims runs every input, and checks that each file's targets are exposed by its own inputs and by no other.
+func checkAims(t *testing.T, path, inputs string, aims []aim) {
+	t.Helper()
+	prog, err := program.Load(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := Command{Program: prog, Args: []string{path}, MemoryLimit: 256 << 20}.Machine("")
+	var targets []target.Target
+	var owners []int
+	for i, a := range aims {
+		doc, err := intake.Read(strings.NewReader(a.text))
+		if err != nil {
+			t.Fatalf("%s: %v", a.name, err)
+		}
+		resolved, _, err := target.ResolveWith(prog, nil, doc, false)
+		if err != nil {
+			t.Fatalf("%s: %v", a.name, err)
+		}
+		for _, r := range resolved {
+			var probes [][]program.Location
+			for _, site := range r.Sites {
+				probes = append(probes, site.Entries)
+			}
+			targets, owners, config.Probes = append(targets, r), append(owners, i), append(config.Probes, probes)
+		}
+	}
+	triage, err := NewTriage(config, targets)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer triage.Close()
+	exposing := make([]string, len(aims))
+	for _, input := range strings.Split(inputs, "") {
+		if f := triage.Examine([]byte(input)); f != nil {
+			for _, i := range f.Targets {
+				exposing[owners[i]] = strings.TrimSuffix(exposing[owners[i]], input) + input
+			}
+		}
+	}
+	for i, a := range aims {
+		if exposing[i] != a.inputs {
+			t.Errorf("%s is exposed by %q, want %q", a.name, exposing[i], a.inputs)
+		}
+	}
+}
+
+// shelfInputs has a byte for each bug of shelf.c, and one for none.
+const shelfInputs = "oOmufndsratx"
+
+// The same line faults for "o" and "O" under different callers, and for "u", "n" and "t" with different kinds or callers.
+func TestReportsAreExposedByTheirOwnBug(t *testing.T) {
+	aims := recordedAims(t, map[string]string{
+		"asan-overflow.txt": "o", "asan-memcpy.txt": "m", "asan-reuse.txt": "u", "asan-gcc-colour.txt": "u", "asan-double-free.txt": "f",
+		"asan-null.txt": "n", "asan-thread.txt": "t", "asan-division.txt": "d", "asan-smash.txt": "s", "asan-recursion.txt": "r", "asan-leak.txt": "",
+		"ubsan-division.txt": "d", "ubsan-null.txt": "n",
+		"valgrind-overflow.txt": "o", "valgrind-memcpy.txt": "m", "valgrind-reuse.txt": "u", "valgrind-double-free.txt": "f",
+		"valgrind-null.txt": "n", "valgrind-division.txt": "d", "valgrind-recursion.txt": "r",
+		"gdb-null.txt": "un", "gdb-threads.txt": "t", "gdb-division.txt": "d", "gdb-double-free.txt": "f", "gdb-terminal.txt": "a",
+		"gdb-smash.txt": "s", "gdb-recursion.txt": "r", "gdb-corruption.txt": "oOmuf",
+	})
+	source := recorded(t, "shelf.c")
+	for _, build := range []struct {
+		compiler, flags string
+		shift           int // of the lines, as in another version
+	}{{"gcc", "-O0", 0}, {"gcc", "-O2", 0}, {"clang", "-O2", 0}, {"gcc", "-O0 -g0", 0}, {"gcc", "-O1", 1}, {"clang", "-O0", 6}} {
+		t.Run(fmt.Sprint(build), func(t *testing.T) {
+			shifted := testprog.Source(t, "shelf.c", strings.Repeat("\n", build.shift)+source)
+			checkAims(t, testprog.BuildWith(t, build.compiler, shifted, strings.Fields(build.flags+" -w -pthread")...), shelfInputs, aims)
+		})
+	}
+}
+
+func TestReportsOfAnotherCompilersCXX(t *testing.T) {
+	aims := recordedAims(t, map[string]string{"asan-cxx.txt": "u", "valgrind-cxx.txt": "u", "valgrind-mangled.txt": "u"})
+	// Without the last flag, gcc moves the faulting load into the caller, where it is off the target.
+	checkAims(t, testprog.BuildWith(t, "g++", fixtures+"stock.cc", "-O2", "-fno-ipa-sra"), "ux", aims)
+	checkAims(t, testprog.BuildWith(t, "clang++", fixtures+"stock.cc", "-O0"), "ux", aims)
+}
+
+func TestWarningsAndPatchesAreExposed(t *testing.T) {
+	checkAims(t, testprog.Build(t, fixtures+"warned.c"), "unx", recordedAims(t, map[string]string{"clang.sarif": "un", "gcc.sarif": "un", "../codeql.sarif": "u"}))
+	const deletion = "--- a/shelf.c\n+++ b/shelf.c\n@@ -58 +57,0 @@\n-    if (!among) return;\n"
+	checkAims(t, testprog.Build(t, fixtures+"shelf.c", "-O2", "-w", "-pthread"), shelfInputs, []aim{{"deletion", deletion, "d"}})
+}
+
+func TestReportsWithoutSymbols(t *testing.T) {
+	report := func(command ...string) string {
+		cmd := exec.Command(command[0], command[1:]...)
+		cmd.Stdin, cmd.Env = strings.NewReader("o"), []string{"ASAN_OPTIONS=symbolize=0"}
+		output, _ := cmd.CombinedOutput() // the report says more than the status
+		return string(output)
+	}
+	build := func(flags ...string) string {
+		return testprog.Build(t, fixtures+"shelf.c", append(flags, "-w", "-pthread")...)
+	}
+	// The sanitizer's build has been moved from the report's path to beside the program.
+	plain, sanitized := build("-O2"), build("-O1", "-fsanitize=address")
+	offsets := strings.ReplaceAll(report(sanitized), sanitized, "/elsewhere/shelf-asan")
+	if err := os.Rename(sanitized, filepath.Join(filepath.Dir(plain), "shelf-asan")); err != nil {
+		t.Fatal(err)
+	}
+	checkAims(t, plain, shelfInputs, []aim{{"offsets", offsets, "o"}})
+
+	stripped := build("-O1", "-s")
+	checkAims(t, stripped, shelfInputs, []aim{{"stripped", report(testprog.Tool(t, "valgrind"), stripped), "o"}})
+}

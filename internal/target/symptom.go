@@ -1,0 +1,64 @@
+package target
+
+import (
+	"slices"
+	"strings"
+
+	"symfuzz/internal/intake"
+	"symfuzz/internal/x86"
+)
+
+// minRecursion is how often a function must be on a faulting stack for the fault to be taken as the end of that stack.
+const minRecursion = 8
+
+// resolveSymptom handles the reports whose line is only where an error came to light. The machine stops at
+// the cause, or runs out of stack elsewhere, and so would never show the error on that line.
+func (r *resolver) resolveSymptom(bug intake.Bug, fault trail) (Target, bool) {
+	first := fault.places[0]
+	t, function, why := Target{Kind: bug.Kind, Extent: WithinSite}, first.function, ""
+	recursive, depth := mostFrequent(fault.places)
+	switch {
+	case bug.Kind == intake.StackExhaustion && depth > 0:
+		function = recursive
+	case bug.Kind == intake.BadAccess && depth >= minRecursion:
+		function, why = recursive, "the stack may have run out in %s; aiming at all of it"
+	case function == nil:
+		return t, false
+	case bug.Kind == intake.HeapCorruption:
+		t.Extent, why = AfterSite, "the allocator only noticed earlier damage; aiming at any heap error once %s has been entered"
+	case failsOnReturn(bug, first):
+		t.Kind, why = intake.StackOverwrite, "the error is noticed as %s returns; aiming at all of it, for the write that causes that"
+	default:
+		return t, false
+	}
+	if why != "" {
+		r.note(spec{text: first.frame.String()}, why, quote(function.Spec))
+	}
+	t.Spec, t.Sites = function.Spec, []Site{*function}
+	return t, true
+}
+
+// mostFrequent returns the function that most of the places are in, the innermost of equals, and their count.
+func mostFrequent(places []place) (function *Site, count int) {
+	for _, p := range places {
+		n := 0
+		for _, other := range places {
+			if sameFunction(p.function, other.function) {
+				n++
+			}
+		}
+		if n > count {
+			function, count = p.function, n
+		}
+	}
+	return function, count
+}
+
+// failsOnReturn recognizes a backtrace of a smashed stack: the stack protector
+// has aborted, or the function faulted on its last line and its callers are lost.
+func failsOnReturn(bug intake.Bug, first place) bool {
+	protector := func(f intake.Frame) bool { return strings.HasSuffix(f.Function, "__stack_chk_fail") }
+	lost := len(bug.Stack) > 1 && bug.Stack[0].Function != "" && bug.Stack[1].Function == "" && bug.Stack[1].Module == ""
+	returns := func(inst *x86.Inst) bool { return inst.Flow() == x86.FlowReturn }
+	return slices.ContainsFunc(bug.Stack, protector) || bug.Kind == intake.BadAccess && lost && (first.exact == nil || first.exact.has(returns))
+}
