@@ -16,6 +16,7 @@ import (
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/guide"
 	"symfuzz/internal/program"
+	"symfuzz/internal/rank"
 	"symfuzz/internal/store"
 	"symfuzz/internal/supervisor"
 	"symfuzz/internal/target"
@@ -79,7 +80,8 @@ const exactPatience = 10
 
 type campaign struct {
 	Config
-	guide     *guide.Guide // nil without targets
+	guide     *guide.Guide  // nil without targets
+	tracker   *rank.Tracker // nil with targets
 	corpus    *fuzz.Corpus
 	workers   []*worker
 	triage    *finding.Triage
@@ -165,7 +167,7 @@ func (c *campaign) setUp(ctx context.Context) (err error) {
 
 	c.survey = newSurvey(c.guide, c.Targets)
 	c.corpus = fuzz.NewCorpus(fuzz.Config{
-		Schedule: c.Schedule, Targets: c.Targets, Guide: c.guide, Dictionary: c.Dictionary, Seed: c.Seed,
+		Schedule: c.Schedule, Targets: c.Targets, Guide: c.guide, Tracker: c.tracker, Dictionary: c.Dictionary, Seed: c.Seed,
 		Budget: c.Duration * time.Duration(c.Workers), Timeout: c.Command.Timeout,
 	})
 	for i, machine := range machines {
@@ -207,6 +209,7 @@ func together(tasks ...func() error) error {
 
 func (c *campaign) analyze() error {
 	if len(c.Targets) == 0 {
+		c.rankSites()
 		return nil
 	}
 	graph, err := cfg.Build(c.Command.Program, target.Modules(c.Targets)...)

@@ -112,5 +112,6 @@ func (c *campaign) adopt(f *finding.Finding, item store.Item, input []byte) {
 func (c *campaign) announce(f *finding.Finding, item store.Item, evidence store.Evidence) {
 	c.board.found(Found{Finding: f, Item: item, Path: c.Store.Path(item), Confirmed: c.board.elapsed(), Evidence: evidence})
 	c.share(item)
+	c.retireSites(f)
 	c.checkGoal()
 }

@@ -100,7 +100,7 @@ func (c *campaign) publish(s Status) error {
 func (c *campaign) summary(s Status) store.Summary {
 	summary := store.Summary{
 		Elapsed: seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args,
-		Inputs: s.Corpus.Entries, Edges: s.Corpus.Edges, Hangs: s.Hangs,
+		Inputs: s.Corpus.Entries, Edges: s.Corpus.Edges, Hangs: s.Hangs, Ranked: c.rankedSites(),
 	}
 	if c.Command.MemoryLimit != vm.DefaultMemoryLimit {
 		summary.MemoryMB = int(c.Command.MemoryLimit >> 20)

@@ -13,6 +13,7 @@ import (
 
 	"symfuzz/internal/guide"
 	"symfuzz/internal/program"
+	"symfuzz/internal/rank"
 	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
 )
@@ -22,6 +23,7 @@ type Config struct {
 	Schedule   Schedule
 	Targets    []target.Target
 	Guide      *guide.Guide  // nil when there is no target
+	Tracker    *rank.Tracker // the sites to aim at when there is no target, or nil
 	Budget     time.Duration // the work that the campaign is expected to do, or 0 if it has no limit
 	Timeout    time.Duration // the machines' limit for one run
 	Dictionary [][]byte
@@ -70,6 +72,8 @@ type Corpus struct {
 	constants constantPool
 	ruler     ruler
 	lottery   lottery
+	focus     focus
+	leads     leadDesk
 	work      time.Duration // done by all fuzzers
 	current   int
 }
@@ -141,6 +145,7 @@ func (c *Corpus) admit(e *entry, hits []vm.Hit, in *lane, machine *vm.Machine, f
 		c.covered[[2]program.Location{edge.From, edge.To}] = true
 		c.edgeCount = max(c.edgeCount, int(id)+1)
 		c.ruler.addEdge(id, edge)
+		c.followEdge(id, edge)
 		c.constants.scan(edge.To, c.ruler.leadsToTarget)
 	}
 	return fresh, true

@@ -1,7 +1,6 @@
 package fuzz
 
 import (
-	"cmp"
 	"slices"
 	"time"
 )
@@ -25,7 +24,6 @@ const (
 // lottery picks entries at random by weight.
 type lottery struct {
 	odds    []float64     // by entry, the sum of the weights up to and including it
-	levels  [][][]int     // for each live target, the entries' indexes in groups of equal nearness, the nearest first
 	stale   bool          // favoured entries and levels are out of date
 	expires time.Duration // the corpus's work at which to weigh again
 }
@@ -97,21 +95,12 @@ func (c *Corpus) weigh() {
 		l.odds = append(l.odds, e.weight())
 		total += e.weight()
 	}
-	for _, levels := range l.levels {
-		share := total * directedShare / (1 - directedShare) / float64(len(l.levels))
-		for i, level := range levels {
-			part := share
-			if i < len(levels)-1 {
-				part *= 1 - levelDecay
-			}
-			c.shareOut(part, level)
-			share -= part
-		}
-	}
+	c.favourTargets(total)
+	c.favourLeads(total)
 	for i := 1; i < len(l.odds); i++ {
 		l.odds[i] += l.odds[i-1]
 	}
-	l.expires = c.work + drawUpkeep*time.Duration(len(c.entries)*(1+len(l.levels)))
+	l.expires = c.work + drawUpkeep*time.Duration(len(c.entries)*(1+len(c.focus.targets)))
 }
 
 // shareOut divides a weight among some entries, in proportion to their undirected weights.
@@ -125,13 +114,14 @@ func (c *Corpus) shareOut(share float64, among []int) {
 	}
 }
 
-// rank chooses the favoured entries, and sorts the entries into levels for each live target.
+// rank chooses the favoured entries, and has the levels of nearness sorted again.
 func (c *Corpus) rank() {
 	for _, e := range c.entries {
 		e.favoured = false
 	}
 	c.general.favour()
-	c.lottery.levels, c.lottery.stale = nil, false
+	c.lottery.stale = false
+	clear(c.focus.levels)
 	for target, lanes := range c.lanes {
 		if c.Schedule != Auto || c.retired[target].Load() {
 			continue
@@ -139,21 +129,5 @@ func (c *Corpus) rank() {
 		for i := range lanes {
 			lanes[i].favour()
 		}
-		c.lottery.levels = append(c.lottery.levels, c.levels(target))
 	}
-}
-
-func (c *Corpus) levels(target int) (levels [][]int) {
-	compare := func(i, j int) int {
-		a, b := c.entries[i], c.entries[j]
-		return cmp.Or(cmp.Compare(b.stages[target], a.stages[target]), cmp.Compare(a.distances[target], b.distances[target]))
-	}
-	for i := range c.entries {
-		at, found := slices.BinarySearchFunc(levels, i, func(level []int, i int) int { return compare(level[0], i) })
-		if !found {
-			levels = slices.Insert(levels, at, nil)
-		}
-		levels[at] = append(levels[at], i)
-	}
-	return levels
 }

@@ -48,7 +48,7 @@ func (r *reader) free(callee string, pointer value, indirect bool) {
 	}
 	i := r.cellAt(pointer.from)
 	r.freed = append(r.freed, freed{len(r.releases), i >= 0 && r.cells[i].value.name != pointer.name})
-	r.releases = append(r.releases, release{Site: Site{Kind: Free, At: r.here(), Block: r.block}, callee: callee, pointer: pointer, indirect: indirect})
+	r.releases = append(r.releases, release{Site: Site{Kind: Free, At: r.here(), Blocks: []cfg.BlockID{r.block}}, callee: callee, pointer: pointer, indirect: indirect})
 }
 
 // clearWhere notes that some of the places that freed pointers came from hold them no more.
@@ -142,7 +142,7 @@ func (p *pointerIndex) nearestUse(graph *cfg.Graph, rel *release, home field) (b
 	i, _ := slices.BinarySearchFunc(uses, rel.At.Addr, func(u use, addr uint64) int { return int(u.at.Addr) - int(addr) })
 	// A function has one use of each field, so the nearest other is among these.
 	for _, u := range uses[max(i-2, 0):min(i+2, len(uses))] {
-		if u.function != graph.Blocks[rel.Block].Function && (home.global || distance(u.at) < nearby) && (!ok || distance(u.at) < distance(best)) {
+		if u.function != graph.Blocks[rel.Blocks[0]].Function && (home.global || distance(u.at) < nearby) && (!ok || distance(u.at) < distance(best)) {
 			best, ok = u.at, true
 		}
 	}

@@ -136,12 +136,14 @@ func (l *library) callee(b cfg.BlockID) (role, bool) {
 	return role{}, false
 }
 
+// A wrapper is small, and wraps few others.
+const maxWrapperBlocks, maxWrapperDepth = 16, 3
+
 // findWrappers gives roles to small functions such as xmalloc, so that their callers are judged in their place.
 func (l *library) findWrappers(functions []reached) {
-	const maxDepth, maxWrapperBlocks = 3, 16
 	r := reader{library: l}
 	small := slices.DeleteFunc(slices.Clone(functions), func(f reached) bool { return countBlocks(&l.graph.Functions[f.id]) > maxWrapperBlocks })
-	for range maxDepth {
+	for range maxWrapperDepth {
 		small = slices.DeleteFunc(small, func(f reached) bool {
 			for b := range l.graph.Functions[f.id].Blocks() {
 				if called, _ := l.callee(b); called.does != nothing {

@@ -35,20 +35,19 @@ type Site struct {
 	Kind  Kind
 	At    program.Location
 	Frame program.Frame // the innermost that is not from a standard header
-	Block cfg.BlockID
+	// Blocks has the block of At, and then those of the same kind of site on the same source line, as in an unrolled loop.
+	Blocks []cfg.BlockID
 	// Score is the sum of the reasons' points. Ten more make a site twice as interesting.
 	Score   int
 	Reasons []string
 	// Use is an instruction that may use what a Free site released. Its Module is nil if none is known.
 	Use program.Location
-	// Twins has the other instructions of the same kind on the same source line, as in an unrolled loop.
-	Twins []program.Location
 
 	counter name // of the loop that moves an Index site along
 }
 
-// weight is the site's claim on effort, 1 for a score of 50.
-func (s *Site) weight() float64 { return math.Exp2(float64(s.Score-50) / 10) }
+// weightOf is a score's claim on effort.
+func weightOf(score int) float64 { return math.Exp2(float64(score-50) / 10) }
 
 // because adds a reason.
 func (s *Site) because(points int, reason string) {
@@ -150,7 +149,7 @@ func (r *Ranking) keepBest(sites []Site) {
 		s.Frame = OwnFrame(s.At)
 		key := line{s.Kind, s.Frame.File, s.Frame.Line}
 		if i, ok := first[key]; ok && key.number > 0 {
-			r.Sites[i].Twins = append(r.Sites[i].Twins, s.At)
+			r.Sites[i].Blocks = append(r.Sites[i].Blocks, s.Blocks...)
 			continue
 		}
 		first[key] = len(r.Sites)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"symfuzz/internal/cfg"
 	"symfuzz/internal/program"
 	"symfuzz/internal/x86"
 )
@@ -21,7 +22,7 @@ func (r *reader) here() program.Location {
 
 // suspect makes the current instruction a site. The result is valid until the next one.
 func (r *reader) suspect(kind Kind, points int, reason string) *Site {
-	r.sites = append(r.sites, Site{Kind: kind, At: r.here(), Block: r.block})
+	r.sites = append(r.sites, Site{Kind: kind, At: r.here(), Blocks: []cfg.BlockID{r.block}})
 	s := &r.sites[len(r.sites)-1]
 	s.because(points, reason)
 	return s
@@ -106,7 +107,7 @@ func (r *reader) compare(a, b value) {
 // repeats reports whether the block has used the same element before, as when it reads several members of one.
 func (r *reader) repeats(at value) bool {
 	last := len(r.sites) - 1
-	same := last >= 0 && r.sites[last].Block == r.block && r.element == at.name && r.inst.Access() == x86.Read
+	same := last >= 0 && r.sites[last].Blocks[0] == r.block && r.element == at.name && r.inst.Access() == x86.Read
 	r.element = at.name
 	return same
 }

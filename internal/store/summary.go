@@ -30,6 +30,15 @@ type Summary struct {
 	Edges    int      `json:"edges"`
 	Hangs    int      `json:"hangs"`
 	Coverage []Point  `json:"coverage,omitempty"` // Edges over time
+
+	Ranked *RankedSites `json:"ranked_sites,omitempty"`
+}
+
+// RankedSites counts the suspicious sites that a campaign with no target aims at.
+type RankedSites struct {
+	Sites   int `json:"sites"`
+	Reached int `json:"reached"`
+	Exposed int `json:"exposed"`
 }
 
 // TargetSummary says how far the campaign got with one target.

@@ -13,6 +13,7 @@ import (
 
 	"symfuzz/internal/guide"
 	"symfuzz/internal/program"
+	"symfuzz/internal/rank"
 	"symfuzz/internal/semantics"
 	"symfuzz/internal/solver"
 	"symfuzz/internal/target"
@@ -35,6 +36,8 @@ type Config struct {
 	// engine looks for new code and for bugs anywhere.
 	Guide   *guide.Guide
 	Targets []target.Target
+	// Tracker, if there is one, says which code and which bugs to try first when there is no target.
+	Tracker *rank.Tracker
 }
 
 // Host is the campaign that the engine works for.
@@ -53,6 +56,7 @@ type Engine struct {
 	tracer  *semantics.Tracer
 	solver  *solver.Chain
 	compass *compass
+	tracker *rank.Tracker
 	agenda  agenda
 	host    Host // during Work
 
@@ -81,6 +85,7 @@ func New(cfg Config) (*Engine, error) {
 		tracer:   semantics.New(machine),
 		solver:   solver.New(solver.Config{Z3: solver.FindZ3()}),
 		compass:  newCompass(machine, cfg.Guide, cfg.Targets),
+		tracker:  cfg.Tracker,
 		hashSeed: maphash.MakeSeed(),
 		counts:   newCounts(),
 	}

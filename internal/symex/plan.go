@@ -211,7 +211,7 @@ func (p *planner) planChoice(at int, way uint64, cond *expr.Term, b bearing, det
 		t := flip()
 		t.line = mix(c.key(), s.spot.progress)
 		t.novelty = p.noveltyOf(t)
-		t.cost = b.cost + detour + t.novelty.cost() + obscurity(s)
+		t.cost = b.cost + detour + t.novelty.cost() + obscurity(s) - p.promiseOf(way)
 		if detour == 0 && s.isOwnChoice() && hasDestination(s, way) {
 			p.noteBlocker(t, b, cond)
 		}
@@ -267,7 +267,7 @@ func (p *planner) askForBug(h hazard, cost float64) {
 		t.cost += newContext.cost()
 	}
 	if h.target == noTarget {
-		t.cost += newContext.cost()
+		t.cost += newContext.cost() - p.suspicionOf(h.spot)
 	}
 	p.offer(t, id)
 }
