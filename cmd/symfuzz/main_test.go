@@ -26,6 +26,10 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	testdata, err := filepath.Abs("testdata")
+	if err != nil {
+		t.Fatal(err)
+	}
 	bin := t.TempDir()
 	sources, _ := filepath.Glob("testdata/programs/*.c")
 	for _, source := range append(sources, filepath.Join(examples, "tickets.c")) {
@@ -40,7 +44,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/scripts",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(env.Vars, "BIN="+bin, "EXAMPLES="+examples, "ASAN_OPTIONS=detect_leaks=0")
+			env.Vars = append(env.Vars, "BIN="+bin, "TESTDATA="+testdata, "EXAMPLES="+examples, "ASAN_OPTIONS=detect_leaks=0")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "await": await},

@@ -91,6 +91,7 @@ type campaign struct {
 	survey    *survey
 	sources   sourceFiles
 	recorders recorders
+	ledger    solverLedger
 	imports   chan importBatch
 	stop      context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 }
@@ -109,6 +110,9 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	if err := c.setUp(ctx); err != nil {
 		return Status{}, err
 	}
+	if err := c.resumeSolver(); err != nil {
+		return Status{}, err
+	}
 	if err := c.resumeFindings(); err != nil {
 		return Status{}, err
 	}
@@ -116,6 +120,7 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	defer c.startPeers()()
 	var background sync.WaitGroup
 	background.Go(func() { c.publishRegularly(ctx) })
+	background.Go(func() { c.saveLedgerRegularly(ctx) })
 	if err := c.workers[0].loadCorpus(ctx); err != nil {
 		stop(err)
 	}
@@ -135,7 +140,7 @@ func (c *campaign) finish(cause error) (Status, error) {
 		status.Ending = Interrupted
 	}
 	status.Summary.Ending = string(status.Ending)
-	err := errors.Join(c.board.failure(), c.publish(status))
+	err := errors.Join(c.board.failure(), c.publish(status), c.saveLedger())
 	if status.Ending == "" {
 		err = cause
 	}

@@ -67,6 +67,7 @@ type Engine struct {
 	explored memo // the choices that runs have made, at each level of novelty
 	edges    []bool
 	counts   counts
+	ledger   *Ledger // nil if progress is not kept
 }
 
 // New starts the program, and runs it to the point where it first looks at its input.

@@ -36,11 +36,17 @@ type attempt struct {
 
 // pursue tries to meet a goal of a task: on the same path if possible, and else by bending the path.
 func (e *Engine) pursue(ctx context.Context, t *task) {
+	if !e.isOpen(t) {
+		return
+	}
 	a := &attempt{Engine: e, task: t, ctx: ctx}
 	goals := slices.DeleteFunc(t.goals(), func(g goal) bool { return g.cond.IsConst() })
 	met := slices.ContainsFunc(goals, a.exactly)
 	if !met && t.budget == 0 && a.runs == 0 {
 		met = slices.ContainsFunc(goals[:min(len(goals), looseGoals)], a.loosely)
+	}
+	if !met {
+		a.enter()
 	}
 	switch {
 	case met:

@@ -48,6 +48,8 @@ type Totals struct {
 	Kept   int `json:"kept"`
 	// Answers counts the solver's answers that were replayed.
 	Answers int `json:"answers"`
+	// Recalled counts the tasks that were passed over because they led nowhere in an earlier campaign.
+	Recalled int `json:"recalled"`
 	// Repaired counts those that met their goal only after lengths or checksums were corrected.
 	Repaired int `json:"repaired"`
 	// Diverged counts those that met the whole path's conditions, and yet did not take their branch.
