@@ -36,7 +36,7 @@ var agreeing = map[Kind][]string{
 	StackOverwrite:  {"stack-buffer-overflow", "SEGV", "ABRT"},
 	UseAfterFree:    {"heap-use-after-free"},
 	NullDereference: {"SEGV"},
-	BadAccess:       {"SEGV", "BUS", "heap-buffer-overflow", "heap-use-after-free", "stack-buffer-overflow", "stack-overflow"},
+	BadAccess:       {"SEGV", "BUS", "heap-buffer-overflow", "heap-use-after-free", "stack-buffer-overflow", "global-buffer-overflow", "stack-overflow"},
 	DoubleFree:      {"double-free"},
 	BadFree:         {"bad-free", "double-free"},
 	StackExhaustion: {"stack-overflow"},

@@ -32,9 +32,10 @@ type unitRange struct {
 
 // unit is a compilation unit.
 type unit struct {
-	files  func() []string // indexed as in the line table; "" where it has no entry
-	rows   func() []row    // in order of address
-	scopes func() *scopeTree
+	files            func() []string // indexed as in the line table; "" where it has no entry
+	rows             func() []row    // in order of address
+	scopes           func() *scopeTree
+	listsTemporaries bool
 }
 
 // row is a row of the line table, with the code up to the next row. Several rows may start at one address; all but the last are empty.
@@ -108,7 +109,7 @@ func (d *debugInfo) readUnits(size int) error {
 		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit {
 			continue
 		}
-		u := &unit{}
+		u := &unit{listsTemporaries: listsTemporaries(entry)}
 		u.files = sync.OnceValue(func() []string { return d.readFiles(entry) })
 		u.rows = sync.OnceValue(func() []row { return d.readRows(entry) })
 		u.scopes = sync.OnceValue(func() *scopeTree { return d.readScopes(entry, u.files()) })
@@ -121,6 +122,13 @@ func (d *debugInfo) readUnits(size int) error {
 			d.byAddr = append(d.byAddr, unitRange{r, u})
 		}
 	}
+}
+
+// listsTemporaries reports whether a unit describes the type of each temporary that its code may have.
+// C++ leaves classes to other units, and GCC's link-time optimizer leaves all types.
+func listsTemporaries(unit *dwarf.Entry) bool {
+	const c89, c, c99, c11, c17, c23 = 0x01, 0x02, 0x0c, 0x1d, 0x2c, 0x3e
+	return slices.Contains([]int{c89, c, c99, c11, c17, c23}, number(unit, dwarf.AttrLanguage)) && unit.Val(dwarf.AttrName) != "<artificial>"
 }
 
 // codeRanges returns an entry's ranges, without those of code that the linker discarded.

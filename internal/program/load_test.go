@@ -232,6 +232,11 @@ func FuzzModule(f *testing.F) {
 		m.Relocations()
 		m.Constructors()
 		m.Inlines()
+		for _, g := range m.Globals() {
+			if found := m.GlobalAt(g.Start); found == nil || found.Range != g.Range {
+				t.Fatalf("the global %v is not found at its own address", g.Range)
+			}
+		}
 		m.searchPath(elf.DT_NEEDED)
 		for _, name := range m.SourceFiles() {
 			m.Lines(name)
@@ -244,6 +249,7 @@ func FuzzModule(f *testing.F) {
 			end = e.End
 			m.LandingPads(e)
 			m.RuntimeAt(e.Start)
+			m.StackFrameAt(e.Start)
 		}
 	})
 }

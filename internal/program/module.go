@@ -51,6 +51,7 @@ type Module struct {
 
 	symbols     func() symbolTable
 	extents     func() []Extent
+	globals     func() []Global
 	relocations func() []Relocation
 	debugFile   func() *elf.File
 	debug       func() *debugInfo
@@ -140,6 +141,7 @@ func newModule(path string, file *elf.File) *Module {
 	m.runtime = runtimeName.MatchString(m.Name) || runtimeName.MatchString(m.Soname)
 	m.symbols = sync.OnceValue(m.readSymbols)
 	m.extents = sync.OnceValue(m.readExtents)
+	m.globals = sync.OnceValue(m.readGlobals)
 	m.relocations = sync.OnceValue(m.readRelocations)
 	m.debugFile = sync.OnceValue(m.findDebugFile)
 	m.debug = sync.OnceValue(m.readDebugInfo)

@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"slices"
 	"sort"
+	"sync"
 )
 
 // scope is the code of one function, on its own or inlined into another.
@@ -13,7 +14,8 @@ type scope struct {
 	ranges   []Range
 	parent   *scope // what it is inlined into, or nil
 	children []*scope
-	call     Frame // where the parent calls it; Function is unset
+	call     Frame              // where the parent calls it; Function is unset
+	frame    func() *StackFrame // nil if it is inlined
 }
 
 // declaration is what all copies of a function share.
@@ -36,31 +38,40 @@ type scopeRange struct {
 	scope *scope
 }
 
-// at returns the innermost scope that holds addr, or nil.
-func (t *scopeTree) at(addr uint64) *scope {
+// functionAt returns the outermost scope that holds addr, or nil.
+func (t *scopeTree) functionAt(addr uint64) *scope {
 	i := sort.Search(len(t.outer), func(i int) bool { return t.outer[i].Start > addr }) - 1
 	if i < 0 || !t.outer[i].Contains(addr) {
 		return nil
 	}
-	for s := t.outer[i].scope; ; {
+	return t.outer[i].scope
+}
+
+// at returns the innermost scope that holds addr, or nil.
+func (t *scopeTree) at(addr uint64) *scope {
+	s := t.functionAt(addr)
+	for s != nil {
 		inner := slices.IndexFunc(s.children, func(c *scope) bool { return anyContains(c.ranges, addr) })
 		if inner < 0 {
-			return s
+			break
 		}
 		s = s.children[inner]
 	}
+	return s
 }
 
 // scopeReader builds the scopeTree of a unit.
 type scopeReader struct {
 	*debugInfo
-	files        []string
-	tree         scopeTree
-	declarations map[dwarf.Offset]*declaration
+	files            []string
+	tree             scopeTree
+	declarations     map[dwarf.Offset]*declaration
+	listsTemporaries bool
+	recordSizes      map[int64]bool // of the unit's structures and unions
 }
 
 func (d *debugInfo) readScopes(unit *dwarf.Entry, files []string) *scopeTree {
-	r := &scopeReader{debugInfo: d, files: files, declarations: map[dwarf.Offset]*declaration{}}
+	r := &scopeReader{debugInfo: d, files: files, declarations: map[dwarf.Offset]*declaration{}, listsTemporaries: listsTemporaries(unit), recordSizes: map[int64]bool{}}
 	d.attempt(func() error { return r.walk(unit) })
 	slices.SortStableFunc(r.tree.outer, func(a, b scopeRange) int { return cmp.Compare(a.Start, b.Start) })
 	return &r.tree
@@ -88,6 +99,8 @@ func (r *scopeReader) walk(unit *dwarf.Entry) error {
 			if around != nil {
 				around, err = r.add(entry, around)
 			}
+		case dwarf.TagStructType, dwarf.TagUnionType:
+			r.recordSizes[int64(number(entry, dwarf.AttrByteSize))] = true
 		case dwarf.TagEnumerationType, dwarf.TagSubroutineType, dwarf.TagCallSite:
 			entries.SkipChildren() // numerous, and never hold code
 			continue
@@ -109,6 +122,8 @@ func (r *scopeReader) add(entry *dwarf.Entry, parent *scope) (*scope, error) {
 	}
 	s := &scope{declaration: r.declare(entry, maxReferences), ranges: ranges, parent: parent}
 	if parent == nil {
+		offset := entry.Offset
+		s.frame = sync.OnceValue(func() *StackFrame { return r.readStackFrame(offset, ranges) })
 		for _, part := range ranges {
 			r.tree.outer = append(r.tree.outer, scopeRange{part, s})
 		}

@@ -98,6 +98,7 @@ type Extent struct {
 	Symbol     string // "" if it has none
 	framed     bool   // it starts with a stack frame already set up
 	exceptions uint64 // address of the language-specific data area, or 0
+	rules      Range  // where its call frame instructions lie
 }
 
 // Cold reports whether this is known to be rarely run code, split off from a function.
@@ -157,7 +158,7 @@ func (m *Module) readExtents() []Extent {
 // one that a programmer would write: "malloc" rather than "__libc_malloc".
 func (e *Extent) absorb(other Extent) {
 	e.End, e.framed = max(e.End, other.End), e.framed || other.framed
-	e.exceptions = max(e.exceptions, other.exceptions)
+	e.exceptions, e.rules = max(e.exceptions, other.exceptions), cmp.Or(e.rules, other.rules)
 	underscores := func(name string) int { return len(name) - len(strings.TrimLeft(name, "_")) }
 	plainer := cmp.Or(underscores(other.Symbol)-underscores(e.Symbol), len(other.Symbol)-len(e.Symbol)) < 0
 	if e.Symbol == "" || other.Symbol != "" && plainer {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// This file reads .eh_frame for the bounds of functions and their exception tables.
+// This file reads .eh_frame for the bounds of functions, their frames and their exception tables.
 // Delve's parser is not used because it drops the pointers to those tables.
 
 // longLength, in place of a DWARF record's length, says that a 64-bit length follows.
@@ -104,8 +104,8 @@ func readFrame(c *cursor, format frameFormat) Extent {
 		}
 	}
 	// A function describes its frame only after the instructions that build it.
-	const defCFA, defCFAOffset = 0x0c, 0x0e
-	frame.framed = c.more() && (c.data[0] == defCFA || c.data[0] == defCFAOffset)
+	frame.framed = c.more() && (c.data[0] == cfaDefine || c.data[0] == cfaDefineOffset)
+	frame.rules = Range{c.addr, c.addr + uint64(len(c.data))}
 	return frame
 }
 

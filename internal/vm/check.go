@@ -45,8 +45,9 @@ func (m *Machine) checkInstruction() action {
 			m.badAddress(a, from)
 		} else if !m.isHarmlessOverread(a) {
 			m.checkPoison(a, from)
+			m.checkGlobalPadding(access{a.addr, a.size, a.write || inst.Access() == x86.ReadWrite}, from)
 		}
-		if m.watched != 0 && (a.write || inst.Access() == x86.ReadWrite) {
+		if m.watched.addr != 0 && (a.write || inst.Access() == x86.ReadWrite) {
 			m.noteWriter(a, from)
 		}
 	}
@@ -95,11 +96,15 @@ func (m *Machine) checkPoison(a access, from origin) {
 }
 
 // checkRange checks an access that the machine makes for the guest. Unlike
-// generated code, it can afford to look for return addresses in the way.
+// generated code, it can afford to look for the ends of variables, and for return addresses in the way.
 func (m *Machine) checkRange(a access, from origin) {
+	outOfBounds := m.checkVariable(a, from)
 	if sp := m.regs.GPR[x86.RSP]; a.write && a.addr >= sp && a.addr-sp < mem.StackSize {
 		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found {
-			m.crash(overwrittenReturn(a, slot), from)
+			if !outOfBounds {
+				m.report(returnAddressAt(slot).overwrittenBy(a), from)
+			}
+			m.end(Crashed)
 		}
 	}
 	m.checkPoison(a, from)

@@ -201,12 +201,3 @@ func TestProbesFollowTheOrderOfSites(t *testing.T) {
 		}
 	}
 }
-
-func TestNoticeWhenHeapChecksAreOff(t *testing.T) {
-	var notices []string
-	m := newMachine(t, buildBugs(t, "-O2", "-static", "-s"), vm.Config{Notice: func(s string) { notices = append(notices, s) }})
-	requireClean(t, m.Run([]byte("clean_aligned")))
-	if len(notices) != 1 || !strings.Contains(notices[0], "heap checks are off") {
-		t.Errorf("notices: %q", notices)
-	}
-}

@@ -56,6 +56,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 		m.noteTailCall(stop.Target)
 	case jit.BadReturn:
 		m.badReturn(stop.Target)
+	case jit.BadPadding:
+		m.badPadding()
 	case jit.Invalid:
 		m.invalidInstruction()
 	case jit.NoCode:
@@ -112,7 +114,7 @@ func (m *Machine) follow(outcome linux.Outcome) {
 	case linux.Deadlock:
 		m.end(Hung)
 	case linux.Unsupported:
-		m.fail(errors.New(m.kernel.Refusal()))
+		m.fail(errors.New(m.atSystemCall(m.kernel.Refusal())))
 	}
 }
 

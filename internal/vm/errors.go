@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"errors"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -22,10 +23,10 @@ type checker struct {
 	function    Func   // the replaced function under way
 	syscallPC   uint64 // the system call under way
 	badAccesses int
-	// damagedSlot is an overwritten return address that was found with the first error, or 0.
-	damagedSlot uint64
-	stacks      [maxErrors][maxFrames]program.Location
-	objects     [maxErrors]Object
+	// damaged is an overwritten guard that was found with the first error, or the zero guard.
+	damaged guard
+	stacks  [maxErrors][maxFrames]program.Location
+	objects [maxErrors]Object
 }
 
 // origin says where an error happened. With no pc, that is in the function just called.
@@ -35,9 +36,18 @@ type origin struct {
 	function Func
 }
 
+var errCrashAfterRefusal = errors.New("the program crashed after it was refused something unsupported, so that does not count as its bug")
+
+const startupRefusalCaveat = "something unsupported was refused while the program started, so check that this input fails natively too"
+
 // report records an error after which the program could go on.
 func (m *Machine) report(e Error, from origin) {
 	if m.ended {
+		return
+	}
+	if m.kernel.Refusal() != "" && e.Kind.isSignal() {
+		// The program may be failing over what was refused, which natively would have worked.
+		m.fail(errCrashAfterRefusal)
 		return
 	}
 	m.record(e, from)
@@ -59,12 +69,15 @@ func (m *Machine) record(e Error, from origin) {
 	if slices.ContainsFunc(m.result.Errors, repeats) {
 		return
 	}
+	if e.Kind.isSignal() && m.snapshot != nil && m.snapshot.afterRefusal {
+		e.Detail = startupRefusalCaveat
+	}
 	if o, ok := m.blamedObject(e, from.inst); ok {
 		m.objects[n] = m.withHistory(o)
 		e.Object = &m.objects[n]
 	}
-	if n == 0 && m.config.Mode == Exact && m.damagedSlot == 0 {
-		m.damagedSlot = m.firstDamagedSlot()
+	if n == 0 && m.config.Mode == Exact && m.damaged.addr == 0 {
+		m.damaged = m.firstDamagedGuard()
 	}
 	m.result.Errors = append(m.result.Errors, e)
 }
@@ -116,10 +129,6 @@ func (m *Machine) badAddress(a access, from origin) {
 	m.crash(m.addressError(a, bad), from)
 }
 
-func overwrittenReturn(a access, slot uint64) Error {
-	return Error{Kind: StackBufferOverflow, Write: true, Addr: max(slot, a.addr), Size: a.size, Detail: "the write reaches a return address"}
-}
-
 var signalKinds = map[unix.Signal]Kind{
 	unix.SIGSEGV: SEGV, unix.SIGBUS: BUS, unix.SIGFPE: FPE, unix.SIGILL: ILL, unix.SIGTRAP: TRAP, unix.SIGABRT: ABRT,
 }
@@ -140,6 +149,7 @@ func (m *Machine) fault(signal unix.Signal) {
 	case unix.SIGFPE:
 		e.Detail = "division by zero, or a quotient that does not fit"
 	case unix.SIGSEGV, unix.SIGBUS:
+		m.paddingFault(from)
 		for _, a := range m.accesses(inst, nil) {
 			a.write = a.write || inst.Access() == x86.ReadWrite
 			if !m.accessible(a) {
@@ -175,7 +185,7 @@ func (m *Machine) wildJump() {
 func (m *Machine) badReturn(pushed uint64) {
 	slot := m.regs.GPR[x86.RSP] - 8
 	if len(m.result.Errors) == 0 {
-		m.damagedSlot = slot
+		m.damaged = returnAddressAt(slot)
 	}
 	m.crash(Error{Kind: StackBufferOverflow, Write: true, Addr: slot, Detail: "a function called from here had its return address overwritten"}, origin{pc: pushed - 1})
 }

@@ -16,7 +16,7 @@ type tracer struct {
 	history
 	saved history // at the snapshot
 
-	watched    uint64 // a return address whose writer is sought, or 0
+	watched    guard // whose writer is sought, or the zero guard
 	lastWriter *Error
 
 	indirectCalls [][2]program.Location
@@ -46,7 +46,7 @@ func (m *Machine) setTracing(on bool) {
 }
 
 // Explain is Run on an Exact machine, with all that is known of the error if there is one:
-// tail calls, where its object was allocated and freed, and which write damaged a return address.
+// tail calls, where its object was allocated and freed, and which write damaged the stack.
 // It runs the input a second time, silently, to collect those.
 func (m *Machine) Explain(input []byte) *Result {
 	result := m.Run(input)
@@ -57,11 +57,11 @@ func (m *Machine) Explain(input []byte) *Result {
 		m.blameStartup()
 		return result
 	}
-	slot := m.damagedSlot
+	damaged := m.damaged
 	m.kernel.SetOutput(nil, nil)
 	m.Start(input)
 	m.setTracing(true)
-	m.watch(slot)
+	m.watch(damaged)
 	m.grace = startupGrace // tracing is slow
 	m.runToEnd()
 	m.setTracing(false)
@@ -72,36 +72,33 @@ func (m *Machine) Explain(input []byte) *Result {
 	return result
 }
 
-// blameStartup finds the write that damaged a return address when there is no snapshot to run again from.
+// blameStartup finds the write that damaged the stack when there is no snapshot to run again from.
 func (m *Machine) blameStartup() {
-	if m.damagedSlot == 0 {
+	if m.damaged.addr == 0 {
 		return
 	}
 	config := m.config
 	config.Stdout, config.Stderr, config.Notice = nil, nil, nil
-	again, err := start(config, m.damagedSlot)
+	again, err := start(config, m.damaged)
 	if err != nil {
-		m.notice("cannot tell which write damaged the return address: " + err.Error())
+		m.notice("cannot tell which write damaged the stack: " + err.Error())
 		return
 	}
 	defer again.Close()
 	if again.lastWriter != nil {
-		m.result.Errors[0], m.damagedSlot = *again.lastWriter, 0
+		m.result.Errors[0], m.damaged = *again.lastWriter, guard{}
 	}
 }
 
-func (m *Machine) watch(slot uint64) {
-	if m.watched = slot; slot != 0 {
-		m.space.SetShadow(slot, 8, mem.Watched)
-	}
+func (m *Machine) watch(g guard) {
+	m.watched = g
+	m.space.SetShadow(g.addr, g.size, mem.Watched)
 }
 
-// noteWriter keeps the latest write that finds the watched return address intact.
+// noteWriter keeps the latest write that finds the watched guard intact.
 func (m *Machine) noteWriter(a access, from origin) {
-	frame, live := m.cpu.FrameAt(m.watched)
-	now, _ := m.space.Load64(m.watched)
-	if live && now == frame.Return && a.addr < m.watched+8 && a.addr+a.size > m.watched {
-		e := overwrittenReturn(a, m.watched)
+	if g := m.watched; a.addr < g.addr+g.size && a.addr+a.size > g.addr && m.holds(g) {
+		e := g.overwrittenBy(a)
 		e.Stack = m.newStack(from.pc)
 		m.lastWriter = &e
 	}

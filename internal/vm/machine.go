@@ -92,13 +92,15 @@ type snapshot struct {
 	regs   x86.Regs
 	probes []byte
 	errors int
+	// afterRefusal says that start-up went on without something unsupported.
+	afterRefusal bool
 }
 
 // New loads a program and runs it until it first looks at its input.
-func New(config Config) (*Machine, error) { return start(config, 0) }
+func New(config Config) (*Machine, error) { return start(config, guard{}) }
 
-// start is New with a return address to watch.
-func start(config Config, watch uint64) (*Machine, error) {
+// start is New with a guard to watch.
+func start(config Config, watch guard) (*Machine, error) {
 	config.MemoryLimit = cmp.Or(config.MemoryLimit, DefaultMemoryLimit)
 	config.Edges = cmp.Or(config.Edges, new(EdgeTable))
 	m, err := boot(config, watch, false)
@@ -111,7 +113,7 @@ func start(config Config, watch uint64) (*Machine, error) {
 
 var errLoader = errors.New("the dynamic loader cannot start the program")
 
-func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error) {
+func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) {
 	m := &Machine{config: config, noticed: map[string]bool{}}
 	if m.space, err = mem.New(config.MemoryLimit); err != nil {
 		return nil, err
@@ -156,6 +158,8 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 		_, _ = early.WriteTo(config.Stderr) // like the program's other output, it may go unread
 	}
 	if m.atEntry {
+		m.noticeUncheckedBounds()
+		m.guardGlobals()
 		m.runToSnapshot()
 	}
 	if m.ended {
@@ -169,6 +173,7 @@ func boot(config Config, watch uint64, lazyBinding bool) (_ *Machine, err error)
 func (m *Machine) runToSnapshot() {
 	if m.config.Program.Harness != 0 {
 		if m.startHarness(); !m.ended {
+			m.guardGlobals()
 			m.runToStop()
 		}
 		return
@@ -194,7 +199,7 @@ func (m *Machine) Close() {
 func (m *Machine) ReadsInput() bool { return m.snapshot != nil }
 
 func (m *Machine) takeSnapshot() {
-	m.snapshot = &snapshot{regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors)}
+	m.snapshot = &snapshot{regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors), afterRefusal: m.kernel.Refusal() != ""}
 	m.heap.Snapshot()
 	m.space.Snapshot()
 	m.kernel.Snapshot()
@@ -222,7 +227,7 @@ func (m *Machine) Start(input []byte) {
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result
 	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages}
-	m.ended, m.badAccesses, m.damagedSlot, m.watched, m.lastWriter = false, 0, 0, 0, nil
+	m.ended, m.badAccesses, m.damaged, m.watched, m.lastWriter = false, 0, guard{}, guard{}, nil
 	m.interrupted.Store(false)
 	m.startClock(0)
 	m.beginRecord(input)
@@ -277,12 +282,5 @@ func (m *Machine) finish() {
 	}
 	if err := m.space.Failure(); err != nil {
 		r.End, r.Failure, r.Errors = Failed, err, nil
-	}
-}
-
-func (m *Machine) notice(text string) {
-	if m.config.Notice != nil && !m.noticed[text] {
-		m.noticed[text] = true
-		m.config.Notice(text)
 	}
 }

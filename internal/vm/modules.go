@@ -21,6 +21,8 @@ type modules struct {
 	// mappings is newest first. It outlives a run, so that a run's edges can be named after it.
 	mappings []mapping
 
+	globals []loadedGlobals
+
 	probeSlots []byte
 	firstSlot  []int // of each target, and the end of the last
 
@@ -155,6 +157,7 @@ func (c *codeMap) Region(addr uint64) jit.Region {
 		Covered: (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias),
 		// The loader has string functions of its own, which read past the end.
 		Unchecked: strings.HasPrefix(module.Soname, "ld-linux"),
+		Padding:   paddingIn(*found, addr),
 	}
 }
 

@@ -22,4 +22,7 @@ func (o *observer) Buffer(addr, n uint64, write bool) {
 	m.checkRange(access{addr, n, write}, origin{pc: m.syscallPC})
 }
 
-func (o *observer) Unsupported(what string) { (*Machine)(o).notice(what) }
+func (o *observer) Unsupported(what string) {
+	m := (*Machine)(o)
+	m.notice(m.atSystemCall(what))
+}

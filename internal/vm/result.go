@@ -42,19 +42,25 @@ type Kind string
 
 // The kinds of error.
 const (
-	HeapBufferOverflow  Kind = "heap-buffer-overflow"
-	HeapUseAfterFree    Kind = "heap-use-after-free"
-	DoubleFree          Kind = "double-free"
-	BadFree             Kind = "bad-free"
-	StackBufferOverflow Kind = "stack-buffer-overflow"
-	StackOverflow       Kind = "stack-overflow"
-	SEGV                Kind = "SEGV"
-	BUS                 Kind = "BUS"
-	FPE                 Kind = "FPE"
-	ILL                 Kind = "ILL"
-	TRAP                Kind = "TRAP"
-	ABRT                Kind = "ABRT"
+	HeapBufferOverflow   Kind = "heap-buffer-overflow"
+	HeapUseAfterFree     Kind = "heap-use-after-free"
+	DoubleFree           Kind = "double-free"
+	BadFree              Kind = "bad-free"
+	StackBufferOverflow  Kind = "stack-buffer-overflow"
+	GlobalBufferOverflow Kind = "global-buffer-overflow"
+	StackOverflow        Kind = "stack-overflow"
+	SEGV                 Kind = "SEGV"
+	BUS                  Kind = "BUS"
+	FPE                  Kind = "FPE"
+	ILL                  Kind = "ILL"
+	TRAP                 Kind = "TRAP"
+	ABRT                 Kind = "ABRT"
 )
+
+// isSignal reports whether the kind says only how the program died, and not what it did wrong.
+func (k Kind) isSignal() bool {
+	return k == SEGV || k == BUS || k == FPE || k == ILL || k == TRAP || k == ABRT
+}
 
 // Error is a fault of the program.
 type Error struct {

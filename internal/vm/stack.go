@@ -52,13 +52,3 @@ func (m *Machine) ReturnSlot(addr uint64) (uint64, bool) {
 	}
 	return 0, false
 }
-
-// firstDamagedSlot returns the innermost return address that is no longer what its call pushed, or 0.
-func (m *Machine) firstDamagedSlot() uint64 {
-	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {
-		if now, _ := m.space.Load64(frame.Slot); now != frame.Return {
-			return frame.Slot
-		}
-	}
-	return 0
-}

@@ -38,6 +38,9 @@ func (i *Inst) Address(r *Regs) uint64 {
 	return addr
 }
 
+// IsFixedAddress reports whether a memory operand depends on no general-purpose register.
+func IsFixedAddress(m x86asm.Mem) bool { return m.Index == 0 && (m.Base == 0 || m.Base == x86asm.RIP) }
+
 // Size returns the size in bytes of the nth operand, or 0 unless it is memory or a general or vector register.
 func (i *Inst) Size(n int) int {
 	switch arg := i.Args[n].(type) {

@@ -36,6 +36,8 @@ const (
 type Region struct {
 	Covered   bool // its edges are counted
 	Unchecked bool // it may read poisoned bytes
+	// Padding, unless it is nil, says what to do about the frame's padding before an instruction.
+	Padding func(pc uint64) []Padding
 }
 
 // Program is what the translator needs to know about the code that it runs.
@@ -66,6 +68,8 @@ const (
 	TailCall
 	// BadReturn: a return went to RIP, though its call had pushed Target.
 	BadReturn
+	// BadPadding: the padding in the frame that RIP is about to drop has been overwritten.
+	BadPadding
 	// Invalid: the bytes at RIP are no known instruction.
 	Invalid
 	// NoCode: RIP is not executable.

@@ -117,6 +117,7 @@ func (t *translator) block(pc uint64) {
 			t.replacedFunction(pc, mark.Replacement)
 			return
 		}
+		t.tendPadding(pc)
 		inst, err := t.cpu.Decode(pc)
 		if err != nil {
 			t.exit(exit{reason: Invalid, pc: uint32(pc)})
@@ -205,6 +206,11 @@ func (t *translator) exitIf(cond x86.Cond, e exit) { t.stub(e, t.Jcc(cond, t.cpu
 func (t *translator) exitIfTracing(e exit) {
 	t.Store(8, spillRCX, x86.RCX)
 	t.LoadZX(1, x86.RCX, tracingField)
+	t.exitUnlessRCXZero(e)
+}
+
+// exitUnlessRCXZero restores RCX either way.
+func (t *translator) exitUnlessRCXZero(e exit) {
 	t.JmpUnlessZero(8, t.cpu.cold.pos)
 	t.Load(8, x86.RCX, spillRCX)
 	t.cpu.cold.Load(8, x86.RCX, spillRCX)

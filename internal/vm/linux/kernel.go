@@ -241,7 +241,9 @@ func (k *Kernel) end(kind OutcomeKind, status int) errno {
 // refuse reports something unsupported, and returns the error that the guest gets for it.
 func (k *Kernel) refuse(err errno, what string) errno {
 	k.refusal = what
-	k.tell(what)
+	if k.outcome.Kind != Unsupported { // which says so itself
+		k.tell(what)
+	}
 	return err
 }
 

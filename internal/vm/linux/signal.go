@@ -113,9 +113,6 @@ func (k *Kernel) wouldNotice(s sentSignal) bool {
 func (k *Kernel) send(s sentSignal) errno {
 	same := func(other sentSignal) bool { return other.number == s.number && other.thread == s.thread }
 	switch {
-	case s.number == unix.SIGABRT && k.refusal != "":
-		// The program may be giving up over what we refused, which would be no bug of its own.
-		return k.end(Unsupported, 0)
 	case s.number == unix.SIGABRT:
 		// A crash handler must not hide an abort, nor move it away from where it happened.
 		return k.end(Killed, int(s.number))

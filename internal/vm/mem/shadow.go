@@ -13,9 +13,10 @@ const (
 	Redzone  Shadow = 1 << iota // between heap objects
 	Freed                       // in a freed heap object
 	Symbolic                    // derived from the input, while solving
-	Watched                     // a return address whose writer is sought
+	Watched                     // a place on the stack whose writer is sought
+	Padding                     // between globals
 
-	// Poisoned is the set of bits that make an access an error.
+	// Poisoned is the set of bits that make any access an error.
 	Poisoned = Redzone | Freed
 )
 

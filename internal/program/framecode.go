@@ -1,0 +1,146 @@
+package program
+
+import (
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"symfuzz/internal/x86"
+)
+
+// frameCode is what a function's instructions do with its frame. Offsets are from the frame's top, and so negative.
+type frameCode struct {
+	steps []frameStep
+	// used has the places that an instruction names, whether to access them or to take their address.
+	used []frameSpan
+	// fences are the starts of what no variable can share: saved registers, the canary and the return address.
+	fences []int64
+	// depth is how far below the top RSP lies in the function's body, or 0 if that is in doubt.
+	depth           int64
+	deepest         int64 // the furthest that the unwinding table puts it
+	hasFramePointer bool
+}
+
+type frameSpan struct{ start, end int64 }
+
+// frameStep is an instruction, with the rule that holds before it.
+type frameStep struct {
+	frameRule
+	flow x86.Flow
+	// first is set at the start of a part of the function, and exits on a return or a tail call.
+	first, exits bool
+}
+
+// stackProbeInterval is the step in which -fstack-clash-protection makes a large frame.
+const stackProbeInterval = 4096
+
+// readFrameCode returns nil if the function does anything that leaves the places in its frame in doubt.
+func (m *Module) readFrameCode(parts []Range) *frameCode {
+	r := frameReader{parts: parts, frameCode: frameCode{fences: []int64{-wordSize}}}
+	for _, part := range parts {
+		extent, _ := m.ExtentAt(part.Start)
+		rules := m.frameRules(extent)
+		if rules == nil || part.End > extent.End {
+			return nil
+		}
+		for addr := part.Start; addr < part.End; {
+			for len(rules) > 1 && rules[1].from <= addr {
+				rules = rules[1:]
+			}
+			inst, err := x86.Decode(m.Bytes(addr), addr)
+			if err != nil || !r.add(&inst, rules[0], addr == part.Start) {
+				return nil
+			}
+			addr = inst.Next()
+		}
+	}
+	if !r.allocated && !slices.ContainsFunc(r.steps, frameStep.calls) {
+		r.depth = r.deepest // all its variables are in the red zone
+	}
+	return &r.frameCode
+}
+
+func (s frameStep) calls() bool { return s.flow == x86.FlowCall || s.flow == x86.FlowIndirectCall }
+
+type frameReader struct {
+	frameCode
+	parts     []Range
+	sp        int64 // how far RSP is below the top
+	allocated bool  // the prologue has made room for the variables
+	probing   bool  // the last instruction took a step of a stack probe
+	canary    x86asm.Arg
+}
+
+func (r *frameReader) add(inst *x86.Inst, rule frameRule, first bool) bool {
+	rule.from = inst.Addr
+	step := frameStep{frameRule: rule, flow: inst.Flow(), first: first}
+	bare := rule.base == x86.RSP && rule.offset == wordSize
+	step.exits = step.flow == x86.FlowReturn || bare && step.flow == x86.FlowJump && !anyContains(r.parts, inst.Target())
+	r.steps = append(r.steps, step)
+	if rule.base == x86.RSP {
+		r.sp, r.deepest = rule.offset, max(r.deepest, rule.offset)
+	} else {
+		r.hasFramePointer = true
+	}
+	misdescribed := step.exits && !bare || rule.base == x86.RBP && rule.offset != 2*wordSize
+	realigns := inst.Op == x86asm.AND && inst.Args[0] == x86asm.RSP
+	// Clang's probes are stores, and in a loop their places are unknown.
+	if misdescribed || realigns || r.probing && inst.Op == x86asm.MOV {
+		return false
+	}
+	r.noteOperand(inst, rule)
+	r.moveStack(inst)
+	return true
+}
+
+func (r *frameReader) noteOperand(inst *x86.Inst, rule frameRule) {
+	const canaryOffset = 0x28 // in the thread's control block
+	operand, _ := inst.Memory()
+	var at int64
+	switch {
+	case inst.Op == x86asm.MOV && operand.Segment == x86asm.FS && operand.Disp == canaryOffset:
+		r.canary = inst.Args[0]
+		return
+	case operand.Base == x86asm.RSP:
+		at = operand.Disp - r.sp
+	case operand.Base == x86asm.RBP && rule.base == x86.RBP:
+		at = operand.Disp - rule.offset
+	case inst.Args[1] == x86asm.RSP:
+		at = -r.sp
+	default:
+		return
+	}
+	if r.canary != nil && inst.Op == x86asm.MOV && inst.Args[1] == r.canary {
+		r.fences = append(r.fences, at)
+	}
+	size := int64(inst.MemBytes)
+	if inst.Access() == x86.NoAccess {
+		size = 1
+	}
+	r.used, r.canary = append(r.used, frameSpan{at, at + size}), nil
+}
+
+func (r *frameReader) moveStack(inst *x86.Inst) {
+	size, isConstant := inst.Args[1].(x86asm.Imm)
+	if inst.Op == x86asm.ADD {
+		size = -size // -128 has a shorter encoding than 128
+	}
+	r.probing = false
+	switch {
+	case inst.Op == x86asm.PUSH:
+		r.sp += wordSize
+		r.used = append(r.used, frameSpan{-r.sp, wordSize - r.sp})
+		if !r.allocated && slices.Contains(calleeSaved, inst.Args[0]) {
+			r.fences = append(r.fences, -r.sp)
+		}
+	case (inst.Op == x86asm.SUB || inst.Op == x86asm.ADD) && inst.Args[0] == x86asm.RSP && isConstant && size > 0:
+		r.sp += int64(size)
+		r.probing = size == stackProbeInterval
+		if !r.allocated && size > wordSize && !r.probing {
+			r.depth = r.sp
+		}
+		r.allocated = true
+	}
+}
+
+var calleeSaved = []x86asm.Arg{x86asm.RBX, x86asm.RBP, x86asm.R12, x86asm.R13, x86asm.R14, x86asm.R15}
