@@ -147,19 +147,24 @@ func TestEndings(t *testing.T) {
 	}{
 		{"a", "an abort with a handler", vm.Crashed, ""},
 		{"d", "a deadlock", vm.Hung, ""},
-		{"f", "fork", vm.Failed, "another process"},
+		{"f", "fork", vm.Failed, "in main at endings.c:14, the program tried to start another process"},
 		{"m", "a huge mapping", vm.OutOfMemory, "address space"},
 		{"w", "a huge file", vm.OutOfMemory, "256 MiB"},
-		{"s", "an abort for want of a network", vm.Failed, "no network"},
+		{"s", "an abort for want of a network", vm.Failed, "in main at endings.c:17, the program tried to use a socket"},
+		{"n", "a null pointer for want of a network", vm.Failed, "that does not count as its bug"},
+		{"h", "a fault with a handler", vm.Crashed, ""},
 		{"p", "mprotect on the heap", vm.Exited, "no effect"},
 		{"u", "looking up a user", vm.Exited, ""},
 	} {
 		m.notices = nil
 		result, notices := m.Run([]byte(c.input)), strings.Join(m.notices, "\n")
+		if result.Failure != nil {
+			notices += result.Failure.Error()
+		}
 		if result.End != c.end || (len(result.Errors) > 0) != (c.end == vm.Crashed) {
 			t.Errorf("%s: %+v", c.name, result)
 		}
-		if !strings.Contains(notices, c.notice) || c.notice == "" && notices != "" {
+		if strings.Count(notices, c.notice) != 1 {
 			t.Errorf("%s: notices %q, want %q", c.name, notices, c.notice)
 		}
 	}

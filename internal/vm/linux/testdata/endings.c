@@ -15,6 +15,8 @@ int main(void) {
   case 'm': return mmap(0, 1L << 36, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
   case 'w': return ftruncate(creat("huge", 0600), 1L << 32);
   case 's': return socket(AF_INET, SOCK_STREAM, 0) < 0 ? (abort(), 1) : 0;
+  case 'n': return *(socket(AF_INET, SOCK_STREAM, 0) < 0 ? (volatile char *)0 : "");
+  case 'h': return signal(SIGSEGV, hide), *(volatile char *)0;
   case 'p': return mprotect(aligned_alloc(PAGE, PAGE), PAGE, PROT_READ);
   case 'u': return getpwnam("root")->pw_uid;
   }
