@@ -24,6 +24,9 @@ const (
 	answerTimeout = 2 * time.Second
 )
 
+// codeInsufficientResources is the server's JSInsufficientResourcesErr, for which the client has no name.
+const codeInsufficientResources jetstream.ErrorCode = 10023
+
 var (
 	errUnreachable = errors.New("cannot connect")
 	errClosed      = errors.New("the connection was closed")
@@ -103,6 +106,9 @@ func (c *connection) explain(err error) error {
 	}
 	if _, refused := errors.AsType[refusal](err); err != nil && !refused && c.nats.IsClosed() {
 		return errClosed
+	}
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == codeInsufficientResources {
+		return fmt.Errorf("the storage of %s is full; raise its max_file_store, or delete an old campaign's streams", c.address.server())
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
 		return fmt.Errorf("JetStream does not answer at %s; start the server with `nats-server -js`", c.address.server())

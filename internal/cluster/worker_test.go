@@ -191,6 +191,17 @@ func TestServerThatLostItsDiskIsRefilled(t *testing.T) {
 	eventually(t, "the queue is used again", a.Queuing)
 }
 
+func TestFullServerIsExplained(t *testing.T) {
+	t.Parallel()
+	m := join(t, startServer(t, fmt.Sprintf("jetstream { store_dir: %q, max_file_store: 20000 }", t.TempDir())).url(""), nil)
+	for i := range byte(10) {
+		m.find(store.Queue, string(noise(i, 5000)))
+	}
+	m.notes.await(t, "is full; raise its max_file_store")
+	must(t, m.leave())
+	wantText(t, m.notes.String(), "resuming sends them")
+}
+
 func TestCampaignIsCheckedOnEachConnection(t *testing.T) {
 	t.Parallel()
 	for identity, want := range map[string]string{
