@@ -18,12 +18,13 @@ type Change struct {
 
 // Edit is a run of lines that were added, deleted or replaced. Blank lines and comments do not count.
 type Edit struct {
-	Line  int   // where it starts in the new file; for a deletion, the line that now follows
+	Line  int   // where it starts in the new file; for a deletion, the line that now follows, or precedes at the end of a block
 	Added []int // line numbers in the new file
 }
 
 var (
 	commitHeader = regexp.MustCompile(`^(commit|From) [0-9a-f]{7,}`)
+	blockEnd     = regexp.MustCompile(`^\s*(\}|case\b|default:)`)
 	// A leading "*" continues a comment only if a space follows; otherwise it dereferences.
 	noCode = regexp.MustCompile(`^\s*(//.*|/\*([^*]|\*+[^*/])*(\*+/?)?|\*( .*|/)?)?\s*$`)
 )
@@ -87,6 +88,10 @@ func edits(hunk *gitdiff.TextFragment) (all []Edit) {
 	for _, l := range hunk.Lines {
 		switch {
 		case l.Op == gitdiff.OpContext:
+			// What follows the end of a block may be another branch, which never runs where the deleted lines did.
+			if open && all[len(all)-1].Added == nil && blockEnd.MatchString(l.Line) {
+				all[len(all)-1].Line--
+			}
 			open = false
 		case noCode.MatchString(l.Line):
 		default:

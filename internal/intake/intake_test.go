@@ -156,6 +156,7 @@ func TestPartsAndMixtures(t *testing.T) {
 		"report, then fix":  {report + fixture(t, "git.diff"), outlines["asan-reuse.txt"]},
 		"two processes":     {fixture(t, "valgrind-clean.txt") + fixture(t, "valgrind-null.txt"), outlines["valgrind-null.txt"]},
 		"two SARIF logs":    {fixture(t, "../codeql.sarif") + fixture(t, "clang.sarif"), outlines["../codeql.sarif"] + "; " + outlines["clang.sarif"]},
+		"end of a block":    {"--- a/x.c\n+++ b/x.c\n@@ -7,3 +7,2 @@\n free(p);\n-p = 0;\n } else {\n", "x.c[{7 []}]"},
 		"SARIF on one line": {strings.Join(strings.Fields(fixture(t, "gcc.sarif")), " "), outlines["gcc.sarif"]},
 	} {
 		if doc, err := Read(strings.NewReader(c.text)); err != nil {
