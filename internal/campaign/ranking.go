@@ -3,7 +3,6 @@ package campaign
 import (
 	"fmt"
 
-	"symfuzz/internal/cfg"
 	"symfuzz/internal/finding"
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/program"
@@ -16,12 +15,11 @@ func (c *campaign) rankSites() {
 	if c.Schedule != fuzz.Auto {
 		return
 	}
-	graph, err := cfg.Build(c.Command.Program)
+	ranking, err := rank.Rank(c.Command.Program)
 	if err != nil {
 		c.board.note("no sites can be ranked, so the campaign goes by coverage alone: " + err.Error())
 		return
 	}
-	ranking := rank.Rank(graph)
 	if len(ranking.Sites) == 0 {
 		c.board.note("there is no target and no site stands out, so the campaign goes by coverage alone")
 		return

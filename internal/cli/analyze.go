@@ -52,13 +52,9 @@ func (f *analyzeFlags) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	graph, err := cfg.Build(prog, target.Modules(targets)...)
+	analysis, err := analyze(prog, targets)
 	if err != nil {
 		return err
-	}
-	analysis := report.Analyze(prog, targets, guide.New(graph, targets))
-	if len(targets) == 0 {
-		analysis.AddRanking(rank.Rank(graph))
 	}
 	switch out := cmd.OutOrStdout(); {
 	case f.json:
@@ -68,4 +64,19 @@ func (f *analyzeFlags) run(cmd *cobra.Command, name string) error {
 	default:
 		return analysis.WriteText(out)
 	}
+}
+
+func analyze(prog *program.Program, targets []target.Target) (*report.Analysis, error) {
+	if len(targets) == 0 {
+		ranking, err := rank.Rank(prog)
+		if err != nil {
+			return nil, err
+		}
+		return report.AnalyzeRanking(prog, ranking), nil
+	}
+	graph, err := cfg.Build(prog, target.Modules(targets)...)
+	if err != nil {
+		return nil, err
+	}
+	return report.Analyze(prog, targets, guide.New(graph, targets)), nil
 }

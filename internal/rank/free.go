@@ -62,7 +62,7 @@ func (r *reader) clearWhere(gone func(from address) bool) {
 // noteUse records that the current instruction reads, writes or frees what a pointer points to.
 func (r *reader) noteUse(pointer value) {
 	for _, f := range r.freed {
-		if rel := &r.releases[f.release]; rel.pointer.name == pointer.name && !rel.usedHere && !(f.cleared && pointer.hasHome) {
+		if rel := &r.releases[f.release]; rel.pointer.name == pointer.name && !rel.usedHere && (!f.cleared || pointer.from.base == 0) {
 			rel.usedHere, rel.Use = true, r.here()
 		}
 	}

@@ -6,7 +6,9 @@ package rank
 
 import (
 	"cmp"
+	"fmt"
 	"math"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -63,19 +65,57 @@ type Ranking struct {
 	Cut bool
 	// Read counts the functions that were read, and Unread those left out of a very large program.
 	Read, Unread int
+	// Omitted has the libraries that such a program's graph leaves out.
+	Omitted []*program.Module
 }
 
 const (
 	// MaxSites bounds a ranking, and with it the debug information that is read.
 	MaxSites = 1000
+	// maxCode bounds the bytes of code in the graph, to a second or two of work. The executable itself may have maxMainCode.
+	maxCode, maxMainCode = 6 << 20, 24 << 20
 	// maxBlocks bounds the code that is read, to about a second's work. What is nearest to main goes first.
 	maxBlocks = 200_000
 	// maxFunctionBlocks leaves out generated functions, whose states would take too much memory.
 	maxFunctionBlocks = 20_000
 )
 
-// Rank finds the suspicious sites in the functions that a program can reach.
-func Rank(graph *cfg.Graph) *Ranking {
+// Rank finds the suspicious sites in the functions that a program can reach, in itself and in its libraries.
+func Rank(prog *program.Program) (*Ranking, error) {
+	size := codeSize(prog.Main)
+	if size > maxMainCode {
+		return nil, fmt.Errorf("%s has %d MiB of code, and at most %d are ranked; name a site with --target", prog.Main.Name, size>>20, maxMainCode>>20)
+	}
+	var omitted []*program.Module
+	within := *prog
+	within.Libraries = slices.DeleteFunc(slices.Clone(prog.Libraries), func(m *program.Module) bool {
+		switch {
+		case m.Runtime():
+		case size+codeSize(m) > maxCode:
+			omitted = append(omitted, m)
+			return true
+		default:
+			size += codeSize(m)
+		}
+		return false
+	})
+	graph, err := cfg.Build(&within)
+	if err != nil {
+		return nil, err
+	}
+	r := rankGraph(graph)
+	r.Omitted = omitted
+	return r, nil
+}
+
+func codeSize(m *program.Module) (size uint64) {
+	for _, r := range m.Code() {
+		size += r.End - r.Start
+	}
+	return size
+}
+
+func rankGraph(graph *cfg.Graph) *Ranking {
 	r := &Ranking{Graph: graph}
 	var chosen []reached
 	blocks := 0
@@ -130,6 +170,9 @@ func readAll(lib *library, functions []reached) []notes {
 	return results
 }
 
+// standardTemplate matches the symbols in the namespace std, for modules with no debug information to tell.
+var standardTemplate = regexp.MustCompile(`^_Z(NK?)?St`)
+
 // keepBest takes the first sites that are the program's own code, and folds those of one source line into one.
 func (r *Ranking) keepBest(sites []Site) {
 	type line struct {
@@ -143,7 +186,7 @@ func (r *Ranking) keepBest(sites []Site) {
 			r.Cut = true
 			return
 		}
-		if s.At.Module.RuntimeAt(s.At.Addr) {
+		if standardTemplate.MatchString(r.Graph.FunctionOf(s.Blocks[0]).Symbol) || s.At.Module.RuntimeAt(s.At.Addr) {
 			continue
 		}
 		s.Frame = OwnFrame(s.At)

@@ -344,12 +344,12 @@ func binary(op x86asm.Op, a, b value) value {
 	const shiftMask = 63
 	limit, t := a.limit, integer
 	switch {
-	case (op == x86asm.SUB || op == x86asm.XOR) && a.address() == b.address():
-		return constant(0)
+	case op == x86asm.SUB && a.name == b.name, op == x86asm.XOR && a.address() == b.address():
+		return constant(a.offset - b.offset)
 	case op == x86asm.SUB && b.constant():
 		return a.plusConstant(-b.offset)
-	case op == x86asm.AND && a.region != nowhere && b.constant() && b.offset < 0:
-		return a // aligning a pointer
+	case op == x86asm.AND && b.constant() && b.offset < 0:
+		return a // aligning changes little
 	case op == x86asm.SHL && b.constant():
 		return a.times(constant(1 << (b.offset & shiftMask)))
 	case op == x86asm.SHL:
@@ -366,6 +366,9 @@ func binary(op x86asm.Op, a, b value) value {
 		a.traits, b.traits = a.traits&^(multiplied|narrowed), b.traits&^(multiplied|narrowed)
 	case b.constant():
 		limit >>= b.offset & shiftMask
+	}
+	if a.constant() && b.constant() {
+		return constant(int64(limit)) // exact for a shift, and a bound otherwise
 	}
 	return derive(uint64(op), a, b, t, limit)
 }

@@ -191,9 +191,8 @@ func (r *reader) lend() {
 		if i := r.cellAt(lent.address()); i >= 0 {
 			r.cells[i].value = r.fresh(x86.R15+1+reg, 0)
 		}
-		if lent.name != imageName && lent.name != frameName {
-			r.clearWhere(func(from address) bool { return from.base == lent.name })
-		}
+		const objectSize = 256
+		r.clearWhere(func(from address) bool { return from.base == lent.name && uint64(from.offset-lent.offset) < objectSize })
 	}
 }
 

@@ -30,6 +30,7 @@ type moduleSummary struct {
 	Name      string   `json:"name"`
 	Path      string   `json:"path"`
 	Analyzed  bool     `json:"analyzed"`
+	TooLarge  bool     `json:"too_large,omitempty"` // to rank along with the modules before it
 	Functions int      `json:"functions"`
 	Blocks    int      `json:"blocks"`
 	Switches  int      `json:"jump_tables"`

@@ -3,8 +3,11 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
+	"symfuzz/internal/guide"
+	"symfuzz/internal/program"
 	"symfuzz/internal/rank"
 )
 
@@ -29,8 +32,12 @@ type suspect struct {
 	Use     *place    `json:"use,omitempty"`
 }
 
-// AddRanking lists a program's suspicious sites in the analysis.
-func (a *Analysis) AddRanking(r *rank.Ranking) {
+// AnalyzeRanking is Analyze for a program with no target. It lists the suspicious sites.
+func AnalyzeRanking(prog *program.Program, r *rank.Ranking) *Analysis {
+	a := Analyze(prog, nil, guide.New(r.Graph, nil))
+	for i, m := range prog.Modules() {
+		a.Modules[i].TooLarge = slices.Contains(r.Omitted, m)
+	}
 	a.Suspects = &suspectList{Sites: []suspect{}, Cut: r.Cut, FunctionsRead: r.Read, FunctionsUnread: r.Unread}
 	for _, site := range r.Sites {
 		s := suspect{place: newPlace(site.At, site.Frame), Spec: site.At.String(), Kind: site.Kind, Score: site.Score, Reasons: site.Reasons}
@@ -39,6 +46,7 @@ func (a *Analysis) AddRanking(r *rank.Ranking) {
 		}
 		a.Suspects.Sites = append(a.Suspects.Sites, s)
 	}
+	return a
 }
 
 // where is a spec for the place, with its function if that is known.

@@ -38,17 +38,23 @@ func (a *Analysis) WriteText(w io.Writer) error {
 
 func (a *Analysis) writeModules(w io.Writer) {
 	fmt.Fprintln(w, "module\tfunctions\tblocks\tjump tables\topen calls")
-	var skipped, problems []string
+	var skipped, large, problems []string
 	for _, m := range a.Modules {
-		if m.Analyzed {
+		switch {
+		case m.Analyzed:
 			fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%d\n", Escape(m.Name), m.Functions, m.Blocks, m.Switches, m.OpenCalls)
-		} else {
+		case m.TooLarge:
+			large = append(large, Escape(m.Name))
+		default:
 			skipped = append(skipped, Escape(m.Name))
 		}
 		problems = append(problems, m.Problems...)
 	}
 	if skipped != nil {
 		fmt.Fprintln(w, "runtime libraries, not analyzed:", strings.Join(skipped, ", "))
+	}
+	if large != nil {
+		fmt.Fprintln(w, "incomplete: the program is large, so these are not ranked:", strings.Join(large, ", "))
 	}
 	for _, problem := range problems {
 		fmt.Fprintln(w, "incomplete:", Escape(problem))
