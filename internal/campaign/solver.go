@@ -31,7 +31,7 @@ func (c *campaign) startSolver() error {
 	if c.Method == FuzzOnly {
 		return nil
 	}
-	engine, err := symex.New(symex.Config{VM: c.recorders.onWorker(0, c.machineConfig(c.patientCommand())), Guide: c.guide, Targets: c.Targets})
+	engine, err := symex.New(symex.Config{VM: c.recorders.onWorker(0, c.machineConfig(c.patientCommand())), Guide: c.guide, Targets: c.Targets, Tracker: c.tracker})
 	if err != nil {
 		return err
 	}
