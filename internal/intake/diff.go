@@ -55,7 +55,7 @@ func readDiff(lines []string) (*Document, error) {
 	fromGit := slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, "diff --git ") })
 	doc := &Document{}
 	for _, file := range files {
-		change := Change{File: file.NewName}
+		change := Change{File: strings.TrimSpace(file.NewName)}
 		if _, rest, ok := strings.Cut(change.File, "/"); ok && !fromGit {
 			change.File = rest // as patch -p1 does
 		}

@@ -15,7 +15,7 @@ var (
 	// heapComplaint matches what glibc's allocator prints before it aborts.
 	heapComplaint = regexp.MustCompile(`\b(malloc|free|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or corruption|corrupted (size vs|double-linked)|\bsysmalloc\b`)
 	// The function ends at the first " (" that opens its arguments: none, elided, or with a name.
-	gdbFrame = mark("#", `#(\d+)\s+(?:0x([0-9a-f]+) in )?([^\s\d].*?) \((?:\)|\.\.\.\)|[\w#@]+=|$)(.*)`)
+	gdbFrame = mark("#", `#(\d+)\s+(?:0x([0-9a-f]+) in )?([^\s\d].*?) \((?:\)|\.\.\.\)|[\w#@]+=|\s*$)(.*)`)
 	gdbPlace = regexp.MustCompile(`^(?:.*[\s)])?(?:at (\S[^"]*):(\d+)|from (\S+))[\s` + "`" + `]*$`)
 )
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -66,6 +67,17 @@ func Read(r io.Reader) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !strings.Contains(text, "\x00") {
+		return parse(text)
+	}
+	// A log may hold a failing program's binary output.
+	if doc, err := parse(strings.ReplaceAll(text, "\x00", "")); err == nil && doc.Specs == nil {
+		return doc, nil
+	}
+	return nil, errors.New("the file is not UTF-8 or UTF-16 text; check that it is the right one, and save it as UTF-8")
+}
+
+func parse(text string) (*Document, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the file is empty; " + formats)
 	}
@@ -94,8 +106,17 @@ func Read(r io.Reader) (*Document, error) {
 	return readList(lines)
 }
 
+// remark matches an arrow that someone has pointed at a frame, with their words.
+var remark = regexp.MustCompile(`\s+(<-+|<==+|←)(\s.*)?$`)
+
 // readReports tries the checkers before the debugger, which may have been run on one of them.
 func readReports(lines []string) *Document {
+	lines = slices.Clone(lines)
+	for i, line := range lines {
+		if strings.Contains(line, "<-") || strings.Contains(line, "<==") || strings.Contains(line, "←") {
+			lines[i] = remark.ReplaceAllString(line, "")
+		}
+	}
 	var notes []string
 	for _, read := range []func([]string) *Document{readSanitizer, readValgrind, readGDB, readExcerpt} {
 		doc := read(lines)

@@ -121,15 +121,17 @@ var pastes = map[string]func(string) string{
 			return fmt.Sprintf("2024-05-01T10:%02d:%02d.1234567Z %s", i/60%60, i%60, line)
 		})("##[group]Run make check\n##[endgroup]\n" + text + "\n##[error]Process completed with exit code 1.")
 	},
-	"job log": eachLine(func(i int, line string) string { return fmt.Sprintf("test\tRun\t[10:00:%02d] %s", i%60, line) }),
-	"quoted":  eachLine(func(_ int, line string) string { return strings.TrimRight("> "+line, " ") }),
-	"indent":  eachLine(func(_ int, line string) string { return "    " + line }),
-	"trimmed": eachLine(func(_ int, line string) string { return strings.TrimRight(line, " \t") }),
-	"colour":  eachLine(func(_ int, line string) string { return "\x1b[1;31m" + line + "\x1b[0m" }),
-	"web":     strings.NewReplacer(" ", "\u00a0").Replace,
-	"Windows": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-	"UTF-16":  func(text string) string { return encodeUTF16(binary.LittleEndian, "\ufeff"+text) },
-	"cut":     strings.TrimSpace,
+	"job log":       eachLine(func(i int, line string) string { return fmt.Sprintf("test\tRun\t[10:00:%02d] %s", i%60, line) }),
+	"quoted":        eachLine(func(_ int, line string) string { return strings.TrimRight("> "+line, " ") }),
+	"indent":        eachLine(func(_ int, line string) string { return "    " + line }),
+	"trimmed":       eachLine(func(_ int, line string) string { return strings.TrimRight(line, " \t") }),
+	"padded":        eachLine(func(_ int, line string) string { return line + strings.Repeat(" ", min(len(line), 2)) }),
+	"binary output": func(text string) string { return "read \x89PNG\x00\x00\xff\n" + text },
+	"colour":        eachLine(func(_ int, line string) string { return "\x1b[1;31m" + line + "\x1b[0m" }),
+	"web":           strings.NewReplacer(" ", "\u00a0").Replace,
+	"Windows":       func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+	"UTF-16":        func(text string) string { return encodeUTF16(binary.LittleEndian, "\ufeff"+text) },
+	"cut":           strings.TrimSpace,
 }
 
 func TestPastes(t *testing.T) {
@@ -151,6 +153,7 @@ func TestPartsAndMixtures(t *testing.T) {
 		"no headline":       {report[stacks:], outlines["asan-reuse.txt"]},
 		"stacks alone":      {report[stacks:summary], ": 41, 47, 53"},
 		"summary alone":     {report[summary:], "use after free: 53"},
+		"a remark":          {strings.Replace(report, "shelf.c:53:12\n", "shelf.c:53:12  <-- here\n", 1), outlines["asan-reuse.txt"]},
 		"two reports":       {report + fixture(t, "asan-null.txt"), outlines["asan-reuse.txt"] + "; " + outlines["asan-null.txt"]},
 		"a leak too":        {fixture(t, "asan-leak.txt") + report, outlines["asan-reuse.txt"]},
 		"report, then fix":  {report + fixture(t, "git.diff"), outlines["asan-reuse.txt"]},

@@ -72,9 +72,6 @@ func (l *sanitizerLog) read(line string) {
 		if m[1] == "Leak" {
 			title = "memory leak"
 		}
-		if title == "global-buffer-overflow" {
-			l.note("an ordinary build has no gaps between its globals, so this overflow is exposed only by an input that makes it fault")
-		}
 		l.start(Bug{Title: title, Kind: sanitizerKind(m[2], m[3])})
 		return
 	}

@@ -1,7 +1,6 @@
 package intake
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -36,9 +35,6 @@ func readText(r io.Reader) (string, error) {
 			units[i] = order.Uint16(data[2*i:])
 		}
 		data = []byte(string(utf16.Decode(units)))
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return "", errors.New("the file is not UTF-8 or UTF-16 text; check that it is the right one, and save it as UTF-8")
 	}
 	// Joining files leaves byte-order marks in the middle, and copying from a web page turns spaces into no-break ones.
 	text := strings.NewReplacer("\ufeff", "", "\u00a0", " ", "\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))

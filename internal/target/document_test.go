@@ -1,8 +1,10 @@
 package target
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -51,6 +53,12 @@ func TestDocuments(t *testing.T) {
 	wantParts(t, resolveText(t, prog, report("asan-cxx.txt")), "error:", "check that the report is for this program")
 	wantParts(t, resolveText(t, prog, report("asan-offsets.txt")), "error:", "put the build that made the report beside the program")
 	wantParts(t, resolveText(t, prog, report("valgrind-smash.txt")), "error:", "is lost")
+	// The address is of another build, where it may lie in any function.
+	for offset := 0x1100; offset < 0x1400; offset += 0x40 {
+		if got := resolveText(t, prog, fmt.Sprintf("#0  %#x in share ()\n", 0x555555554000+offset)); !regexp.MustCompile(`^\[(share|shelf.c:5[789])\]`).MatchString(got) {
+			t.Errorf("offset %#x: got %q", offset, got)
+		}
+	}
 
 	later := load(t, testprog.Build(t, testprog.Source(t, "shelf.c", "\n\n\n"+readFile(t, fixtures+"shelf.c")), "-w", "-pthread"))
 	wantParts(t, resolveText(t, later, report("valgrind-reuse.txt")), "[build -> scrap -> look]", "another version")

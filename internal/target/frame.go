@@ -3,7 +3,6 @@ package target
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -192,7 +191,7 @@ func (r *resolver) symbolize(stack intake.Stack) (named intake.Stack) {
 		if f.Line > 0 || runtimePath.MatchString(f.Module) {
 			continue
 		}
-		if modules[i] = r.reportedModule(f); modules[i] != nil && i > 0 && !endsCall(modules[i], fileAddress(modules[i], f)) {
+		if modules[i] = r.reportedModule(f); modules[i] != nil && !fitsBuild(modules[i], f, i > 0) {
 			unfit[modules[i]] = true
 		}
 	}
@@ -217,9 +216,6 @@ func (r *resolver) symbolize(stack intake.Stack) (named intake.Stack) {
 // reportedModule returns the file that a frame's address is in: at its path, beside the program, or one of the program's own.
 func (r *resolver) reportedModule(f intake.Frame) *program.Module {
 	for _, name := range []string{f.Module, filepath.Join(filepath.Dir(r.prog.Path), path.Base(f.Module))} {
-		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-			continue
-		}
 		if m, err := program.Open(name); err == nil && (f.BuildID == "" || f.BuildID == m.BuildID()) && fileAddress(m, f) != 0 {
 			return m
 		}
@@ -228,6 +224,18 @@ func (r *resolver) reportedModule(f intake.Frame) *program.Module {
 		return m
 	}
 	return nil
+}
+
+// fitsBuild reports whether a frame's address can be from this build of its module.
+func fitsBuild(m *program.Module, f intake.Frame, caller bool) bool {
+	addr := fileAddress(m, f)
+	plain := func(name string) string {
+		return newFunctionName(bareName(cloneSuffix.ReplaceAllString(name, ""))).identifier
+	}
+	named := func(source program.Frame) bool {
+		return source.Function == "" || plain(source.Function) == plain(f.Function)
+	}
+	return (f.Function == "" || slices.ContainsFunc(m.Symbolize(addr), named)) && (!caller || endsCall(m, addr))
 }
 
 // endsCall reports whether addr is the last byte of a call, as that of every frame but the innermost must be.
