@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,16 @@ func (c Command) TakesFile() bool {
 	return slices.ContainsFunc(c.Args[1:], func(arg string) bool { return strings.Contains(arg, placeholder) })
 }
 
+var withExtension = regexp.MustCompile(placeholder + `((\.\w+)+)`)
+
+// extension returns what the arguments append to the input's name, as in @@.png, for a program that goes by it.
+func (c Command) extension() string {
+	if match := withExtension.FindStringSubmatch(strings.Join(c.Args[1:], " ")); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // Machine configures an Exact machine for an input at the given path. Replaying and confirming both
 // start from here, so what is confirmed is what the user will see.
 func (c Command) Machine(inputPath string) vm.Config {
@@ -34,7 +45,7 @@ func (c Command) Machine(inputPath string) vm.Config {
 		MemoryLimit: c.MemoryLimit, Timeout: c.Timeout, Mode: vm.Exact,
 	}
 	if c.TakesFile() {
-		config.InputPath = inputPath
+		config.InputPath = inputPath + c.extension()
 		for i := 1; i < len(config.Args); i++ {
 			config.Args[i] = strings.ReplaceAll(config.Args[i], placeholder, inputPath)
 		}

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,6 +55,17 @@ type NativeRun struct {
 
 // RunNatively runs another build of the program, on the host itself, with the input saved at a path.
 func (c Command) RunNatively(build, inputPath string, input []byte) (NativeRun, error) {
+	if extension := c.extension(); extension != "" {
+		folder, err := os.MkdirTemp("", "symfuzz-")
+		if err != nil {
+			return NativeRun{}, err
+		}
+		defer func() { _ = os.RemoveAll(folder) }() // at worst a temporary file stays
+		inputPath = filepath.Join(folder, "input")
+		if err := os.WriteFile(inputPath+extension, input, 0o600); err != nil {
+			return NativeRun{}, err
+		}
+	}
 	limit := max(c.Timeout, leastNativeTime)
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()

@@ -13,14 +13,17 @@ type Program struct {
 	Path      string // absolute, but with symbolic links kept, as the kernel would be given it
 	Main      *Module
 	Libraries []*Module // in the order in which the loader searches them for symbols
+	Plugins   []*Module // libraries that hold targets, and that it may load as it runs
 	// Harness is the address of Main's HarnessFunction, which then runs in the place of main, or 0.
 	Harness uint64
 	// Loader is the dynamic loader that runs Main if that is a shared library, or "".
 	Loader string
 }
 
-// Modules returns the executable and then its libraries.
-func (p *Program) Modules() []*Module { return slices.Concat([]*Module{p.Main}, p.Libraries) }
+// Modules returns the executable and then its libraries and plug-ins.
+func (p *Program) Modules() []*Module {
+	return slices.Concat([]*Module{p.Main}, p.Libraries, p.Plugins)
+}
 
 // Load finds a program as a shell with that environment would, and its libraries as the dynamic
 // loader would. It refuses what the machine cannot run, with the cause and the remedy.

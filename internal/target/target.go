@@ -221,10 +221,18 @@ func (r *resolver) modules(name string) ([]*program.Module, error) {
 			own = append(own, m)
 		}
 	}
-	if name != "" {
-		return nil, fmt.Errorf("the program does not link %s; its modules are %s", quote(name), quoteAll(names))
+	if name == "" {
+		return append(own, runtime...), nil
 	}
-	return append(own, runtime...), nil
+	plugin, err := r.prog.AddPlugin(name)
+	if errors.Is(err, program.ErrNoPlugin) {
+		err = fmt.Errorf("the program does not link %s; its modules are %s. For one that it loads with dlopen, give the path", quote(name), quoteAll(names))
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.notes = append(r.notes, fmt.Sprintf("the program does not link %s, so targets there are reached only if it loads that file", quote(plugin.Path)))
+	return []*program.Module{plugin}, nil
 }
 
 func (r *resolver) note(s spec, format string, args ...any) {

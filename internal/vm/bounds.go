@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -25,7 +26,7 @@ type loadedGlobals struct {
 // guardGlobals marks the padding in the modules that the program links, which are never unloaded.
 func (m *Machine) guardGlobals() {
 	for _, each := range m.mappings {
-		if !slices.Contains(m.config.Program.Modules(), each.module) {
+		if p := m.config.Program; each.module != p.Main && !slices.Contains(p.Libraries, each.module) {
 			continue
 		}
 		all := each.module.Globals()
@@ -159,9 +160,9 @@ func paddingAfter(v program.StackVariable) jit.Padding {
 }
 
 // paddingIn is jit.Region.Padding for the function at an address.
-func paddingIn(in mapping, addr uint64) func(uint64) []jit.Padding {
+func (m *Machine) paddingIn(in mapping, addr uint64) func(uint64) []jit.Padding {
 	frame := in.module.PaddedFrameAt(addr - in.bias)
-	if frame == nil {
+	if frame == nil || !m.isUnchanged(in, addr) {
 		return nil
 	}
 	return func(pc uint64) (all []jit.Padding) {
@@ -175,6 +176,12 @@ func paddingIn(in mapping, addr uint64) func(uint64) []jit.Padding {
 		}
 		return all
 	}
+}
+
+// isUnchanged reports whether the code at an address is still its module's: generated code may have taken a plug-in's place.
+func (m *Machine) isUnchanged(in mapping, addr uint64) bool {
+	now, original := m.space.RestOfPage(addr), in.module.Bytes(addr-in.bias)
+	return bytes.HasPrefix(now, original[:min(len(now), len(original))])
 }
 
 // framePoint returns the frame that the instruction at RIP makes or drops, or nil, and its top.

@@ -32,7 +32,11 @@ type modules struct {
 
 func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
 	known := func(old mapping) bool { return old.start == addr && old.end == addr+size && old.module.Path == path }
-	if slices.ContainsFunc(m.mappings, known) {
+	if i := slices.IndexFunc(m.mappings, known); i >= 0 {
+		// Another library may have had the place since.
+		again := m.mappings[i]
+		copy(m.mappings[1:], m.mappings[:i])
+		m.mappings[0] = again
 		return
 	}
 	module, err := program.Open(path)
@@ -157,7 +161,7 @@ func (c *codeMap) Region(addr uint64) jit.Region {
 		Covered: (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias),
 		// The loader has string functions of its own, which read past the end.
 		Unchecked: strings.HasPrefix(module.Soname, "ld-linux"),
-		Padding:   paddingIn(*found, addr),
+		Padding:   m.paddingIn(*found, addr),
 	}
 }
 
