@@ -1,0 +1,84 @@
+// Package results keeps each trial's outcome in a file of its own, in a folder that several runs may share.
+package results
+
+import (
+	"fmt"
+	"time"
+)
+
+// Kind is a sort of measurement.
+type Kind string
+
+// The kinds.
+const (
+	Challenges Kind = "challenges" // hunts for a planted bug
+	Bugs       Kind = "bugs"       // hunts for a real bug
+	Reach      Kind = "reach"      // hunts that end once a real bug's site has run
+	Speed      Kind = "speed"
+	Harness    Kind = "harness"
+	Compute    Kind = "compute"
+	Analyze    Kind = "analyze"
+)
+
+// Key names a trial.
+type Key struct {
+	Kind    Kind   `json:"kind"`
+	Tool    string `json:"tool"`
+	Subject string `json:"subject"`
+	Trial   int    `json:"trial"`
+}
+
+func (k Key) String() string { return fmt.Sprintf("%s/%s/%s.%d", k.Kind, k.Tool, k.Subject, k.Trial) }
+
+// Record is a trial's outcome. It has the one of its last four fields that goes with its kind.
+type Record struct {
+	Key
+	Version string    `json:"version"` // of the tool
+	Machine string    `json:"machine"`
+	Ended   time.Time `json:"ended"`
+	Command []string  `json:"command,omitempty"`
+	// Incidents counts the times that SymFuzz's engine failed and was started again.
+	Incidents int `json:"incidents,omitempty"`
+
+	Hunt        *Hunt        `json:"hunt,omitempty"`
+	Throughput  *Throughput  `json:"throughput,omitempty"`
+	Computation *Computation `json:"computation,omitempty"`
+	Analysis    *Analysis    `json:"analysis,omitempty"`
+}
+
+// Hunt has the seconds until a fuzzer had saved an input that does each thing, or nil if it saved none.
+type Hunt struct {
+	Entered *float64 `json:"entered_s"` // runs the function that holds the bug
+	Reached *float64 `json:"reached_s"`
+	Exposed *float64 `json:"exposed_s"`
+	// Ran is the time that the fuzzer got, and so a lower bound for the times that are nil.
+	Ran float64 `json:"ran_s"`
+	// Judging is the processor time that the judges took from the fuzzer. The other times leave it out.
+	Judging float64 `json:"judging_s"`
+}
+
+// Throughput describes a campaign that ran for a fixed time.
+type Throughput struct {
+	Seconds float64 `json:"seconds"`
+	Execs   uint64  `json:"execs"`
+	// EndedEarly counts the Execs that the fuzzer cut short. It is nil if the fuzzer does not say.
+	EndedEarly *uint64  `json:"ended_early"`
+	Startup    *float64 `json:"startup_s"` // until it saved its first mutant
+	PeakMB     float64  `json:"peak_mb"`
+	// Lines of the library's TotalLines are covered by the saved inputs. Only a harness has them.
+	Lines      int `json:"lines,omitempty"`
+	TotalLines int `json:"total_lines,omitempty"`
+}
+
+// Computation has the processor seconds of one long run.
+type Computation struct {
+	Native  float64 `json:"native_s"`
+	Checked float64 `json:"checked_s"`
+}
+
+// Analysis describes one run of symfuzz analyze.
+type Analysis struct {
+	CodeMB  float64 `json:"code_mb"`
+	Seconds float64 `json:"seconds"`
+	PeakMB  float64 `json:"peak_mb"`
+}

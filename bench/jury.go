@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"symfuzz/bench/internal/judge"
+	"symfuzz/bench/internal/results"
+)
+
+// jury is shown a fuzzer's inputs in the order in which they were saved, and notes the first to do each thing.
+type jury struct {
+	tracer    *judge.Tracer
+	checker   judge.Checker
+	file      string // where the judges find the input
+	reachOnly bool
+	verdicts  []*verdict
+}
+
+type verdict struct {
+	bug
+	results.Hunt
+	proof []byte
+}
+
+func newJury(ctx context.Context, p subject, bugs []bug, file string, reachOnly bool) (*jury, error) {
+	command, err := p.command(ctx, traced)
+	if err != nil {
+		return nil, err
+	}
+	j := &jury{tracer: judge.NewTracer(command), checker: judge.Valgrind(command), file: file, reachOnly: reachOnly}
+	if !p.binaryOnly {
+		if command, err = p.command(ctx, asan); err != nil {
+			return nil, err
+		}
+		j.checker = judge.NewSanitizer(command)
+	}
+	for _, b := range bugs {
+		j.verdicts = append(j.verdicts, &verdict{bug: b})
+	}
+	return j, nil
+}
+
+func (j *jury) satisfied() bool {
+	return !slices.ContainsFunc(j.verdicts, func(v *verdict) bool { return v.Exposed == nil && (!j.reachOnly || v.Reached == nil) })
+}
+
+// hearSeeds gives what the seeds already do the time 0, for every fuzzer alike.
+func (j *jury) hearSeeds(ctx context.Context, dir string) error {
+	seeds, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, seed := range seeds {
+		content, err := os.ReadFile(filepath.Join(dir, seed.Name()))
+		if err == nil {
+			err = j.hear(ctx, exhibit{content: content})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *jury) hear(ctx context.Context, e exhibit) error {
+	routes, times := j.openRoutes()
+	check := e.crash && !j.reachOnly && !j.satisfied()
+	if routes == nil && !check {
+		return nil
+	}
+	if err := os.WriteFile(j.file, e.content, 0o644); err != nil {
+		return err
+	}
+	now := new(e.time.Seconds())
+	if routes != nil {
+		followed, err := j.tracer.Follows(j.file, routes)
+		if err != nil {
+			return err
+		}
+		for i, time := range times {
+			if followed[i] {
+				*time = now
+			}
+		}
+	}
+	if !check {
+		return nil
+	}
+	fault, err := j.checker.Check(ctx, j.file)
+	for _, v := range j.verdicts {
+		if v.Exposed == nil && v.rule.Matches(fault) {
+			v.expose(now, e.content)
+		}
+	}
+	return err
+}
+
+// openRoutes returns the routes that no input has followed yet, and where the time of each belongs.
+func (j *jury) openRoutes() (routes []judge.Route, times []**float64) {
+	for _, v := range j.verdicts {
+		if v.Entered == nil {
+			entry := v.route[len(v.route)-1]
+			entry.Entry = true
+			routes, times = append(routes, judge.Route{entry}), append(times, &v.Entered)
+		}
+		if v.Reached == nil {
+			routes, times = append(routes, v.route), append(times, &v.Reached)
+		}
+	}
+	return routes, times
+}
+
+// expose also counts the bug as reached, in case the build without checks took another path.
+func (v *verdict) expose(now *float64, input []byte) {
+	v.proof = input
+	for _, time := range []**float64{&v.Entered, &v.Reached, &v.Exposed} {
+		if *time == nil {
+			*time = now
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"symfuzz/bench/internal/results"
+)
+
+// part is a piece of the benchmark that can be run alone.
+type part struct {
+	name, about string
+	kind        results.Kind
+	tools       []string
+	trials      int
+	budget      time.Duration
+	quick       time.Duration // the budget in the quick form; 0 leaves the part out of it
+	// plan returns the jobs that make up one trial of each subject with each tool.
+	plan func(*session, part) ([]job, error)
+}
+
+// job is one run of a tool. It yields a record for each subject that it is asked for.
+type job struct {
+	tool     string
+	subjects []string
+	run      func(ctx context.Context, trial int, subjects []string) ([]outcome, error)
+}
+
+type outcome struct {
+	results.Record
+	proof []byte // the input that exposed the bug
+	note  string
+}
+
+var (
+	rivals    = []string{"symfuzz", "afl"}
+	schedules = []string{"symfuzz", "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver"}
+)
+
+// parts are sized so that two cores finish them all in about two hours.
+var parts = []part{
+	{"challenges", "time to reach and to expose the planted bugs", results.Challenges, rivals, 3, 30 * time.Second, 3 * time.Second, (*session).planChallenges},
+	{"bugs", "time to reach and to expose the real bugs", results.Bugs, rivals, 5, 10 * time.Minute, 6 * time.Second, (*session).planBugs},
+	{"table2", "the paper's Table 2: time to reach libming's bugs, by schedule", results.Reach, schedules, 5, 30 * time.Second, 0, (*session).planReach},
+	{"table3", "the paper's Tables 3 and 4: time to expose the planted bugs, by schedule", results.Challenges, schedules, 3, 10 * time.Second, 0, (*session).planChallenges},
+	{"speed", "executions a second, start-up and memory on swftophp", results.Speed, []string{"symfuzz", "auto-nosolver", "afl", "afl-noasan"}, 3, 30 * time.Second, 3 * time.Second, (*session).planSpeed},
+	{"harness", "executions a second and line coverage on the stb harnesses", results.Harness, rivals, 3, 5 * time.Minute, 3 * time.Second, (*session).planHarnesses},
+	{"compute", "long computations against native speed", results.Compute, []string{"symfuzz"}, 5, time.Minute, time.Minute, (*session).planComputations},
+	{"analyze", "time and memory of symfuzz analyze, by size of program", results.Analyze, []string{"symfuzz"}, 3, 2 * time.Minute, time.Minute, (*session).planAnalyses},
+}
+
+func describeParts() string {
+	var text strings.Builder
+	text.WriteString("Parts, with their trials and budget:\n")
+	for _, p := range parts {
+		fmt.Fprintf(&text, "  %-11s %s (%d × %v)\n", p.name, p.about, p.trials, p.budget)
+	}
+	text.WriteString("  all         all of these\n")
+	text.WriteString("  quick       one short trial of all but the paper's tables, in under five minutes\n")
+	text.WriteString("  report      only the tables and plots, from the saved results\n")
+	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan\n", strings.Join(schedules, ", "))
+	return text.String()
+}
+
+// chooseParts returns the named parts, sized by the options.
+func chooseParts(o options, names []string) (chosen []part, err error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		before := len(chosen)
+		for _, p := range parts {
+			if name == "quick" && p.quick > 0 {
+				p.trials, p.budget = 1, p.quick
+			} else if name != "all" && name != p.name {
+				continue
+			}
+			if o.trials > 0 {
+				p.trials = o.trials
+			}
+			if o.budget > 0 {
+				p.budget = o.budget
+			}
+			if o.tools != nil {
+				p.tools = o.tools
+			}
+			chosen = append(chosen, p)
+		}
+		if len(chosen) == before && name != "report" {
+			return nil, fmt.Errorf("there is no part %q; --help lists them", name)
+		}
+	}
+	return chosen, nil
+}
+
+func (o options) check() error {
+	if o.trials < 0 || o.budget != 0 && o.budget < time.Second {
+		return errors.New("--trials must be at least 1, and --budget at least 1s")
+	}
+	for _, name := range o.tools {
+		if !slices.Contains(schedules, name) && !tool(name).isAFL() {
+			return fmt.Errorf("there is no tool %q; --help lists them", name)
+		}
+	}
+	for _, glob := range o.subjects {
+		if _, err := path.Match(glob, ""); err != nil {
+			return fmt.Errorf("--subjects %s: %w", glob, err)
+		}
+	}
+	if o.swftophp != "" && !strings.Contains(o.swftophp, "{}") {
+		return errors.New("--swftophp needs {} in the place of the build's name, as in libming/{}/util/swftophp")
+	}
+	return nil
+}
+
+func (o options) wants(subject string) bool {
+	return o.subjects == nil || slices.ContainsFunc(o.subjects, func(glob string) bool {
+		matches, _ := path.Match(glob, subject)
+		return matches
+	})
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"symfuzz/bench/internal/results"
+)
+
+// samplePeriod is how often a fuzzer's memory is read.
+const samplePeriod = 200 * time.Millisecond
+
+// planSpeed aims SymFuzz at all of libming's bugs at once.
+func (s *session) planSpeed(p part) (jobs []job, err error) {
+	for _, subject := range s.libming(p) {
+		var aim []string
+		for _, b := range subject.bugs {
+			aim = append(aim, "--target", fmt.Sprintf("%s:%d", b.rule.Site.File, b.rule.Site.Line))
+		}
+		jobs = append(jobs, s.planThroughput(p, subject, aim, nil)...)
+	}
+	return jobs, nil
+}
+
+// planThroughput returns campaigns of a fixed length. If there is an inspect, it is given each one's folder afterwards.
+func (s *session) planThroughput(p part, subject subject, aim []string, inspect func(context.Context, *fuzzer, *results.Throughput) error) (jobs []job) {
+	for _, name := range p.tools {
+		jobs = append(jobs, job{name, []string{subject.name}, func(ctx context.Context, trial int, _ []string) ([]outcome, error) {
+			f, err := s.prepare(ctx, campaign{tool: tool(name), subject: subject, aim: aim, trial: trial, limit: p.budget})
+			if err != nil {
+				return nil, err
+			}
+			defer f.discard()
+			t, err := measureThroughput(ctx, f, p.budget)
+			if err != nil {
+				return nil, err
+			}
+			o := outcome{Record: f.record()}
+			o.Throughput = t
+			o.note = fmt.Sprintf("%.0f executions a second, %.0f MB, first mutant saved %s", float64(t.Execs)/t.Seconds, t.PeakMB, when(t.Startup))
+			if inspect != nil {
+				err = inspect(ctx, f, t)
+				o.note += fmt.Sprintf(", %d lines", t.Lines)
+			}
+			return []outcome{o}, err
+		}})
+	}
+	return jobs
+}
+
+func measureThroughput(ctx context.Context, f *fuzzer, limit time.Duration) (*results.Throughput, error) {
+	if err := f.start(); err != nil {
+		return nil, err
+	}
+	t := &results.Throughput{}
+	overdue := time.After(limit + time.Minute)
+	for f.running() {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-overdue:
+			return nil, errors.New("the fuzzer ran a minute past its time")
+		case <-f.exited:
+		case <-time.After(samplePeriod):
+		}
+		t.PeakMB = max(t.PeakMB, residentMB(f.cmd.Process.Pid))
+		if t.Startup == nil {
+			t.Startup = f.firstMutant()
+		}
+	}
+	if err := f.checkEnding(limit); err != nil {
+		return nil, err
+	}
+	stats, err := f.stats()
+	t.Seconds, t.Execs, t.PeakMB = f.ended.Sub(f.began).Seconds(), stats["execs_done"], max(t.PeakMB, peakMB(f.cmd.ProcessState))
+	if early, told := stats["execs_ended_early"]; told {
+		t.EndedEarly = &early
+	}
+	return t, err
+}
+
+// firstMutant returns the seconds until the fuzzer saved an input that is neither a seed nor solved, or nil.
+func (f *fuzzer) firstMutant() *float64 {
+	for _, path := range f.inputs("queue") {
+		if info, err := os.Stat(path); err == nil && strings.Contains(info.Name(), ",src:") {
+			return new(info.ModTime().Sub(f.began).Seconds())
+		}
+	}
+	return nil
+}
