@@ -67,7 +67,7 @@ func readExcerpt(lines []string) *Document {
 }
 
 func (l *sanitizerLog) read(line string) {
-	if m := sanitizerError.find(line); m != nil {
+	if m := sanitizerError.find(line); m != nil && m[2] != "failed" { // a failed malloc that returns null is no error
 		title := m[2]
 		if m[1] == "Leak" {
 			title = "memory leak"
@@ -93,6 +93,10 @@ func (l *sanitizerLog) read(line string) {
 	case strings.Contains(line, "caused by a dereference of a high value"):
 		l.bug.Kind = BadAccess // the CPU does not give such an address, and the report shows 0
 	case strings.Contains(line, "SUMMARY: "):
+		// Some first lines are prose, and only the summary names the error.
+		if m := summary.find(line); m != nil && l.bug.Kind == Unchecked && !strings.ContainsAny(l.bug.Title, " -") {
+			l.bug.Title = m[1]
+		}
 		l.stack = nil
 	}
 }
