@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
@@ -127,6 +128,9 @@ func recursion(places []string) []string {
 // signature have the same group and targets, yet it needs no symbols and is cheap enough for every run.
 func Signature(e *vm.Error) uint64 {
 	hash := hashStack(e.Stack)
+	if e.Addr < intake.NullPage {
+		hash = mix(hash, 1) // a report tells a null pointer from a wild one
+	}
 	for i := range len(e.Kind) {
 		hash = mix(hash, uint64(e.Kind[i]))
 	}

@@ -108,6 +108,24 @@ func TestReportsAreExposedByTheirOwnBug(t *testing.T) {
 	}
 }
 
+// A report that shows a direct call is not met by a run that gets from the same caller to the same line by a detour.
+func TestDirectCallersMustBeDirect(t *testing.T) {
+	path := testprog.Build(t, testprog.Source(t, "prog.c", `#include <stdio.h>
+int load(int *p) { return *p; }
+int detour(int *p) { return load(p) + 1; }
+int main(void) {
+	if (getchar() == 'd')
+		return detour(NULL);
+	return load(NULL);
+}
+`))
+	const head = "==1==ERROR: AddressSanitizer: SEGV on unknown address 0x000000000000\n#0 0x1 in load prog.c:2\n"
+	checkAims(t, path, "dx", []aim{
+		{"direct", head + "#1 0x2 in main prog.c:7\n", "x"},
+		{"a frame is missing", head + "#1 0x2 in main prog.c:6\n", "dx"},
+	})
+}
+
 func TestReportsOfAnotherCompilersCXX(t *testing.T) {
 	aims := recordedAims(t, map[string]string{"asan-cxx.txt": "u", "valgrind-cxx.txt": "u", "valgrind-mangled.txt": "u"})
 	// Without the last flag, gcc moves the faulting load into the caller, where it is off the target.

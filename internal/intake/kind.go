@@ -26,8 +26,8 @@ const (
 	Unchecked Kind = "unchecked error"
 )
 
-// nullPage bounds the addresses that count as a null pointer plus an offset: Linux maps nothing below it.
-const nullPage = 1 << 16
+// NullPage bounds the addresses that count as a null pointer plus an offset: Linux maps nothing below it.
+const NullPage = 1 << 16
 
 // agreeing lists for each kind the errors that the same bug may show as, by AddressSanitizer's names.
 // Where a stray pointer lands depends on the allocator, so an overflow may also be a plain fault.
@@ -48,7 +48,7 @@ var agreeing = map[Kind][]string{
 
 // Admits reports whether an error, given by AddressSanitizer's name and its address, can be a bug of this kind.
 func (k Kind) Admits(name string, addr uint64) bool {
-	null := addr < nullPage
+	null := addr < NullPage
 	if name == "SEGV" && (k == NullDereference && !null || k == HeapOverflow && null) {
 		return false
 	}

@@ -151,7 +151,7 @@ func withHistory(bug Bug, alloc, freed Stack) Bug {
 }
 
 func sanitizerKind(name, rest string) Kind {
-	if m := faultAddress.FindStringSubmatch(rest); name == "SEGV" && m != nil && hex(m[1]) < nullPage {
+	if m := faultAddress.FindStringSubmatch(rest); name == "SEGV" && m != nil && hex(m[1]) < NullPage {
 		return NullDereference
 	}
 	for _, kinds := range []map[string]Kind{sanitizerKinds, signalKinds} {

@@ -122,7 +122,7 @@ func (p *valgrindProcess) describe(e *valgrindReport, text string) {
 		e.Kind, p.stack = UseAfterFree, &e.freed
 	case strings.HasSuffix(m[2], " alloc'd"):
 		e.Kind = HeapOverflow
-	case hex(m[1]) < nullPage:
+	case hex(m[1]) < NullPage:
 		e.Kind = NullDereference
 	}
 }

@@ -47,10 +47,11 @@ func (r *resolver) resolveDocument(specs []string, doc *intake.Document, ordered
 func withoutRepeats(targets []Target) (kept []Target) {
 	bySpec := map[string][]Target{}
 	sameSite := func(a, b Site) bool { return a.Module == b.Module && slices.Equal(a.Code, b.Code) }
+	sameCaller := func(a, b Caller) bool { return sameSite(a.Site, b.Site) }
 	for _, t := range targets {
 		same := func(other Target) bool {
 			return t.Kind == other.Kind && t.Extent == other.Extent &&
-				slices.EqualFunc(t.Sites, other.Sites, sameSite) && slices.EqualFunc(t.Callers, other.Callers, sameSite)
+				slices.EqualFunc(t.Sites, other.Sites, sameSite) && slices.EqualFunc(t.Callers, other.Callers, sameCaller)
 		}
 		if !slices.ContainsFunc(bySpec[t.Spec], same) {
 			bySpec[t.Spec], kept = append(bySpec[t.Spec], t), append(kept, t)

@@ -96,7 +96,7 @@ func (r *resolver) resolveBug(bug intake.Bug) (Target, error) {
 	if err != nil {
 		return Target{}, err
 	}
-	t := Target{Sites: []Site{site}, Kind: bug.Kind, Callers: r.callers(fault)}
+	t := Target{Sites: []Site{site}, Kind: bug.Kind, Callers: r.callers(fault, outdated)}
 	if bug.Within || fault.below != nil {
 		t.Extent = WithinSite
 	}
@@ -136,9 +136,9 @@ func (r *resolver) siteOf(p place, outdated map[sourceFile]bool) (Site, error) {
 
 // callers returns the nearest distinct functions that lead to a trail's first place. A recursion counts once,
 // since its depth depends on the input and on the optimizer.
-func (r *resolver) callers(t trail) (callers []Site) {
+func (r *resolver) callers(t trail, outdated map[sourceFile]bool) (callers []Caller) {
 	seen, inner := []*Site{t.places[0].function}, t.places[0].function
-	for _, p := range t.places[1:] {
+	for i, p := range t.places[1:] {
 		if p.function == nil || slices.ContainsFunc(seen, func(s *Site) bool { return sameFunction(s, p.function) }) {
 			continue
 		}
@@ -147,7 +147,11 @@ func (r *resolver) callers(t trail) (callers []Site) {
 			break
 		}
 		seen, inner = append(seen, p.function), p.function
-		if callers = append(callers, *p.function); len(callers) == maxCallers {
+		caller := Caller{Site: *p.function}
+		if callee := t.places[i].function; p.exact != nil && !outdated[p.file] && callsOnlyDirectly(p.exact, callee) {
+			caller.callee = callee
+		}
+		if callers = append(callers, caller); len(callers) == maxCallers {
 			break
 		}
 	}
@@ -201,8 +205,8 @@ func (r *resolver) addHistory(t *Target, trails []trail, outdated map[sourceFile
 func (t *Target) addWaypoints(previous *trail) {
 	callers := t.Callers
 	if previous != nil {
-		shared := slices.IndexFunc(callers, func(c Site) bool {
-			return slices.ContainsFunc(previous.places, func(p place) bool { return sameFunction(p.function, &c) })
+		shared := slices.IndexFunc(callers, func(c Caller) bool {
+			return slices.ContainsFunc(previous.places, func(p place) bool { return sameFunction(p.function, &c.Site) })
 		})
 		callers = callers[:max(shared, 0)]
 	}
@@ -210,7 +214,7 @@ func (t *Target) addWaypoints(previous *trail) {
 	for _, c := range callers {
 		// With inlining, a caller's first instruction may be the callee's too.
 		if c.Spec != "main" && !slices.ContainsFunc(c.Entries, t.Sites[at].Contains) {
-			t.Sites = slices.Insert(t.Sites, at, c)
+			t.Sites = slices.Insert(t.Sites, at, c.Site)
 		}
 	}
 }

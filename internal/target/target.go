@@ -18,10 +18,17 @@ type Target struct {
 	Spec  string
 	Sites []Site
 
-	// Kind and Callers come from a report. The callers are functions, the nearest first.
+	// Kind and Callers come from a report. The nearest caller is first.
 	Kind    intake.Kind
-	Callers []Site
+	Callers []Caller
 	Extent  Extent
+}
+
+// Caller is a function that must be on an error's stack.
+type Caller struct {
+	Site
+	// callee is the function that it must call there, or nil if the report may lack frames between the two.
+	callee *Site
 }
 
 // Extent says where an error may lie, relative to a target's last site.
@@ -71,8 +78,11 @@ func (t *Target) ExposedBy(stack []program.Location) bool {
 // since a report lacks the frames that tail calls replaced, and one instruction may lie in several, by inlining.
 func (t *Target) calledThrough(stack []program.Location) bool {
 	callers := t.Callers
-	for _, loc := range stack {
+	for i, loc := range stack {
 		for len(callers) > 0 && callers[0].Contains(loc) {
+			if callee := callers[0].callee; callee != nil && !slices.ContainsFunc(stack[max(i-1, 0):i+1], callee.Contains) {
+				break
+			}
 			callers = callers[1:]
 		}
 	}

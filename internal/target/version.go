@@ -37,6 +37,15 @@ func calls(line, callee *Site) bool {
 	}))
 }
 
+// callsOnlyDirectly reports whether a line calls a function, and leads to it in no other way.
+func callsOnlyDirectly(line, callee *Site) bool {
+	return calls(line, callee) && !line.has(func(inst *x86.Inst) bool {
+		m, code := line.Module, []program.Range{{Start: inst.Addr, End: inst.Next()}}
+		return leavesFunction(m, inst) && !covers(callee.Code, inst.Addr) && !covers(callee.Code, inst.Target()) &&
+			!m.InPLT(inst.Target()) && mayCall(&Site{Module: m, Code: code}, callee)
+	})
+}
+
 // mayCall reports whether a line can lead into a function. A stack may lack the frames between
 // the two: tail calls replace them, and unwinding by frame pointers passes over them.
 func mayCall(line, callee *Site) bool {
