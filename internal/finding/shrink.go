@@ -101,7 +101,7 @@ func (t *Triage) Minimize(input []byte, budget time.Duration) (shortest []byte, 
 	return shrink(input, holds, tr.spent), !tr.spent()
 }
 
-// shrink returns a subsequence of an input for which holds is true, from which no short stretch can be removed.
+// shrink returns a shorter input for which holds is true, and from which no short stretch can be removed.
 // The passes that gain the most for their runs come first, since it may be told to stop at any point.
 func shrink(input []byte, holds func([]byte) bool, stop func() bool) []byte {
 	// Records have any size and alignment, so up to this length every stretch is tried.
@@ -126,11 +126,59 @@ func shrink(input []byte, holds func([]byte) bool, stop func() bool) []byte {
 		for length := len(best) / 2; length > 0; length /= 2 {
 			remove(length, length)
 		}
+		for at := 0; at < len(best) && !stop(); at++ {
+			for _, field := range lengthFields {
+				best = field.shrinkBody(best, at, holds)
+			}
+		}
 		for length := longestRecord; length > 1; length-- {
 			remove(length, 1)
 		}
 	}
 	return best
+}
+
+// lengthField is a way to store a length. Two bytes also serve for the low half of a longer field.
+type lengthField struct{ size, low int }
+
+var lengthFields = []lengthField{{1, 0}, {2, 0}, {2, 1}}
+
+// shrinkBody supposes that the field at an offset gives the length of what follows. It lowers the
+// field and cuts as much from the body, which neither a cut nor a changed byte can do alone.
+func (l lengthField) shrinkBody(input []byte, at int, holds func([]byte) bool) []byte {
+	body := at + l.size
+	if body > len(input) {
+		return input
+	}
+	low, high := at+l.low, at+l.size-1-l.low
+	length := int(input[low])
+	if l.size > 1 {
+		if length |= int(input[high]) << 8; length <= math.MaxUint8 {
+			return input // the low byte alone has been tried
+		}
+	}
+	// The length may count the record's header too, so the body may be a little shorter.
+	const longestHeader = 8
+	if length > len(input)-body+longestHeader {
+		return input
+	}
+	for cut := (length + 1) / 2; cut > 0; {
+		// The cut is in the middle, clear of the rest of the header and of a terminator.
+		start := body + (min(length, len(input)-body)-cut)/2
+		if cut > length || start < body || start+cut > len(input) {
+			cut /= 2
+			continue
+		}
+		variant := slices.Concat(input[:start], input[start+cut:])
+		variant[high] = byte((length - cut) >> 8)
+		variant[low] = byte(length - cut)
+		if holds(variant) {
+			input, length = variant, length-cut
+		} else {
+			cut /= 2
+		}
+	}
+	return input
 }
 
 // DecidingBytes returns the sorted offsets of the bytes that an input's first error depends on: those
