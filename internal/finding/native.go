@@ -2,7 +2,6 @@ package finding
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"symfuzz/internal/intake"
 	"symfuzz/internal/vm"
 )
 
@@ -36,7 +36,8 @@ var sanitizerOptions = map[string]string{
 var (
 	reportStart   = regexp.MustCompile(`ERROR: \w+Sanitizer:|WARNING: MemorySanitizer:|\S+: runtime error: .*`)
 	reportSummary = regexp.MustCompile(`SUMMARY: \w+Sanitizer: ((\S+).*)`)
-	namedFrame    = regexp.MustCompile(`#\d+ 0x[0-9a-f]+ in \S+ \S+:\d`)
+	// foreignSource matches the files of the sanitizers, the C library and the system's headers.
+	foreignSource = regexp.MustCompile(`libsanitizer/|compiler-rt/|(^|/)sysdeps/|/usr/include/|/include/c\+\+/|^(\./|\.\./)*(nptl|stdlib|assert|libio|stdio-common|csu)/`)
 )
 
 // signalKinds names the errors that end a build with no sanitizer.
@@ -50,7 +51,7 @@ type NativeRun struct {
 	Detail string // the sanitizer's summary, or how the run ended
 
 	kind  vm.Kind
-	stack string // the report, up to the end of its first stack
+	stack intake.Stack // the frames of the error that have a line in the program's source
 }
 
 // RunNatively runs another build of the program, on the host itself, with the input saved at a path.
@@ -118,26 +119,46 @@ func readReport(output string) NativeRun {
 	}
 	report := output[starts[len(starts)-1][0]:]
 	run := NativeRun{Erred: true}
-	run.stack, _, _ = strings.Cut(report, "\n\n")
 	run.Detail, _, _ = strings.Cut(report, "\n")
-	if summary := reportSummary.FindStringSubmatch(report); summary != nil {
-		run.Detail, run.kind = strings.TrimSpace(summary[1]), vm.Kind(summary[2])
+	if doc, err := intake.Read(strings.NewReader(report)); err == nil && len(doc.Bugs) > 0 {
+		run.stack = slices.DeleteFunc(doc.Bugs[0].Stack, func(f intake.Frame) bool { return f.Line == 0 || foreignSource.MatchString(f.File) })
+	}
+	summary := reportSummary.FindStringSubmatch(report)
+	if summary == nil {
+		return run
+	}
+	run.Detail, run.kind = strings.TrimSpace(summary[1]), vm.Kind(summary[2])
+	if len(run.stack) > 0 { // the summary's own place may be in the sanitizer's code
+		run.Detail = strings.TrimSuffix(fmt.Sprintf("%s %s in %s", run.kind, sourceOf(run.stack[0]), run.stack[0].Function), " in ")
 	}
 	return run
 }
 
-// Shows reports whether the run's error is a finding's. Where both have source lines, the place
-// decides, since one bad access goes by several names, depending on where it lands.
+func sourceOf(f intake.Frame) string { return fmt.Sprintf("%s:%d", filepath.Base(f.File), f.Line) }
+
+// Shows reports whether the run's error is a finding's. At the same line the kind does not matter,
+// since one bad access goes by several names, depending on where it lands.
 func (r NativeRun) Shows(f *Finding) bool {
 	site := f.Site()
-	if !r.Erred || site.Source() == "" || !namedFrame.MatchString(r.stack) || f.Kind == vm.StackOverflow {
+	switch {
+	case site.Source() == "" || len(r.stack) == 0 || f.Kind == vm.StackOverflow:
 		return r.Erred && r.kind == f.Kind
-	}
-	if regexp.MustCompile(`[/ ]` + regexp.QuoteMeta(site.Source()) + `\b`).MatchString(r.stack) {
+	case sourceOf(r.stack[0]) == site.Source():
 		return true
 	}
-	// Another optimization level may charge the access to a neighbouring line.
-	return r.kind == f.Kind && strings.Contains(r.stack, " in "+cmp.Or(site.Function, "?")+" ")
+	return r.kind == f.Kind && slices.ContainsFunc(r.stack, func(frame intake.Frame) bool {
+		// Another optimization level may charge the access to a neighbouring line, or not inline what the line calls.
+		// An overwritten return address shows only when its function ends.
+		const nearby = 2
+		return filepath.Base(frame.File) == filepath.Base(site.File) && max(frame.Line-site.Line, site.Line-frame.Line) <= nearby ||
+			f.Kind == vm.StackBufferOverflow && site.Function != "" && bareName(frame.Function) == bareName(site.Function)
+	})
+}
+
+// bareName is a function's name without a C++ parameter list.
+func bareName(function string) string {
+	name, _, _ := strings.Cut(function, "(")
+	return name
 }
 
 // tail keeps the end of what is written to it.

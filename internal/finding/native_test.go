@@ -1,0 +1,79 @@
+package finding
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/testprog"
+)
+
+const nativeSource = `#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+volatile int sink, zero;
+int divide(int n) { return n / zero; }
+int main(void) {
+	char in[2] = {0}, *p = calloc(8, 1), big[64] = {0};
+	read(0, in, 2);
+	if (in[0] == 'c') memcpy(p, big, in[1]);
+	if (in[0] == 'a') assert(!p);
+	if (in[0] == 'f') { free(p); free(p); }
+	if (in[0] == 'd') sink = divide(p[in[1] - '0']);
+}
+`
+
+func TestNativeRunsAreComparedWithFindings(t *testing.T) {
+	file := testprog.Source(t, "prog.c", nativeSource)
+	plain := testprog.Build(t, file, "-w")
+	prog, err := program.Load(plain, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	command := Command{Program: prog, Args: []string{plain}, MemoryLimit: 256 << 20}
+	triage, err := NewTriage(command.Machine(""), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer triage.Close()
+	// The last two share a line of main: one fails in it, and the other in what it calls.
+	inputs := [][2]string{
+		{"c ", "heap-buffer-overflow prog.c:10 in main"}, {"a", "ABRT prog.c:11 in main"}, {"f", "double-free prog.c:12 in main"},
+		{"d8", "heap-buffer-overflow prog.c:13 in main"}, {"d0", "FPE prog.c:6 in divide"},
+	}
+	var findings []*Finding
+	for _, c := range inputs {
+		findings = append(findings, triage.Examine([]byte(c[0])))
+	}
+	// Where clang has no symbolizer of its own, binutils' serves.
+	command.Env = []string{"ASAN_OPTIONS=allow_addr2line=1", "PATH=" + os.Getenv("PATH")}
+	for _, compiler := range []string{"gcc", "clang"} {
+		build := testprog.BuildWith(t, compiler, file, "-w", "-fsanitize=address")
+		for i, c := range inputs {
+			run, err := command.RunNatively(build, "", []byte(c[0]))
+			if err != nil || run.Detail != c[1] || !run.Shows(findings[i]) {
+				t.Errorf("%s, %q: %v, %+v", compiler, c[0], err, run)
+			}
+			for j, other := range inputs {
+				if j != i && run.Shows(findings[j]) {
+					t.Errorf("%s: the run on %q is taken for the finding of %q", compiler, c[0], other[0])
+				}
+			}
+		}
+	}
+	if run, err := command.RunNatively(plain, "", []byte("d0")); err != nil || run.Detail != "killed by SIGFPE" || !run.Shows(findings[len(findings)-1]) {
+		t.Errorf("without a sanitizer: %v, %+v", err, run)
+	}
+}
+
+func FuzzReadReport(f *testing.F) {
+	f.Add("==1==ERROR: AddressSanitizer: SEGV on unknown address 0x0\n    #0 0x1 in f /a.c:3:4\n\nSUMMARY: AddressSanitizer: SEGV /a.c:3:4 in f\n")
+	f.Add("a.c:3:4: runtime error: division by zero\n")
+	f.Fuzz(func(t *testing.T, output string) {
+		if run := readReport(output); run.Erred != (run.Detail != "") || strings.Contains(run.Detail, "\n") {
+			t.Errorf("%+v", run)
+		}
+	})
+}
