@@ -64,12 +64,30 @@ func newSurvey(g *guide.Guide, targets []target.Target) *survey {
 func newTrail() trail { return trail{blocks: map[cfg.BlockID]bool{}, functions: map[cfg.FuncID]bool{}} }
 
 func (t *trail) add(graph *cfg.Graph, edge vm.Edge, by *store.Item) {
-	for b := range graph.BlocksIn(edge.To.Module, program.Range{Start: edge.To.Addr, End: max(edge.End, edge.To.Addr+1)}) {
-		if !t.blocks[b] {
-			t.blocks[b], t.functions[graph.Blocks[b].Function] = true, true
-			t.steps = append(t.steps, step{b, by})
+	// No edge leads to the code that a run starts in, which follows the first look at the input and
+	// often holds the first check of it. So the edge's source counts, and all that alone leads there.
+	if edge.From.Module != nil {
+		for b := graph.BlockAt(edge.From); b != cfg.NoBlock && t.mark(graph, b, by); {
+			before := graph.Predecessors(b)
+			if len(before) != 1 || graph.FunctionOf(b).Entry == b {
+				break
+			}
+			b = before[0]
 		}
 	}
+	for b := range graph.BlocksIn(edge.To.Module, program.Range{Start: edge.To.Addr, End: max(edge.End, edge.To.Addr+1)}) {
+		t.mark(graph, b, by)
+	}
+}
+
+// mark reports whether the block is new to the trail.
+func (t *trail) mark(graph *cfg.Graph, b cfg.BlockID, by *store.Item) bool {
+	if t.blocks[b] {
+		return false
+	}
+	t.blocks[b], t.functions[graph.Blocks[b].Function] = true, true
+	t.steps = append(t.steps, step{b, by})
+	return true
 }
 
 // kept records a new entry of the corpus, and the edges that it is the first to take.
