@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -65,12 +66,13 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// await runs "await PATTERN", which waits until a file matches.
+// await runs "await PATTERN [REGEXP]", which waits until a file matches the pattern, and its content the expression.
 func await(ts *testscript.TestScript, _ bool, args []string) {
 	for start := time.Now(); time.Since(start) < time.Minute; time.Sleep(10 * time.Millisecond) {
-		if files, _ := filepath.Glob(ts.MkAbs(args[0])); len(files) > 0 {
+		files, _ := filepath.Glob(ts.MkAbs(args[0]))
+		if len(files) > 0 && (len(args) == 1 || regexp.MustCompile(args[1]).MatchString(ts.ReadFile(files[0]))) {
 			return
 		}
 	}
-	ts.Fatalf("%s never appeared", args[0])
+	ts.Fatalf("%q never appeared", args)
 }

@@ -29,6 +29,7 @@ type display struct {
 
 	program *tea.Program // nil until drawing begins
 	ended   chan struct{}
+	size    tea.WindowSizeMsg // as last sent
 }
 
 func newDisplay(out io.Writer) *display {
@@ -70,7 +71,9 @@ func (d *display) Progress(status campaign.Status) {
 		d.begin()
 	}
 	// SIGWINCH goes only to the terminal's foreground processes, so the size is asked for each time.
-	if size, ok := terminalSize(d.terminal); ok {
+	// Bubble Tea answers a size by erasing its drawing, which some terminals keep in their history.
+	if size, ok := terminalSize(d.terminal); ok && size != d.size {
+		d.size = size
 		d.program.Send(size)
 	}
 	d.program.Send(store.Instance{Name: "SymFuzz", Running: true, Summary: status.Summary})
@@ -124,9 +127,10 @@ func (s screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (s screen) View() tea.View {
-	if !s.state.Running {
-		return tea.NewView("")
+	view := tea.View{DisableBracketedPasteMode: true}
+	if s.state.Running {
+		const margins = 3 // a blank line on each side, and one of the lines above
+		view.SetContent("\n" + report.Screen(s.state, s.size.Width-1, max(s.size.Height-margins, 1)) + "\n")
 	}
-	const margins = 3 // a blank line on each side, and one of the lines above
-	return tea.NewView("\n" + report.Screen(s.state, s.size.Width-1, max(s.size.Height-margins, 1)) + "\n")
+	return view
 }

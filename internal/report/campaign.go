@@ -81,7 +81,7 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 		writeSolverWork(w, s.Solver)
 	}
 	if r := s.Summary.Ranked; r != nil {
-		fmt.Fprintf(w, "Sites:   %d ranked as suspicious, %d reached, %d exposed\n", r.Sites, r.Reached, r.Exposed)
+		fmt.Fprintf(w, "Sites:   %s\n", rankedText(r))
 	}
 	fmt.Fprintf(w, "Output:  %s\n", Escape(folder))
 	const mostVerdicts = 12 // more would push the findings off the screen

@@ -51,9 +51,9 @@ type pageTarget struct {
 
 type pageFinding struct {
 	store.FindingSummary
-	ID               int
-	Open             bool
-	Meaning, Command string
+	ID                        int
+	Open                      bool
+	Meaning, Exposes, Command string
 }
 
 // HTML writes a campaign as one page that loads nothing and runs no script. tool is the name that runs SymFuzz.
@@ -64,7 +64,7 @@ func HTML(w io.Writer, instances []store.Instance, tool string) error {
 		"blockerText": blockerText, "findingPlace": findingPlace, "foundBy": foundBy, "inputText": inputText,
 		"confirmationText": confirmationText, "stateText": stateText, "foreignText": foreignText, "solverText": solverText,
 		"events": events, "quoted": quotedFrame, "listing": listing, "dump": dump, "hopState": hopState,
-		"grouped": grouped, "count": count[int],
+		"progressText": progressText, "grouped": grouped, "count": count[int],
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func newPage(o outcome, tool string) page {
 	for i, f := range o.findings {
 		p.Findings = append(p.Findings, pageFinding{
 			FindingSummary: f.FindingSummary, ID: i, Open: i < mostOpen,
-			Meaning: kinds[vm.Kind(f.Kind)].meaning, Command: replayCommand(tool, f.owner, f.Input),
+			Meaning: kinds[vm.Kind(f.Kind)].meaning, Exposes: o.exposesText(f), Command: replayCommand(tool, f.owner, f.Input),
 		})
 		for _, target := range f.Targets {
 			exposers[target] = append(exposers[target], p.Findings[i])
@@ -133,11 +133,15 @@ func (o outcome) figures() []figure {
 			state = cmp.Or(instance.Ending, state)
 		}
 	}
-	return []figure{
+	figures := []figure{
 		{"Time", clock(total.Elapsed), state},
 		{"Runs", grouped(total.Execs), grouped(uint64(total.Speed)) + " a second"},
 		{"Coverage", count(widest.Edges, "edge"), count(widest.Inputs, "input") + " kept, " + count(total.Hangs, "hang")},
 	}
+	if r := widest.Ranked; r != nil {
+		figures = append(figures, figure{"Suspicious sites", fmt.Sprintf("%d of %d reached", r.Reached, r.Sites), fmt.Sprintf("%d exposed", r.Exposed)})
+	}
+	return figures
 }
 
 func (o outcome) plots() []*plot {

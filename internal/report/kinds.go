@@ -17,18 +17,19 @@ type kindInfo struct {
 const corruptsMemory, endsProgram = 8.0, 5.5
 
 var kinds = map[vm.Kind]kindInfo{
-	vm.HeapBufferOverflow:  {"A read or write outside a heap object.", 119, corruptsMemory},
-	vm.HeapUseAfterFree:    {"A read or write of a heap object after it was freed.", 416, corruptsMemory},
-	vm.DoubleFree:          {"A heap object was freed twice.", 415, corruptsMemory},
-	vm.BadFree:             {"A pointer was freed that no allocation had returned.", 763, corruptsMemory},
-	vm.StackBufferOverflow: {"A write ran past the end of a buffer on the stack.", 121, corruptsMemory},
-	vm.StackOverflow:       {"The stack was exhausted.", 674, endsProgram},
-	vm.SEGV:                {"An access through a null or wild pointer.", 119, endsProgram},
-	vm.BUS:                 {"An access to mapped memory with nothing behind it.", 0, endsProgram},
-	vm.FPE:                 {"A division by zero, or one whose result does not fit.", 369, endsProgram},
-	vm.ILL:                 {"An illegal instruction, such as a compiler's trap.", 0, endsProgram},
-	vm.TRAP:                {"A breakpoint instruction.", 0, endsProgram},
-	vm.ABRT:                {"The program aborted, as on a failed assertion.", 617, endsProgram},
+	vm.HeapBufferOverflow:   {"A read or write outside a heap object.", 119, corruptsMemory},
+	vm.HeapUseAfterFree:     {"A read or write of a heap object after it was freed.", 416, corruptsMemory},
+	vm.DoubleFree:           {"A heap object was freed twice.", 415, corruptsMemory},
+	vm.BadFree:              {"A pointer was freed that no allocation had returned.", 763, corruptsMemory},
+	vm.StackBufferOverflow:  {"A read or write outside a buffer on the stack.", 121, corruptsMemory},
+	vm.GlobalBufferOverflow: {"A read or write outside a global variable.", 119, corruptsMemory},
+	vm.StackOverflow:        {"The stack was exhausted.", 674, endsProgram},
+	vm.SEGV:                 {"An access through a null or wild pointer.", 119, endsProgram},
+	vm.BUS:                  {"An access to mapped memory with nothing behind it.", 0, endsProgram},
+	vm.FPE:                  {"A division by zero, or one whose result does not fit.", 369, endsProgram},
+	vm.ILL:                  {"An illegal instruction, such as a compiler's trap.", 0, endsProgram},
+	vm.TRAP:                 {"A breakpoint instruction.", 0, endsProgram},
+	vm.ABRT:                 {"The program aborted, as on a failed assertion.", 617, endsProgram},
 }
 
 // event is a step in the story of a finding.

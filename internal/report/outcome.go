@@ -98,6 +98,22 @@ func compareProgress(a, b store.TargetSummary) int {
 		cmp.Compare(orNever(a.Exposed), orNever(b.Exposed)), cmp.Compare(orNever(a.Distance), orNever(b.Distance)))
 }
 
+// exposesText names the targets that a finding exposes, or is "".
+func (o outcome) exposesText(f ownedFinding) string {
+	const mostNamed = 3 // one error may expose every line of a patch
+	var specs []string
+	for _, i := range f.Targets[:min(len(f.Targets), mostNamed)] {
+		specs = append(specs, o.targets[i].Spec)
+	}
+	switch {
+	case len(specs) == 0:
+		return ""
+	case len(f.Targets) > mostNamed:
+		return fmt.Sprintf("exposes %s and %d more", strings.Join(specs, ", "), len(f.Targets)-mostNamed)
+	}
+	return "exposes " + strings.Join(specs, ", ")
+}
+
 // inputPath is where an instance saved an input; on another machine, it is relative to the output folder there.
 func inputPath(instance store.Instance, input string) string {
 	return filepath.Join(cmp.Or(instance.Dir, instance.Name), input)

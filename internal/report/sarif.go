@@ -32,7 +32,7 @@ func SARIF(w io.Writer, instances []store.Instance, tool, root string) error {
 		sourceRoot: *sarif.NewSimpleArtifactLocation(fileURI(strings.TrimSuffix(root, "/") + "/")),
 	}
 	for _, f := range o.findings {
-		s.addResult(f, o.targets, tool)
+		s.addResult(f, o.exposesText(f), tool)
 	}
 	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
 	for _, t := range o.targets {
@@ -51,19 +51,17 @@ type sarifWriter struct {
 	run  *sarif.Run
 }
 
-func (s sarifWriter) addResult(f ownedFinding, targets []store.TargetSummary, tool string) {
-	lines := []string{findingTitle(f.FindingSummary), f.Error}
-	for _, i := range f.Targets {
-		lines = append(lines, "It exposes the target "+targets[i].Spec)
-	}
+func (s sarifWriter) addResult(f ownedFinding, exposes, tool string) {
+	lines := []string{findingTitle(f.FindingSummary), f.Error, exposes}
 	if text := inputText(f.Evidence); text != "" {
-		lines = append(lines, "Input: "+text)
+		lines = append(lines, "input: "+text)
 	}
 	if f.Native != nil {
 		lines = append(lines, confirmationText(f.Native))
 	}
 	lines = append(lines, replayCommand(tool, f.owner, f.Input))
-	result := sarif.NewRuleResult(f.Kind).WithRuleIndex(s.rule(f.Kind)).WithLevel(sarif.LevelError).WithMessage(message(lines...))
+	kind := Escape(f.Kind)
+	result := sarif.NewRuleResult(kind).WithRuleIndex(s.rule(kind)).WithLevel(sarif.LevelError).WithMessage(message(lines...))
 
 	site, ok := siteOf(f.Stack)
 	if !ok && len(f.owner.Command) > 0 {
@@ -131,7 +129,7 @@ func (s sarifWriter) verdict(t store.TargetSummary) *sarif.Notification {
 func (s sarifWriter) location(f store.Frame) *sarif.Location {
 	location, place := sarif.NewLocation(), sarif.NewPhysicalLocation()
 	if f.Function != "" {
-		location.AddLogicalLocation(sarif.NewLogicalLocation().WithFullyQualifiedName(f.Function).WithKind("function"))
+		location.AddLogicalLocation(sarif.NewLogicalLocation().WithFullyQualifiedName(Escape(f.Function)).WithKind("function"))
 	}
 	switch {
 	case f.File != "" && f.Line > 0:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"charm.land/lipgloss/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"symfuzz/internal/store"
 )
@@ -42,11 +43,12 @@ func Screen(instance store.Instance, width, height int) string {
 	if !instance.Foreign {
 		lines = append(append(lines, "", bold.Render("Findings")+"  "+faint.Render(fmt.Sprint(len(instance.Findings)))), findings...)
 	}
+	if height > 0 {
+		lines = lines[:min(len(lines), height)]
+	}
 	if width > 0 {
 		for i, line := range lines {
-			if lipgloss.Width(line) > width {
-				lines[i] = lipgloss.NewStyle().MaxWidth(max(width-1, 1)).Render(line) + "…"
-			}
+			lines[i] = ansi.Truncate(line, width, "…")
 		}
 	}
 	return strings.Join(lines, "\n")
@@ -64,13 +66,17 @@ func figureLines(instance store.Instance) []string {
 	if instance.Foreign {
 		return []string{"  " + foreignText(instance)}
 	}
-	return table([][]string{
+	rows := [][]string{
 		{faint.Render("Program"), Command(instance.Command)},
 		{faint.Render("Runs"), fmt.Sprintf("%s at %s/s", grouped(instance.Execs), bold.Render(grouped(uint64(instance.Speed))))},
 		{faint.Render("Coverage"), fmt.Sprintf("%s  %s from %s, %s", cyan.Render(sparkline(instance.Coverage, instance.Elapsed)),
 			count(instance.Edges, "edge"), count(instance.Inputs, "input"), count(instance.Hangs, "hang"))},
 		{faint.Render("Solver"), solverText(instance.Summary)},
-	})
+	}
+	if instance.Ranked != nil {
+		rows = append(rows, []string{faint.Render("Sites"), rankedText(instance.Ranked)})
+	}
+	return table(rows)
 }
 
 // sparkline draws a rising series over the time so far.
@@ -90,17 +96,26 @@ func sparkline(series []store.Point, elapsed float64) string {
 }
 
 func targetRows(targets []store.TargetSummary) []string {
-	const longestSpec = 32
 	var rows [][]string
 	for _, i := range byVerdict(targets) {
 		t, verdict := targets[i], verdictOf(targets[i])
-		spec := []rune(Escape(t.Spec))
-		if len(spec) > longestSpec {
-			spec = append([]rune{'…'}, spec[len(spec)-longestSpec+1:]...) // the faulting site is last
-		}
-		rows = append(rows, []string{verdictStyles[verdict].Render(verdictName(verdict)), string(spec), faint.Render(Escape(progressText(t)))})
+		rows = append(rows, []string{verdictStyles[verdict].Render(verdictName(verdict)), shortSpec(t.Spec), faint.Render(Escape(progressText(t)))})
 	}
 	return table(rows)
+}
+
+// shortSpec keeps the end of a long spec, where the faulting site is.
+func shortSpec(spec string) string {
+	const longest, arrow = 40, " -> "
+	text := []rune(Escape(spec))
+	if len(text) <= longest {
+		return string(text)
+	}
+	end := string(text[len(text)-longest+1:])
+	if i := strings.Index(end, arrow); i >= 0 {
+		end = end[i:]
+	}
+	return "…" + end
 }
 
 // progressText is the short form of a verdict's details.
@@ -111,7 +126,7 @@ func progressText(t store.TargetSummary) string {
 	case store.Reached:
 		return "after " + clock(*t.Reached) + ", not exposed"
 	case store.NoPath:
-		return "in the binary"
+		return "nothing in the binary leads there"
 	}
 	var parts []string
 	if len(t.Sites) > 1 {

@@ -34,6 +34,9 @@ func (o outcome) writeFindings(w io.Writer, tool string, stacks bool) {
 	fmt.Fprintf(w, "\n%s\n", count(len(findings), "finding"))
 	for _, f := range findings {
 		fmt.Fprintf(w, "  %s, %s\n", Escape(findingTitle(f.FindingSummary)), Escape(foundBy(f.FindingSummary)))
+		if len(o.targets) > 1 {
+			writeDetail(w, o.exposesText(f))
+		}
 		if stacks {
 			writeDetail(w, f.Error)
 			writeFrames(w, "", f.Stack)

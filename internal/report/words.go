@@ -265,6 +265,10 @@ func stateText(instance store.Instance) string {
 	return fmt.Sprintf("stopped after %s: %s", clock(instance.Elapsed), instance.Ending)
 }
 
+func rankedText(r *store.RankedSites) string {
+	return fmt.Sprintf("%d ranked as suspicious, %d reached, %d exposed", r.Sites, r.Reached, r.Exposed)
+}
+
 func solverText(summary store.Summary) string {
 	var work struct {
 		symex.Totals
