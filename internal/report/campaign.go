@@ -84,7 +84,6 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 		fmt.Fprintf(w, "Sites:   %s\n", rankedText(r))
 	}
 	fmt.Fprintf(w, "Output:  %s\n", Escape(folder))
-	const mostVerdicts = 12 // more would push the findings off the screen
 	o := combine([]store.Instance{{Dir: folder, Summary: s.Summary}})
 	o.writeFindings(w, tool, false)
 	if omitted := o.writeVerdicts(w, mostVerdicts); omitted > 0 {

@@ -31,12 +31,13 @@ type page struct {
 	Style     template.CSS
 	StyleHash string
 
-	Program, Command, Headline, Caveat string
-	Instances                          []store.Instance
-	Figures                            []figure
-	Targets                            []pageTarget // those that got furthest first
-	Findings                           []pageFinding
-	Plots                              []*plot
+	Program, Command, Headline, Tally, Caveat string
+	MostListed                                int
+	Instances                                 []store.Instance
+	Figures                                   []figure
+	Targets                                   []pageTarget // those that got furthest first
+	Findings                                  []pageFinding
+	Plots                                     []*plot
 }
 
 type figure struct{ Label, Value, Detail string }
@@ -76,6 +77,7 @@ func newPage(o outcome, tool string) page {
 	hash := sha256.Sum256([]byte(pageStyle))
 	p := page{
 		Style: template.CSS(pageStyle), StyleHash: base64.StdEncoding.EncodeToString(hash[:]),
+		MostListed: mostVerdicts, Tally: tally(o.targets),
 		Instances: o.instances, Headline: o.headline(), Figures: o.figures(), Plots: o.plots(),
 	}
 	if i := slices.IndexFunc(o.instances, func(i store.Instance) bool { return len(i.Command) > 0 }); i >= 0 {

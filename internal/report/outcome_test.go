@@ -13,6 +13,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
+	"symfuzz/internal/campaign"
 	"symfuzz/internal/store"
 )
 
@@ -63,6 +64,29 @@ func TestScreenFitsItsSize(t *testing.T) {
 		if size[1] > 12 && !strings.Contains(screen, "last") {
 			t.Errorf("%v leaves out the exposed target:\n%s", size, screen)
 		}
+	}
+}
+
+func TestOverviewsOfManyTargetsAreShort(t *testing.T) {
+	var status campaign.Status
+	for i := range 100 {
+		status.Summary.Targets = append(status.Summary.Targets, store.TargetSummary{Spec: fmt.Sprint("a.c:", i)})
+	}
+	status.Summary.Targets[99].Exposed = new(1.0)
+	var summary, text, page strings.Builder
+	Summary(&summary, status, "out", "symfuzz")
+	if got := summary.String(); strings.Count(got, "a.c:") != mostVerdicts || !strings.Contains(got, "a.c:99: reached") ||
+		!strings.HasSuffix(got, "`symfuzz report out` also lists the other 88 targets.\n") {
+		t.Error(got)
+	}
+	instances := []store.Instance{{Summary: status.Summary}}
+	if Text(&text, instances, "symfuzz"); strings.Count(text.String(), "a.c:") != 100 {
+		t.Error(&text)
+	}
+	err := HTML(&page, instances, "symfuzz")
+	shown, folded, _ := strings.Cut(page.String(), "88 more targets")
+	if link := `href="#target-`; err != nil || strings.Count(shown, link) != mostVerdicts || strings.Count(folded, link) != 88 {
+		t.Error(err, &page)
 	}
 }
 

@@ -21,6 +21,9 @@ import (
 // caveat goes with every list of verdicts in which a target is not exposed.
 const caveat = "A target that is not exposed may still hold a bug."
 
+// mostVerdicts are listed in an overview. More would push the findings off the screen.
+const mostVerdicts = 12
+
 // verdicts are in the order in which they are shown.
 var verdicts = []store.Verdict{store.Exposed, store.Reached, store.NotReached, store.NoPath}
 
