@@ -13,7 +13,7 @@ demo: build
 
 # Some releases put the sanitizer runtime in clang's own package, so it is looked for afterwards.
 test:
-	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools nats-server git llvm gnuplot-nox
+	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools nats-server git llvm gnuplot-nox chromium
 	@scripts/need libclang-rt-dev
 	go test ./...
 
