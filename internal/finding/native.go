@@ -71,7 +71,11 @@ func (c Command) RunNatively(build, inputPath string, input []byte) (NativeRun, 
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, build, c.Machine(inputPath).Args[1:]...)
-	if !c.TakesFile() {
+	switch {
+	case c.TakesFile():
+	case c.Program.Harness != 0:
+		cmd.Args = append(cmd.Args, inputPath) // given no file, libFuzzer would search for an error of its own
+	default:
 		cmd.Stdin = bytes.NewReader(input)
 	}
 	var stderr tail

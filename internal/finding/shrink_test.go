@@ -34,7 +34,9 @@ func TestShrinkLowersLengthFields(t *testing.T) {
 		"big-endian":      {1030, func(n int) []byte { return append(binary.BigEndian.AppendUint32(nil, uint32(n)), "TYPE"...) }},
 		"with its header": {90, func(n int) []byte { return []byte{'T', byte(n + 2)} }},
 	} {
-		record := func(body int) []byte { return slices.Concat(c.header(body), bytes.Repeat([]byte{0xee}, body), []byte{0}) }
+		record := func(body int) []byte {
+			return slices.Concat(c.header(body), bytes.Repeat([]byte{0xee}, body), []byte{0})
+		}
 		holds := func(variant []byte) bool {
 			body := len(variant) - len(record(0))
 			return body >= enough && bytes.Equal(variant, record(body))
