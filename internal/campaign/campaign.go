@@ -85,6 +85,7 @@ type campaign struct {
 	corpus    *fuzz.Corpus
 	workers   []*worker
 	triage    *finding.Triage
+	gauge     *finding.Gauge // nil if there is nothing to measure
 	crashes   *crashDesk
 	solver    *solver // nil when the method has none
 	board     *board
@@ -172,6 +173,7 @@ func (c *campaign) setUp(ctx context.Context) (err error) {
 
 	c.survey = newSurvey(c.guide, c.Targets)
 	c.corpus = fuzz.NewCorpus(fuzz.Config{
+		Margins:  c.startGauge(),
 		Schedule: c.Schedule, Targets: c.Targets, Guide: c.guide, Tracker: c.tracker, Dictionary: c.Dictionary, Seed: c.Seed,
 		Budget: c.Duration * time.Duration(c.Workers), Timeout: c.Command.Timeout,
 	})
@@ -272,37 +274,13 @@ func (c *campaign) close() {
 	for _, w := range c.workers {
 		w.machine.Close()
 	}
+	if c.gauge != nil {
+		c.gauge.Close()
+	}
 	if c.triage != nil {
 		c.triage.Close()
 	}
 	if c.solver != nil {
 		c.solver.engine.Close()
 	}
-}
-
-// checkGoal stops the campaign if it has done its job, and otherwise turns it away from the targets it is done with.
-func (c *campaign) checkGoal() {
-	var done []int
-	for i := range c.Targets {
-		if !c.wanted(i) {
-			done = append(done, i)
-		}
-	}
-	switch {
-	case len(done) < len(c.Targets):
-		for _, i := range done {
-			c.corpus.Retire(i)
-		}
-	case len(done) == 0:
-	case c.Until == UntilReached:
-		c.stop(AllReached)
-	case c.Until == UntilExposed:
-		c.stop(AllExposed)
-	}
-}
-
-// wanted reports whether the campaign has yet to do its job for a target.
-func (c *campaign) wanted(target int) bool {
-	state := c.board.target(target)
-	return (!state.Exposed || c.crashes.seeksFirmer(target)) && (c.Until != UntilReached || !state.Reached)
 }

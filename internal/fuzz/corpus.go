@@ -28,6 +28,8 @@ type Config struct {
 	Timeout    time.Duration // the machines' limit for one run
 	Dictionary [][]byte
 	Seed       uint64
+	// Margins, unless nil, is finding.Gauge's measure of an input. It may return nil.
+	Margins func(input []byte) []uint64
 }
 
 // entry is an input in the corpus. The corpus's lock guards the fields below the blank line.
@@ -43,6 +45,7 @@ type entry struct {
 
 	data      []byte    // replaced when trimmed, never changed
 	distances []float64 // by target, in the schedule's measure; +Inf when there is none
+	margins   []uint64  // by target; nil until measured
 	picks     int
 	spent     time.Duration // on its mutants
 	favoured  bool
@@ -76,6 +79,7 @@ type Corpus struct {
 	leads     leadDesk
 	work      time.Duration // done by all fuzzers
 	current   int
+	gauged    int // entries that measuring margins has got past
 }
 
 // NewCorpus returns an empty corpus.

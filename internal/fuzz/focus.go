@@ -21,13 +21,16 @@ type focus struct {
 type standing struct {
 	stage    int
 	distance float64
+	margin   int
 }
 
-func (e *entry) standing(target int) standing { return standing{e.stages[target], e.distances[target]} }
+func (e *entry) standing(target int) standing {
+	return standing{e.stages[target], e.distances[target], e.marginClass(target)}
+}
 
 // compare orders the nearer first.
 func (s standing) compare(other standing) int {
-	return cmp.Or(cmp.Compare(other.stage, s.stage), cmp.Compare(s.distance, other.distance))
+	return cmp.Or(cmp.Compare(other.stage, s.stage), cmp.Compare(s.distance, other.distance), cmp.Compare(s.margin, other.margin))
 }
 
 // favourTargets adds to the odds of the entries nearest to the targets that have waited least in vain.
@@ -60,7 +63,7 @@ func (c *Corpus) shareByLevel(share float64, levels [][]int) {
 	for i, level := range levels {
 		part := share
 		if i < len(levels)-1 {
-			part *= 1 - levelDecay
+			part *= (1 - levelDecay) * c.freshness(level)
 		}
 		c.shareOut(part, level)
 		share -= part

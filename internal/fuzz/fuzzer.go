@@ -51,6 +51,7 @@ type Fuzzer struct {
 
 	work        time.Duration
 	trimming    time.Duration // the part of the work spent on that
+	gauging     time.Duration // and on measuring margins
 	lastFind    time.Duration // the work done when an input was last kept, or the length limit raised
 	lengthLimit int
 
@@ -108,6 +109,7 @@ func (f *Fuzzer) Turn(ctx context.Context) {
 	f.loops.adapt(f.work)
 	if ctx.Err() == nil {
 		f.recheck()
+		f.gauge()
 	}
 }
 

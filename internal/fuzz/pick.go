@@ -17,6 +17,8 @@ const (
 	faultyWeight = 1.0 / 4
 	// youth is the work after which an entry's weight has halved.
 	youth = 4 * baseEnergy
+	// levelYouth is the work for each of its entries after which a level's share has halved.
+	levelYouth = time.Second
 	// drawUpkeep is the work between two weighings, for each entry. It holds weighing to about 2% of the time.
 	drawUpkeep = 10 * time.Microsecond
 )
@@ -101,6 +103,15 @@ func (c *Corpus) weigh() {
 		l.odds[i] += l.odds[i-1]
 	}
 	l.expires = c.work + drawUpkeep*time.Duration(len(c.entries)*(1+len(c.focus.targets)))
+}
+
+// freshness falls from 1 with the work spent on a level's entries, so a few that lead nowhere do not hold the lead forever.
+func (c *Corpus) freshness(level []int) float64 {
+	var spent time.Duration
+	for _, i := range level {
+		spent += c.entries[i].spent
+	}
+	return float64(levelYouth) / float64(levelYouth+spent/time.Duration(len(level)))
 }
 
 // shareOut divides a weight among some entries, in proportion to their undirected weights.

@@ -129,6 +129,9 @@ func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) 
 	if m.heap, err = heap.New(m.space); err != nil {
 		return nil, err
 	}
+	if config.Mode == Exact {
+		m.heap.Spread()
+	}
 	m.regs = m.cpu.Regs()
 	if err = errors.Join(m.layOutProbes(), m.mapStubs()); err != nil {
 		return nil, err

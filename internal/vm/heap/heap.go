@@ -39,6 +39,8 @@ const (
 	Alignment = 16
 	// Redzones grow with the object, over the range that AddressSanitizer's do, but start at twice its width.
 	minRedzone, maxRedzone = mem.MinRedzone, 2048
+	// spreadGap holds a table of pointers that a byte indexes. spreadObjects bounds what the gaps cost.
+	spreadGap, spreadObjects = 2048, 1024
 	// largeSize is where fresh pages from the host get cheaper than clearing an object and its shadow.
 	largeSize = 256 << 10
 	// sweepInterval is how much is allocated between two searches for chunks to reuse.
@@ -73,6 +75,7 @@ type Heap struct {
 	space *mem.Space
 
 	hasSwept bool
+	spacious bool
 
 	large []Object // in the order allocated
 
@@ -80,6 +83,10 @@ type Heap struct {
 	savedLarge []Object
 	freedSince []int // the chunks from before the snapshot that this run has freed
 }
+
+// Spread leaves a wide gap after the first objects of each run, so that a stray index lands in no other object.
+// It is for machines that explain errors; the shortcuts do not know of it.
+func (h *Heap) Spread() { h.spacious = true }
 
 // New returns an empty heap.
 func New(space *mem.Space) (*Heap, error) {
@@ -114,6 +121,9 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 		return h.allocLarge(size, align)
 	}
 	capacity := capacityFor(size)
+	if h.spacious && h.savedTop != 0 && h.count-h.oldChunks < spreadObjects {
+		capacity = capacityFor(size + spreadGap)
+	}
 	if capacity > h.untilSweep {
 		h.sweep()
 	}
