@@ -16,9 +16,14 @@ const (
 	polishShare = 30
 	leastPolish = 4 * time.Millisecond
 	mostPolish  = 2 * time.Second
+	// mostPolishAside is for a finding that exposes no target. There may be hundreds.
+	mostPolishAside = 30 * time.Millisecond
 )
 
-func (c *campaign) polishBudget() time.Duration {
+func (c *campaign) polishBudget(f *finding.Finding) time.Duration {
+	if len(f.Targets) == 0 {
+		return min(max(time.Since(c.Start)/polishShare, leastPolish), mostPolishAside)
+	}
 	return min(max(time.Since(c.Start)/polishShare, leastPolish), mostPolish)
 }
 
@@ -29,7 +34,7 @@ func (c *campaign) minimized(s suspect) (suspect, bool) {
 		return s, false
 	}
 	small := s
-	if small.input, _ = c.triage.Minimize(s.input, c.polishBudget()); len(small.input) == len(s.input) {
+	if small.input, _ = c.triage.Minimize(s.input, c.polishBudget(s.finding)); len(small.input) == len(s.input) {
 		return s, false
 	}
 	small.finding, small.foundSize = c.triage.Examine(small.input), len(s.input)
@@ -51,7 +56,7 @@ func (c *campaign) gatherEvidence(f *finding.Finding, item store.Item, input []b
 	if f.Replaced != "" {
 		e.Stack = slices.Insert(e.Stack, 0, store.Frame{Function: f.Replaced, Runtime: true})
 	}
-	if offsets, ok := c.triage.DecidingBytes(input, c.polishBudget()); ok {
+	if offsets, ok := c.triage.DecidingBytes(input, c.polishBudget(f)); ok {
 		e.Deciding = append([]store.Span{}, store.Spans(offsets)...)
 	}
 	if c.Confirm != "" {

@@ -47,6 +47,13 @@ func (c *campaign) execs() uint64 {
 	return execs
 }
 
+func (c *campaign) cutOff() (runs uint64) {
+	for _, w := range c.workers {
+		runs += w.fuzzer.CutOff()
+	}
+	return runs
+}
+
 func (c *campaign) status() Status {
 	s := Status{achievements: c.board.snapshot(), Elapsed: c.board.elapsed(), Execs: c.execs(), Corpus: c.corpus.Stats()}
 	s.Speed = float64(s.Execs) / s.Elapsed.Seconds()
@@ -88,7 +95,7 @@ func (c *campaign) publish(s Status) error {
 		return err
 	}
 	return c.Store.WriteStats(store.Stats{
-		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, Speed: s.Speed,
+		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: c.cutOff(), Speed: s.Speed,
 		Corpus: s.Corpus.Entries, Favoured: s.Corpus.Favoured, Found: s.discovered,
 		Pending: s.Corpus.Pending, PendingFavoured: s.Corpus.PendingFavoured,
 		Current: s.Corpus.Current, MaxDepth: s.Corpus.MaxDepth, Cycles: s.Corpus.Cycles,

@@ -38,6 +38,12 @@ int main(void) {
 // newTriage aims at prepare and then look_up.
 func newTriage(t *testing.T) *Triage {
 	t.Helper()
+	triage, _ := newTriageAndConfig(t)
+	return triage
+}
+
+func newTriageAndConfig(t *testing.T) (*Triage, vm.Config) {
+	t.Helper()
 	path := testprog.Build(t, testprog.Source(t, "prog.c", source))
 	prog, err := program.Load(path, nil)
 	if err != nil {
@@ -54,7 +60,7 @@ func newTriage(t *testing.T) *Triage {
 		t.Fatal(err)
 	}
 	t.Cleanup(triage.Close)
-	return triage
+	return triage, config
 }
 
 func TestFindingsAreGroupedByKindAndStack(t *testing.T) {

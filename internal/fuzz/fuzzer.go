@@ -40,7 +40,7 @@ const (
 	trimShare = 20
 )
 
-// Fuzzer mutates a corpus's entries on one machine. Only Execs may be called from another goroutine.
+// Fuzzer mutates a corpus's entries on one machine. Only Execs and CutOff may be called from another goroutine.
 type Fuzzer struct {
 	corpus   *Corpus
 	machine  *vm.Machine
@@ -48,6 +48,7 @@ type Fuzzer struct {
 	mutator  *mutator
 	loops    loopGuard
 	execs    atomic.Uint64
+	cutOff   atomic.Uint64
 
 	work        time.Duration
 	trimming    time.Duration // the part of the work spent on that
@@ -76,6 +77,9 @@ func New(corpus *Corpus, machine *vm.Machine, observer Observer, number int) *Fu
 
 // Execs returns the number of runs so far.
 func (f *Fuzzer) Execs() uint64 { return f.execs.Load() }
+
+// CutOff returns how many of them a limit ended early.
+func (f *Fuzzer) CutOff() uint64 { return f.cutOff.Load() }
 
 // AddSeed runs an input with no limit but the machine's own, and keeps it if the run ends.
 func (f *Fuzzer) AddSeed(input []byte) (kept bool) {
@@ -135,6 +139,9 @@ func (f *Fuzzer) run(input []byte, loopLimit uint32) *vm.Result {
 	f.machine.SetLoopLimit(loopLimit)
 	result := f.machine.Run(input)
 	f.execs.Add(1)
+	if result.End == vm.Hung || result.End == vm.OutOfMemory {
+		f.cutOff.Add(1)
+	}
 	if timedOut(result, loopLimit) {
 		f.work += f.corpus.Timeout
 	} else {

@@ -14,6 +14,7 @@ type Stats struct {
 	Timeout time.Duration
 	Elapsed time.Duration
 	Execs   uint64
+	CutOff  uint64  // the runs that a limit has ended early since the campaign last started
 	Speed   float64 // runs a second, lately
 
 	Corpus, Favoured, Found   int // entries: all, favoured, and those that are not seeds
@@ -86,6 +87,7 @@ func (s Stats) fuzzerStats(now time.Time, pid int) []byte {
 	count("fuzzer_pid", pid)
 	count("cycles_done", s.Cycles)
 	number("execs_done", int64(s.Execs))
+	number("execs_ended_early", int64(s.CutOff))
 	word("execs_per_sec", fmt.Sprintf("%.2f", float64(s.Execs)/max(s.Elapsed, time.Millisecond).Seconds()))
 	count("corpus_count", s.Corpus)
 	count("corpus_favored", s.Favoured)
