@@ -116,6 +116,30 @@ func (s *Space) openGuest(first, end uint64) {
 	}
 }
 
+// clearSaved zeroes pages of the snapshot, and gives them a state. Those that have always been
+// zero stay off the restore list: each thread that ends gives back 8 MiB of stack, nearly all unused.
+func (s *Space) clearSaved(first, end uint64, state page) {
+	for from, to := range runs(first, end, s.isStillBlank) {
+		if s.isStillBlank(from) {
+			fill(s.table[from:to], state&^open)
+		} else {
+			s.overwrite(from*PageSize, (to-from)*PageSize, func(data []byte) { clear(data) })
+			fill(s.table[from:to], state)
+		}
+	}
+	s.applyProtection(first, end)
+}
+
+func (s *Space) isStillBlank(n uint64) bool {
+	if s.table[n]&open != 0 {
+		return false
+	}
+	if s.saved[n]&blank == 0 && s.table[n]&permBits != 0 && *(*[PageSize]byte)(s.guest[n*PageSize:]) == zeroPage {
+		s.saved[n] |= blank
+	}
+	return s.saved[n]&blank != 0
+}
+
 // Resolve handles a fault of generated code at a host address. It reports
 // whether that was only a first write to a page, and so should be tried again.
 func (s *Space) Resolve(hostAddr uint64) bool {

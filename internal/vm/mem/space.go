@@ -31,6 +31,8 @@ const (
 	open page = 1 << 4
 	// scratch marks an open page that Restore leaves alone, shadow included.
 	scratch page = 1 << 5
+	// blank marks a page that is known to hold zeros in the snapshot.
+	blank page = 1 << 6
 )
 
 const pageCount = Limit / PageSize
@@ -160,9 +162,7 @@ func (s *Space) Map(addr, size uint64, perm Perm) error {
 	state := page(perm)&permBits | mapped | open
 	for from, to := range runs(first, end, s.inSnapshot) {
 		if s.inSnapshot(from) {
-			s.overwrite(from*PageSize, (to-from)*PageSize, func(data []byte) { clear(data) })
-			fill(s.table[from:to], state)
-			s.applyProtection(from, to)
+			s.clearSaved(from, to, state)
 		} else {
 			s.check(s.host.replace(int64(from*PageSize), (to-from)*PageSize, state.prot()))
 			fill(s.table[from:to], state)
