@@ -39,7 +39,7 @@ func main() {
 	pflag.StringArrayVar(&o.flags, "flag", nil, "pass one more `WORD` to symfuzz fuzz (repeatable)")
 	pflag.IntVar(&o.trials, "trials", 0, "run trials 1 to `N` (default by part)")
 	pflag.DurationVar(&o.budget, "budget", 0, "give each trial this `TIME`, such as 90s (default by part)")
-	pflag.IntVar(&o.core, "core", -1, "run on core `N`; -1 takes one that no other run on this folder has")
+	pflag.IntVar(&o.core, "core", -1, "run on core `N`; -1 takes one that no other run has")
 	pflag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "Usage, from the repository's root: go run ./bench [flags] PART...\n\n%s\nFlags:\n%s",
 			describeParts(), pflag.CommandLine.FlagUsages())

@@ -82,6 +82,7 @@ func (s *session) takeCore() (err error) {
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		return err
 	}
+	cores := results.Folder(filepath.Join(os.TempDir(), fmt.Sprint("symfuzz-bench-cores-", os.Getuid())))
 	for core, left := 0, allowed.Count(); left > 0; core++ {
 		if !allowed.IsSet(core) {
 			continue
@@ -89,14 +90,14 @@ func (s *session) takeCore() (err error) {
 		if left--; s.core >= 0 && s.core != core {
 			continue
 		}
-		if s.releaseCore, err = s.folder.Lock(fmt.Sprint("core", core)); err != nil {
+		if s.releaseCore, err = cores.Lock(fmt.Sprint(core)); err != nil {
 			return err
 		} else if s.releaseCore != nil {
 			progress("running on core %d", core)
 			return pin(core)
 		}
 	}
-	return errors.New("the core does not exist or is taken by another run on this folder; wait for that, or choose another with --core")
+	return errors.New("the core does not exist or is taken by another run of the benchmark; wait for that, or choose another with --core")
 }
 
 func pin(core int) error {

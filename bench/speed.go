@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -11,8 +10,12 @@ import (
 	"symfuzz/bench/internal/results"
 )
 
-// samplePeriod is how often a fuzzer's memory is read.
-const samplePeriod = 200 * time.Millisecond
+const (
+	// samplePeriod is how often a fuzzer's memory is read.
+	samplePeriod = 200 * time.Millisecond
+	// overdraft is how long a fuzzer may take to wind up. That time counts against its speed.
+	overdraft = 3 * time.Minute
+)
 
 // planSpeed aims SymFuzz at all of libming's bugs at once.
 func (s *session) planSpeed(p part) (jobs []job, err error) {
@@ -57,13 +60,13 @@ func measureThroughput(ctx context.Context, f *fuzzer, limit time.Duration) (*re
 		return nil, err
 	}
 	t := &results.Throughput{}
-	overdue := time.After(limit + time.Minute)
+	overdue := time.After(limit + overdraft)
 	for f.running() {
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-overdue:
-			return nil, errors.New("the fuzzer ran a minute past its time")
+			return nil, fmt.Errorf("the fuzzer ran %v past its time", overdraft)
 		case <-f.exited:
 		case <-time.After(samplePeriod):
 		}
