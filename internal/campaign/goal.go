@@ -41,14 +41,14 @@ func (c *campaign) wanted(target int) bool {
 }
 
 // startGauge returns what measures an input's margins, or nil if the schedule or the targets have no use for that.
-func (c *campaign) startGauge() func(input []byte) []uint64 {
+func (c *campaign) startGauge() func(input []byte) []finding.Margin {
 	if c.Schedule != fuzz.Auto {
 		return nil
 	}
 	if c.gauge = finding.NewGauge(c.machineConfig(c.patientCommand()), c.Targets); c.gauge == nil {
 		return nil
 	}
-	return func(input []byte) []uint64 {
+	return func(input []byte) []finding.Margin {
 		margins, err := c.gauge.Margins(input)
 		if err != nil {
 			c.fail(err)

@@ -2,6 +2,7 @@ package finding
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"symfuzz/internal/program"
@@ -21,8 +22,15 @@ const (
 	gaugeLoopLimit = 1 << 22
 )
 
-// Gauge measures how close a run came to overflowing at each target: the fewest bytes that an access of
-// the last site left between itself and the end of its heap object. It is safe for concurrent use.
+// Margin says how close a run came to overflowing at a target.
+type Margin struct {
+	// Bytes is the least that an access of the last site left between itself and the end of its heap object.
+	Bytes uint64
+	// Context hashes the set of call stacks that came that close.
+	Context uint64
+}
+
+// Gauge measures margins. It is safe for concurrent use.
 type Gauge struct {
 	config   vm.Config
 	targets  int
@@ -31,6 +39,7 @@ type Gauge struct {
 	mu      sync.Mutex
 	machine *vm.Machine // started on first use, since most targets fall before that
 	watched map[uint64][]int
+	callers []uint64
 }
 
 // NewGauge returns a gauge, or nil if the targets' sites have no access worth watching.
@@ -77,7 +86,7 @@ func (g *Gauge) Close() {
 }
 
 // Margins runs an input, and returns its margin for each target.
-func (g *Gauge) Margins(input []byte) ([]uint64, error) {
+func (g *Gauge) Margins(input []byte) ([]Margin, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.machine == nil {
@@ -85,22 +94,34 @@ func (g *Gauge) Margins(input []byte) ([]uint64, error) {
 			return nil, err
 		}
 	}
-	margins := make([]uint64, g.targets)
+	margins, stacks := make([]Margin, g.targets), make([][]uint64, g.targets)
 	for i := range margins {
-		margins[i] = NoMargin
+		margins[i].Bytes = NoMargin
 	}
 	g.machine.Start(input)
-	for range maxStops {
-		switch g.machine.Resume().Kind {
-		case vm.Ended:
-			return margins, nil
-		default:
-			for _, target := range g.watched[g.machine.Regs().RIP] {
-				margins[target] = min(margins[target], g.margin())
+	for stops := 0; stops < maxStops && g.machine.Resume().Kind != vm.Ended; stops++ {
+		for _, i := range g.watched[g.machine.Regs().RIP] {
+			bytes := g.margin()
+			if bytes < margins[i].Bytes {
+				margins[i], stacks[i] = Margin{Bytes: bytes}, stacks[i][:0]
+			} else if bytes > margins[i].Bytes || bytes == NoMargin {
+				continue
+			}
+			if stack := g.stack(); !slices.Contains(stacks[i], stack) {
+				stacks[i] = append(stacks[i], stack)
+				margins[i].Context += stack
 			}
 		}
 	}
 	return margins, nil
+}
+
+func (g *Gauge) stack() (hash uint64) {
+	g.callers = g.machine.Callers(g.callers[:0])
+	for _, caller := range g.callers[:min(len(g.callers), groupDepth)] {
+		hash = mix(hash, caller)
+	}
+	return hash
 }
 
 func (g *Gauge) start() (err error) {

@@ -7,7 +7,7 @@ func TestMarginIsWhatAnAccessLeavesOfItsObject(t *testing.T) {
 	gauge := NewGauge(config, triage.targets)
 	t.Cleanup(gauge.Close)
 	for input, want := range map[string]uint64{"1\x00": 20, "1\x03": 8, "1\x05": 0, "1\x06": NoMargin, "x": NoMargin} {
-		if margins, err := gauge.Margins([]byte(input)); err != nil || margins[0] != want {
+		if margins, err := gauge.Margins([]byte(input)); err != nil || margins[0].Bytes != want {
 			t.Errorf("margins of %q = %v, %v; want %d", input, margins, err, want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"symfuzz/internal/finding"
 	"symfuzz/internal/guide"
 	"symfuzz/internal/program"
 	"symfuzz/internal/rank"
@@ -29,7 +30,7 @@ type Config struct {
 	Dictionary [][]byte
 	Seed       uint64
 	// Margins, unless nil, is finding.Gauge's measure of an input. It may return nil.
-	Margins func(input []byte) []uint64
+	Margins func(input []byte) []finding.Margin
 }
 
 // entry is an input in the corpus. The corpus's lock guards the fields below the blank line.
@@ -43,9 +44,9 @@ type entry struct {
 	fingerprint uint64
 	focus       window // where it differs from its parent; empty for an input from elsewhere
 
-	data      []byte    // replaced when trimmed, never changed
-	distances []float64 // by target, in the schedule's measure; +Inf when there is none
-	margins   []uint64  // by target; nil until measured
+	data      []byte           // replaced when trimmed, never changed
+	distances []float64        // by target, in the schedule's measure; +Inf when there is none
+	margins   []finding.Margin // by target; nil until measured
 	picks     int
 	spent     time.Duration // on its mutants
 	favoured  bool

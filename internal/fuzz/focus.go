@@ -55,17 +55,18 @@ func (c *Corpus) favourTargets(total float64) {
 	for _, target := range f.targets {
 		part := directedShare * f.ledger.claim(target, 1) / sum
 		f.ledger.grant(target, part)
-		c.shareByLevel(total*part/(1-directedShare), f.levels[target])
+		c.shareByLevel(total*part/(1-directedShare), target)
 	}
 }
 
-func (c *Corpus) shareByLevel(share float64, levels [][]int) {
+func (c *Corpus) shareByLevel(share float64, target int) {
+	levels := c.focus.levels[target]
 	for i, level := range levels {
 		part := share
 		if i < len(levels)-1 {
 			part *= (1 - levelDecay) * c.freshness(level)
 		}
-		c.shareOut(part, level)
+		c.shareByContext(part, level, target)
 		share -= part
 	}
 }

@@ -91,6 +91,6 @@ func (c *Corpus) favourLeads(total float64) {
 		}
 		part := share * claims[i] / sum
 		d.ledger.grant(lead.Block, part)
-		c.shareOut(total*part/(1-share), among)
+		c.shareOut(total*part/(1-share), among, (*entry).weight)
 	}
 }

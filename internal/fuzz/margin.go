@@ -14,12 +14,25 @@ const (
 	gaugeShare, gaugeSlowdown = 12, 3
 )
 
+func (e *entry) margin(target int) finding.Margin {
+	if e.margins == nil {
+		return finding.Margin{Bytes: finding.NoMargin}
+	}
+	return e.margins[target]
+}
+
+// shareByContext is shareOut with an equal chance for each way of calling the target's site, however few entries show it.
+func (c *Corpus) shareByContext(share float64, among []int, target int) {
+	sizes := map[uint64]float64{}
+	for _, i := range among {
+		sizes[c.entries[i].margin(target).Context]++
+	}
+	c.shareOut(share, among, func(e *entry) float64 { return e.weight() / sizes[e.margin(target).Context] })
+}
+
 // marginClass sorts margins into classes that are a quarter of a power of two wide, the narrowest margin first.
 func (e *entry) marginClass(target int) int {
-	margin := uint64(finding.NoMargin)
-	if e.margins != nil {
-		margin = e.margins[target]
-	}
+	margin := e.margin(target).Bytes
 	shift := max(bits.Len64(margin)-3, 0)
 	return 4*shift + int(margin>>shift)
 }
@@ -53,7 +66,7 @@ func (c *Corpus) nextToGauge() (*entry, []byte) {
 	return nil, nil
 }
 
-func (c *Corpus) setMargins(e *entry, margins []uint64) {
+func (c *Corpus) setMargins(e *entry, margins []finding.Margin) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.margins, c.lottery.stale = margins, true

@@ -114,14 +114,14 @@ func (c *Corpus) freshness(level []int) float64 {
 	return float64(levelYouth) / float64(levelYouth+spent/time.Duration(len(level)))
 }
 
-// shareOut divides a weight among some entries, in proportion to their undirected weights.
-func (c *Corpus) shareOut(share float64, among []int) {
+// shareOut divides a share among some entries, in proportion to their weights.
+func (c *Corpus) shareOut(share float64, among []int, weight func(*entry) float64) {
 	var total float64
 	for _, i := range among {
-		total += c.entries[i].weight()
+		total += weight(c.entries[i])
 	}
 	for _, i := range among {
-		c.lottery.odds[i] += share * c.entries[i].weight() / total
+		c.lottery.odds[i] += share * weight(c.entries[i]) / total
 	}
 }
 
