@@ -13,7 +13,7 @@ import (
 
 type solveOptions struct {
 	campaignFlags
-	input string
+	input, until string
 }
 
 func newSolveCommand() *cobra.Command {
@@ -34,12 +34,17 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 	}
 	o.register(cmd)
 	cmd.Flags().StringVar(&o.input, "input", "", "start from `FILE`")
+	cmd.Flags().StringVar(&o.until, "until", string(campaign.UntilExposed), "stop at `GOAL`: every target reached, or every target exposed")
 	return cmd
 }
 
 func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
 	if o.input == "" {
 		return errors.New("solve needs an input to start from; name an ordinary one with --input")
+	}
+	until := campaign.Until(o.until)
+	if until != campaign.UntilReached && until != campaign.UntilExposed {
+		return fmt.Errorf("unknown goal %q for --until; choose from reached, exposed", until)
 	}
 	config, err := o.configure(cmd, args)
 	if err != nil {
@@ -54,6 +59,6 @@ func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
 	if len(config.Seeds) == 0 {
 		return fmt.Errorf("--input: %s holds no file", o.input)
 	}
-	config.Method, config.Schedule, config.Workers, config.Until = campaign.SolveOnly, fuzz.Auto, 1, campaign.UntilExposed
+	config.Method, config.Schedule, config.Workers, config.Until = campaign.SolveOnly, fuzz.Auto, 1, until
 	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], o.input))
 }
