@@ -13,6 +13,12 @@ import (
 	"symfuzz/internal/x86"
 )
 
+// maxLoaded bounds the bytes that a run's models look at. A program that appends
+// to a string in a loop goes over it again and again, in few instructions.
+const maxLoaded = 4 << 20
+
+const tooMuchData = "too much data"
+
 // function is a library function that has a model.
 type function struct {
 	name  string
@@ -75,6 +81,10 @@ func (t *Tracer) runReplaced(name string) vm.Event {
 		return t.receive(t.m.Step())
 	}
 	c := t.newCall(name)
+	if t.memory.loaded > maxLoaded {
+		c.concretize(c.site, tooMuchData)
+		t.forget()
+	}
 	if model := replacedModels[name]; model != nil {
 		model(c)
 	} else if c.isSymbolic(0) || c.memory.marked(c.cpu.Arg(0), 1) {
@@ -146,23 +156,23 @@ func (c *call) byteAt(addr uint64) *expr.Term {
 const unlimited = mem.Limit
 
 // text returns the string at addr, of at most limit bytes, and whether any of it or its terminator is symbolic.
-func (c *call) text(addr, limit uint64) (text []byte, symbolic bool) {
-	return c.textUntil(addr, limit, 0)
+func (t *Tracer) text(addr, limit uint64) (text []byte, symbolic bool) {
+	return t.textUntil(addr, limit, 0)
 }
 
-func (c *call) textUntil(addr, limit uint64, terminator byte) (text []byte, symbolic bool) {
+func (t *Tracer) textUntil(addr, limit uint64, terminator byte) (text []byte, symbolic bool) {
 	for uint64(len(text)) < limit {
-		longer, ok := c.m.Memory().Readable(addr, min(limit, ((addr+uint64(len(text)))/mem.PageSize+1)*mem.PageSize-addr))
+		longer, ok := t.m.Memory().Readable(addr, min(limit, ((addr+uint64(len(text)))/mem.PageSize+1)*mem.PageSize-addr))
 		if !ok {
 			break
 		}
 		if end := bytes.IndexByte(longer[len(text):], terminator); end >= 0 {
 			text = longer[:len(text)+end]
-			return text, c.memory.marked(addr, uint64(len(text))+1)
+			return text, t.memory.marked(addr, uint64(len(text))+1)
 		}
 		text = longer
 	}
-	return text, c.memory.marked(addr, uint64(len(text)))
+	return text, t.memory.marked(addr, uint64(len(text)))
 }
 
 // fromRuntime reports whether the caller belongs to the C or C++ runtime.

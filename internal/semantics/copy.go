@@ -67,6 +67,10 @@ func (c *call) symbolicCells(addr, n uint64) []cell {
 	if !c.memory.marked(addr, n) {
 		return nil
 	}
+	if n > maxLoaded {
+		c.concretize(c.site, tooMuchData)
+		return nil
+	}
 	return c.memory.cells(addr, n)
 }
 

@@ -151,8 +151,8 @@ func (n Number) Pad(input []byte, digits int, sign bool) []byte {
 	return slices.Concat(input[:n.Digits.Offset], padding, input[n.Digits.Offset:])
 }
 
-// Keyword is a string from the input that was compared with a constant of another length.
-// Changing bytes in place cannot make the two equal once the string's end is fixed.
+// Keyword is a string from the input that was compared with a constant. If their lengths
+// differ, changing bytes in place cannot make the two equal once the string's end is fixed.
 type Keyword struct {
 	Site
 	Have Range

@@ -25,7 +25,7 @@ func integerModels() map[string]func(*step) {
 
 		"add":  func(s *step) { s.write(0, s.add(x86.Status, s.read(0), s.read(1))) },
 		"sub":  func(s *step) { s.write(0, s.subtract(x86.Status, s.read(0), s.read(1))) },
-		"cmp":  func(s *step) { s.subtract(x86.Status, s.read(0), s.read(1)) },
+		"cmp":  (*step).compare,
 		"inc":  func(s *step) { s.write(0, s.add(x86.Status&^x86.CF, s.read(0), s.Const(1, s.width(0)))) },
 		"dec":  func(s *step) { s.write(0, s.subtract(x86.Status&^x86.CF, s.read(0), s.Const(1, s.width(0)))) },
 		"neg":  func(s *step) { s.write(0, s.subtract(x86.Status, s.Const(0, s.width(0)), s.read(0))) },

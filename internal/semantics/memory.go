@@ -92,11 +92,13 @@ type memory struct {
 	chunks map[uint64]*[chunkSize]cell
 	// stackLow is at or below each marked byte of the main stack.
 	stackLow uint64
+	// loaded counts the bytes that were loaded since everything was last concrete.
+	loaded int
 }
 
 func (s *memory) reset() {
 	clear(s.chunks)
-	s.stackLow = mem.StackTop
+	s.stackLow, s.loaded = mem.StackTop, 0
 }
 
 // chunk returns the cells from addr to the end of its chunk.
@@ -121,6 +123,7 @@ func (s *memory) load(cells []cell, addr uint64) bool {
 		clear(cells)
 		return false
 	}
+	s.loaded += len(cells)
 	var stored []cell
 	for i, value := range data {
 		at := addr + uint64(i)
@@ -189,6 +192,7 @@ func (s *memory) eraseAll() {
 		s.erase(number*chunkSize, chunkSize)
 	}
 	clear(s.chunks)
+	s.loaded = 0
 }
 
 // eraseDeadStack makes the frames of finished calls concrete, or each later call that

@@ -11,6 +11,8 @@ const (
 	maxCases = 512
 	// searchBeyond is how many cases follow the one that ends this run's search, so that another input may end it later.
 	searchBeyond = 64
+	// walkCost is how many bytes can be loaded in the time that a search takes over one.
+	walkCost = 8
 )
 
 // search is the outcome of going through memory: the value of the first case whose condition holds.
@@ -42,6 +44,7 @@ func (s *search) add(when, value *expr.Term) bool {
 func (c *call) walk(addr, limit uint64, atLimit *expr.Term, visit func(s *search, i uint64, x *expr.Term) bool) search {
 	var s search
 	for i := range limit {
+		c.memory.loaded += walkCost
 		if x := c.byteAt(addr + i); x == nil || !visit(&s, i, x) {
 			return s
 		}
@@ -119,6 +122,9 @@ func (c *call) length(addr, limit uint64) search {
 		return search{otherwise: c.word(uint64(len(text)))}
 	}
 	return c.walk(addr, limit, c.word(limit), func(s *search, i uint64, x *expr.Term) bool {
+		if x.IsConst() && x.Value() != 0 {
+			return true
+		}
 		return s.add(c.isZero(x), c.word(i))
 	})
 }

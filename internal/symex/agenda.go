@@ -35,6 +35,7 @@ type line struct {
 	tasks  []*task // the best last
 	turns  int     // tasks done
 	effort float64
+	bonus  float64
 	score  float64
 	index  int // in the heap, while it has tasks
 }
@@ -105,7 +106,7 @@ func (a *agenda) hold(t *task, change int) {
 	}
 }
 
-func (l *line) scoreOf(t *task) float64 { return t.cost + effortCost*math.Log2(1+l.effort) }
+func (l *line) scoreOf(t *task) float64 { return t.cost - l.bonus + effortCost*math.Log2(1+l.effort) }
 
 func (a *agenda) reorder(l *line) {
 	if len(l.tasks) == 0 {

@@ -251,14 +251,35 @@ func (c *compass) leads(b bearing) bool {
 	return true
 }
 
+// beatsRecord is leads for a run that must come strictly nearer.
+func (c *compass) beatsRecord(b bearing) bool {
+	best, ok := c.records[b.target]
+	return c.leads(b) && (!ok || b.cost < best)
+}
+
 // suspect returns a wanted target that an error at the spot would expose. When roaming, every spot is suspect.
 func (c *compass) suspect(s *spot) (target int, ok bool) {
 	for i, wanted := range c.wanted {
-		if last := c.lastStage(i); wanted && s.stages[i] == last && c.targets[i].Sites[last].Contains(s.frameIn(c.targets[i].Sites[last].Module)) {
+		if last := c.lastStage(i); wanted && s.stages[i] == last && c.covers(i, s) {
 			return i, true
 		}
 	}
 	return noTarget, c.roaming()
+}
+
+// covers reports whether a spot lies in the extent of a target's last site. The machine must stand at the spot.
+func (c *compass) covers(index int, s *spot) bool {
+	t := &c.targets[index]
+	site := &t.Sites[len(t.Sites)-1]
+	switch {
+	case site.Contains(s.frameIn(site.Module)):
+		return true
+	case t.Extent == target.WithinSite:
+		return slices.ContainsFunc(s.callers, func(caller program.Location) bool {
+			return site.Contains(program.Location{Module: caller.Module, Addr: caller.Addr - 1})
+		})
+	}
+	return t.Extent == target.AfterSite && c.machine.Stage(index) == len(t.Sites)
 }
 
 // named returns a wanted target that has the spot in any of its sites.

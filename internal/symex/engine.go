@@ -8,7 +8,6 @@ package symex
 import (
 	"context"
 	"hash/maphash"
-	"slices"
 	"time"
 
 	"symfuzz/internal/guide"
@@ -23,9 +22,12 @@ import (
 const (
 	// maxInput is the longest input that the engine makes, the same as AFL++'s limit.
 	maxInput = 1 << 20
-	// loopLimit ends a run that takes one edge this often. Solved sizes and counts are often
-	// huge, and such a run says nothing more after its first milliseconds.
+	// loopLimit ends a seed's run once it takes one edge this often.
 	loopLimit = 1 << 21
+	// An answer's run may loop loopGrowth times as long as the run that it came from, or up to leastLoopLimit.
+	// Solved sizes and counts are often huge, and such a run says nothing more after its first milliseconds.
+	loopGrowth     = 4
+	leastLoopLimit = 1 << 17
 )
 
 // Config sets up an Engine.
@@ -60,14 +62,16 @@ type Engine struct {
 	agenda  agenda
 	host    Host // during Work
 
-	offered  [][]byte // seeds that have yet to be ranked
+	offers   offers
 	hashSeed maphash.Seed
 	traced   memo // inputs
 	planned  memo // tasks, so that none is done twice
 	explored memo // the choices that runs have made, at each level of novelty
 	edges    []bool
-	counts   counts
-	ledger   *Ledger // nil if progress is not kept
+	// bestMerit has the highest merit of any run, by the stage that it got to.
+	bestMerit map[int]int
+	counts    counts
+	ledger    *Ledger // nil if progress is not kept
 }
 
 // New starts the program, and runs it to the point where it first looks at its input.
@@ -80,15 +84,15 @@ func New(cfg Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	machine.SetLoopLimit(loopLimit)
 	e := &Engine{
-		machine:  machine,
-		tracer:   semantics.New(machine),
-		solver:   solver.New(solver.Config{Z3: solver.FindZ3()}),
-		compass:  newCompass(machine, cfg.Guide, cfg.Targets),
-		tracker:  cfg.Tracker,
-		hashSeed: maphash.MakeSeed(),
-		counts:   newCounts(),
+		machine:   machine,
+		tracer:    semantics.New(machine),
+		solver:    solver.New(solver.Config{Z3: solver.FindZ3()}),
+		compass:   newCompass(machine, cfg.Guide, cfg.Targets),
+		tracker:   cfg.Tracker,
+		hashSeed:  maphash.MakeSeed(),
+		counts:    newCounts(),
+		bestMerit: map[int]int{},
 	}
 	for addr := range e.compass.finalEntries {
 		e.tracer.SetBreakpoint(addr)
@@ -121,13 +125,6 @@ func SolverNotice() string {
 		"install it with `sudo apt install z3`"
 }
 
-// Add offers a seed. It costs nothing until the next Work.
-func (e *Engine) Add(input []byte) {
-	if !e.traced.has(e.inputKey(input, 0)) {
-		e.offered = append(e.offered, slices.Clone(input))
-	}
-}
-
 // Work searches for about slice, and reports whether nothing is left to try. It finishes the
 // task that it is on, so it can be late by that task's budget. It returns promptly when ctx ends.
 func (e *Engine) Work(ctx context.Context, slice time.Duration, host Host) (idle bool) {
@@ -147,9 +144,7 @@ func (e *Engine) Work(ctx context.Context, slice time.Duration, host Host) (idle
 
 // advance does one piece of work, if there is any.
 func (e *Engine) advance(ctx context.Context) bool {
-	if len(e.offered) > 0 {
-		e.planSeed(e.offered[0])
-		e.offered[0], e.offered = nil, e.offered[1:]
+	if e.rankOffer() {
 		return true
 	}
 	t := e.agenda.next(e.price)
@@ -160,6 +155,7 @@ func (e *Engine) advance(ctx context.Context) bool {
 	e.perform(ctx, t)
 	took := time.Since(start)
 	e.agenda.charge(t, took)
+	e.offers.debt -= took
 	e.counts.tasks[t.kind].Done++
 	e.counts.tasks[t.kind].Time += took
 	e.shed()
@@ -169,23 +165,26 @@ func (e *Engine) advance(ctx context.Context) bool {
 func (e *Engine) perform(ctx context.Context, t *task) {
 	switch {
 	case t.kind == seedTask:
-		e.explore(t.seed.input, t.seed.trackFrom)
+		e.explore(t.seed.input, t.seed.trackFrom, nil)
 	case t.edit != nil:
 		if input := t.edit(); input != nil && len(input) <= maxInput {
 			e.try(input)
 			if !t.untraced {
-				e.explore(input, t.trace.trackFrom)
+				e.explore(input, t.trace.trackFrom, t.trace)
 			}
+		}
+		if t.choice.spot != nil {
+			e.note(t.choice)
 		}
 	default:
 		e.pursue(ctx, t)
 	}
 }
 
-// explore traces an input and plans from there, unless that has been done.
-func (e *Engine) explore(input []byte, trackFrom int) {
+// explore traces an input and plans from there, unless that has been done. A seed has no parent.
+func (e *Engine) explore(input []byte, trackFrom int, parent *trace) {
 	if !e.traced.has(e.inputKey(input, trackFrom)) {
-		e.adopt(e.run(input, trackFrom))
+		e.adopt(e.run(input, trackFrom, parent))
 	}
 }
 

@@ -2,6 +2,8 @@ package symex
 
 import (
 	"bytes"
+	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -12,7 +14,12 @@ const (
 	linePadding = 24
 	// paddedLines is how many lines at each end of a text are padded.
 	paddedLines = 4
+	// repeatedTurns is how many stretches of an input are each tried twice over.
+	repeatedTurns = 6
 )
+
+// floods has counts that lie past the usual limits of 32, 256 and 4096.
+var floods = []int{40, 300, 5000}
 
 // growth is a way to make an input longer.
 type growth uint64
@@ -20,9 +27,11 @@ type growth uint64
 const (
 	repeatLast       growth = iota
 	repeatLastButOne        // for a format whose last record ends the input
+	repeatTurn
 	padEnd
 	padLine
 	floodSite
+	padString
 )
 
 // planGrowth plans longer inputs. Where the input or a line ends is concrete, so no branch shows that the end is in the way.
@@ -33,6 +42,11 @@ func (p *planner) planGrowth() {
 	end := len(p.steps)
 	p.grow(repeatLast, 0, growCost, func() []byte { return p.repeatRecord(end, 0, 2) })
 	p.grow(repeatLastButOne, 0, 3*growCost, func() []byte { return p.repeatRecord(end, 1, 1) })
+	if p.merits.total >= p.bestMerit[p.nearest.stage] && p.novelty < familiar {
+		for i, turn := range p.turnSpans() {
+			p.grow(repeatTurn, i, 2*growCost, func() []byte { return slices.Concat(p.input[:turn.hi], p.input[turn.lo:]) })
+		}
+	}
 	if isText(p.input) {
 		starts := p.recordStarts()
 		for i, start := range starts {
@@ -43,8 +57,18 @@ func (p *planner) planGrowth() {
 	} else {
 		p.grow(padEnd, 0, 2*growCost, p.padded)
 	}
+	for _, h := range p.hazards {
+		if at := h.text.lo; h.text.len() > 0 && at < len(p.input) && h.target != noTarget {
+			for _, copies := range floods {
+				t := p.grow(padString, copies+h.target, growCost, func() []byte {
+					return slices.Concat(p.input[:at], bytes.Repeat(p.input[at:at+1], 2*copies), p.input[at:])
+				})
+				t.untraced = true
+			}
+		}
+	}
 	for _, v := range p.lastVisits() {
-		for _, copies := range []int{40, 300, 5000} { // past the usual limits of 32, 256 and 4096
+		for _, copies := range floods {
 			t := p.grow(floodSite, copies+v.target, 3*growCost, func() []byte { return p.repeatRecord(v.at, 0, copies) })
 			t.untraced = true
 		}
@@ -58,6 +82,7 @@ func (p *planner) grow(how growth, variant int, cost float64, edit func() []byte
 	if how == repeatLast && p.novelty <= newContext {
 		t.line = mix(t.line, p.before[end].path)
 	}
+	p.rate(t, p.merits.total)
 	p.offer(t, p.question(growTask, end, mix(uint64(how), uint64(variant))))
 	return t
 }
@@ -137,6 +162,24 @@ func (tr *trace) recordStarts() []int {
 		}
 	}
 	return starts
+}
+
+// turnSpans returns the stretches of input that lie between two turns of a place, those that most places agree
+// on first. To repeat one is to give a loop the same turn again, so the input stays well formed whatever its syntax.
+func (tr *trace) turnSpans() []span {
+	previous, votes := map[uint64]int{}, map[span]int{}
+	for _, s := range tr.steps {
+		if !s.isOwnChoice() || !isMatch(positive(s.cond)) {
+			continue
+		}
+		field := tr.spans.of(s.cond)
+		if lo, again := previous[s.spot.place]; again && field.lo > lo+1 && field.lo <= len(tr.input) {
+			votes[span{lo, field.lo}] += min(field.len(), maxField)
+		}
+		previous[s.spot.place] = field.lo
+	}
+	turns := slices.SortedFunc(maps.Keys(votes), func(x, y span) int { return cmp.Or(votes[y]-votes[x], y.lo-x.lo, x.hi-y.hi) })
+	return turns[:min(len(turns), repeatedTurns)]
 }
 
 // isText reports whether an input is printable text with at least one line end.

@@ -16,22 +16,6 @@ const (
 	recentAllocations = 4
 )
 
-// planSeed ranks an offered input by a run at full speed.
-func (e *Engine) planSeed(input []byte) {
-	key := e.inputKey(input, 0)
-	if e.traced.has(key) {
-		return
-	}
-	e.counts.Seeds++
-	result := e.machine.Run(input)
-	t := &task{kind: seedTask, seed: seed{input: input}, line: mix(uint64(seedTask), key), cost: e.compass.nearest(result).cost}
-	t.cost += burdenOf(result.Cost)
-	if !e.cover(result) {
-		t.line, t.cost = mix(uint64(seedTask)), t.cost+newState.cost()
-	}
-	e.agenda.add(t)
-}
-
 // planner turns a trace into tasks.
 type planner struct {
 	*Engine
@@ -41,8 +25,9 @@ type planner struct {
 	// novelty is that of the most novel choice that the run made.
 	novelty novelty
 	// leads says that no run has come nearer to its target, and that this one did so in a new state.
-	leads bool
-	tasks []*task
+	leads  bool
+	merits merits
+	tasks  []*task
 }
 
 // prefix describes the start of a path.
@@ -54,11 +39,19 @@ type prefix struct {
 
 // plan returns those tasks of a trace that have not been planned before.
 func (e *Engine) plan(tr *trace) []*task {
-	if !e.traced.add(e.inputKey(tr.input, tr.trackFrom)) {
+	key := e.inputKey(tr.input, tr.trackFrom)
+	if tr.starved() {
+		key = mix(key)
+	}
+	if !e.traced.add(key) {
 		return nil
 	}
 	p := &planner{Engine: e, trace: tr, novelty: familiar}
 	p.follow()
+	p.merits = tr.score()
+	if p.merits.total > e.bestMerit[tr.nearest.stage] {
+		e.bestMerit[tr.nearest.stage], p.novelty = p.merits.total, min(p.novelty, newContext)
+	}
 	p.leads = e.compass.leads(tr.nearest) && p.novelty < familiar
 	p.planChoices()
 	p.planKeywords()
@@ -76,18 +69,23 @@ func (p *planner) follow() {
 	made := map[uint64]bool{}
 	for i, s := range p.steps {
 		now := p.before[i]
-		c := choice{s.spot, s.way, now.state}
+		c := s.choice(s.way, now.state)
 		now.path = mix(now.path, s.spot.pc, s.cond.Hash())
 		p.planned.add(now.path) // so that no descendant flips it back
 		if s.kind != assumedTask && !s.spot.inRuntime {
 			p.novelty = min(p.novelty, p.note(c))
-			if key := c.key(); !made[key] {
+			if key := c.key(); !made[key] && (s.entry == 0 || isMatch(s.cond)) {
 				made[key] = true
 				now.state ^= key
 				now.richness++
 			}
 		}
 		p.before = append(p.before, now)
+	}
+	for _, k := range p.keywords {
+		if k.matches(p.input) {
+			p.novelty = min(p.novelty, p.note(k.choice(p.before[k.at].state)))
+		}
 	}
 	if p.fresh {
 		p.novelty = newCode
@@ -163,7 +161,8 @@ func (p *planner) worthwhileSteps() []bool {
 	places := map[uint64]history{}
 	for i, s := range p.steps {
 		h := places[s.spot.place]
-		worthwhile[i] = yieldsTasks(h.turns+1) || s.kind != assumedTask && h.state != p.before[i].state
+		worthwhile[i] = yieldsTasks(h.turns+1) || s.entry > 0 && !p.explored.has(s.choice(s.other, 0).keys()[newContext]) ||
+			s.kind != assumedTask && h.state != p.before[i].state
 		places[s.spot.place] = history{h.turns + 1, i, p.before[i].state}
 	}
 	for _, h := range places {
@@ -202,7 +201,7 @@ func (p *planner) planChoice(at int, way uint64, cond *expr.Term, b bearing, det
 		return
 	}
 	s := p.steps[at]
-	c := choice{s.spot, way, p.before[at].state}
+	c := s.choice(way, p.before[at].state)
 	flip := func() *task {
 		return &task{kind: s.kind, at: at, target: b.target, choice: c, goals: func() []goal { return []goal{{cond: cond}} }}
 	}
@@ -212,6 +211,7 @@ func (p *planner) planChoice(at int, way uint64, cond *expr.Term, b bearing, det
 		t.line = mix(c.key(), s.spot.progress)
 		t.novelty = p.noveltyOf(t)
 		t.cost = b.cost + detour + t.novelty.cost() + obscurity(s) - p.promiseOf(way)
+		p.rate(t, p.merits.after(c, p.isFeat(cond), p.spans.of(cond).lo))
 		if detour == 0 && s.isOwnChoice() && hasDestination(s, way) {
 			p.noteBlocker(t, b, cond)
 		}
@@ -241,17 +241,20 @@ func obscurity(s step) float64 {
 
 func (p *planner) planKeywords() {
 	for _, k := range p.keywords {
-		want := hashBytes(k.Want)
+		if k.matches(p.input) {
+			continue
+		}
 		b := p.compass.toward(k.spot, k.spot.pc, false)
 		t := &task{
 			kind: keywordTask, at: k.at, target: b.target,
-			choice: choice{k.spot, want, p.before[k.at].state},
+			choice: k.choice(p.before[k.at].state),
 			edit:   func() []byte { return k.Apply(p.input) },
 		}
 		t.line = mix(t.choice.key(), k.spot.progress)
 		t.novelty = p.noveltyOf(t)
 		t.cost = b.cost + t.novelty.cost()
-		p.offer(t, p.question(keywordTask, k.at, mix(want, uint64(k.Have.Offset))))
+		p.rate(t, p.merits.after(t.choice, true, k.Have.Offset))
+		p.offer(t, p.question(keywordTask, k.at, mix(t.choice.way, uint64(k.Have.Offset))))
 	}
 }
 
@@ -354,9 +357,15 @@ func sameFunction(a, b program.Location) bool {
 	return ok && extent.Contains(b.Addr)
 }
 
-// planRest covers a run that outgrew its budget, by one in which the bytes that it got through are concrete.
+// planRest covers a run that outgrew its ration by one with the full budget, and a
+// run that outgrew that by one in which the bytes that it got through are concrete.
 func (p *planner) planRest() {
 	if !p.cut {
+		return
+	}
+	if p.starved() {
+		cost := p.nearest.cost + p.novelty.cost() + p.burden
+		p.tasks = append(p.tasks, &task{kind: seedTask, seed: seed{p.input, p.trackFrom}, line: mix(uint64(seedTask), 2), cost: cost})
 		return
 	}
 	next := p.trackFrom + (len(p.input)-p.trackFrom)/2

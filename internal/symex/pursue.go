@@ -31,7 +31,10 @@ type attempt struct {
 	runs int
 	// undecided says that a query ran out of time.
 	undecided bool
-	numeric   *numeric // made on first use
+	// last is the latest run, and kept has the bytes that were solved for it.
+	kept    []int
+	last    *trace
+	numeric *numeric // made on first use
 }
 
 // pursue tries to meet a goal of a task: on the same path if possible, and else by bending the path.
@@ -44,6 +47,9 @@ func (e *Engine) pursue(ctx context.Context, t *task) {
 	met := slices.ContainsFunc(goals, a.exactly)
 	if !met && t.budget == 0 && a.runs == 0 {
 		met = slices.ContainsFunc(goals[:min(len(goals), looseGoals)], a.loosely)
+	}
+	if !met && a.deservesChase() {
+		met = a.chase() || t.isChoice() && a.lengthen()
 	}
 	if !met {
 		a.enter()
@@ -86,6 +92,11 @@ func (a *attempt) exactly(g goal) bool {
 		stored := q
 		stored.Frozen = func(offset int) bool { return !field.has(offset) }
 		if answer, ok := a.solve(stored); ok {
+			return a.replay(g, answer, !skipped)
+		}
+	}
+	for _, easier := range a.shortcuts(q) {
+		if answer, ok := a.solve(easier); ok {
 			return a.replay(g, answer, !skipped)
 		}
 	}
@@ -139,6 +150,6 @@ func (a *attempt) numerically(q solver.Query) (met, settled bool) {
 	if !ok {
 		return false, true
 	}
-	met = a.replayDrafts(false, a.numeric.write(answer))
+	met = a.replayDrafts(false, 0, a.numeric.write(answer))
 	return met, met
 }

@@ -27,6 +27,10 @@ const (
 	// noveltyCost is for each level of novelty that a choice lacks.
 	noveltyCost = 1.5
 
+	// approachBonus is taken off a line whose answer came nearer than its parent, and as near as any run.
+	// The choice leads the right way, and may get further in another state.
+	approachBonus = 4.5
+
 	// assumedCost is for changing a pinned value, which seldom leads to other code, and for branches of the C library.
 	assumedCost = 3.0
 	// widenCost is for changing an early choice of the input that came nearest, in the hope that the rest still holds.
@@ -63,7 +67,7 @@ func (n novelty) cost() float64 { return noveltyCost * float64(n) }
 // keys returns what identifies the choice at each level of novelty.
 func (c choice) keys() [familiar]uint64 {
 	context := mix(c.key(), c.spot.progress)
-	return [familiar]uint64{newCode: mix(c.spot.pc, c.way), newContext: context, newState: mix(context, c.state)}
+	return [familiar]uint64{newCode: mix(c.spot.pc, c.way, uint64(c.entry)), newContext: context, newState: mix(context, c.state)}
 }
 
 // noveltyOf grades a choice that a task would make.
@@ -80,7 +84,7 @@ func (e *Engine) noveltyOf(t *task) novelty {
 func (e *Engine) coveredElsewhere(t *task) bool {
 	to, ok := e.machine.Locate(t.choice.way)
 	switch {
-	case t.kind == keywordTask:
+	case t.kind == keywordTask || t.choice.entry > 0:
 		return false
 	case !ok || t.choice.spot.inRuntime || t.kind == assumedTask:
 		return true
@@ -108,6 +112,12 @@ func (e *Engine) price(t *task) float64 {
 		if now := e.noveltyOf(t); now > t.novelty {
 			cost += now.cost() - t.novelty.cost()
 			t.novelty = now
+		}
+	}
+	if t.standing != nil {
+		if now := e.lagCost(t); now > t.standing.cost {
+			cost += now - t.standing.cost
+			t.standing.cost = now
 		}
 	}
 	if t.trace != nil && t.target != noTarget && !e.compass.wanted[t.target] {

@@ -59,6 +59,8 @@ type task struct {
 	choice choice
 	// novelty is the part of cost that depends on what has been explored since.
 	novelty novelty
+	// standing is nil for a task that merit does not rank.
+	standing *standing
 	// budget is the time for each query. Zero means firstBudget.
 	budget time.Duration
 }
@@ -79,9 +81,11 @@ type goal struct {
 type choice struct {
 	spot *spot
 	way  uint64
+	// entry tells apart the entries of a table that one branch compares a field with.
+	entry int
 	// state hashes the set of earlier choices. It stands in for the program's state.
 	state uint64
 }
 
 // key identifies the choice in its calling context.
-func (c choice) key() uint64 { return mix(c.spot.place, c.way) }
+func (c choice) key() uint64 { return mix(c.spot.place, c.way, uint64(c.entry)) }

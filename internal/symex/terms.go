@@ -23,9 +23,7 @@ func within(b *expr.Builder, t *expr.Term, lo, hi uint64) *expr.Term {
 // comparedTerm returns the symbolic side of a condition that compares one with a constant,
 // or the difference of two symbolic sides. It is nil for any other condition.
 func comparedTerm(b *expr.Builder, cond *expr.Term) *expr.Term {
-	if cond.Op() == expr.OpNot {
-		cond = cond.Arg(0)
-	}
+	cond = positive(cond)
 	switch op := cond.Op(); {
 	case op != expr.OpEq && op != expr.OpUlt && op != expr.OpSlt:
 		return nil

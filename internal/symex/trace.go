@@ -2,6 +2,7 @@ package symex
 
 import (
 	"math/bits"
+	"strings"
 	"time"
 
 	"symfuzz/internal/expr"
@@ -17,6 +18,10 @@ const (
 	maxSteps        = 20_000
 	maxTerms        = 150_000
 	maxInstructions = 400_000
+	// An answer's run is first given a ration of instructions, in proportion to its parent's. Most
+	// that need far more have lost their place in the input, and read its rest as countless records.
+	leastRation  = 10_000
+	rationGrowth = 3
 )
 
 const (
@@ -44,17 +49,26 @@ type trace struct {
 
 	// cut says that the run outgrew its budget.
 	cut bool
+	// instructions counts those that were interpreted, and ration is how many could be.
+	instructions, ration uint64
 	// failed says that it ended in an error.
 	failed bool
 	// nearest is the best bearing of the code that it covered.
 	nearest bearing
 	// fresh says that it covered an edge that no run of this engine had.
 	fresh bool
+	// turns measures its longest loop, if it ended by itself.
+	turns uint64
 	// weight measures its memory, in terms.
 	weight int
 	// burden is the cost of the time that the run took, which its descendants will take too.
 	burden float64
 	spans  spans
+}
+
+// starved reports whether a run was cut short of the full budget.
+func (tr *trace) starved() bool {
+	return tr.cut && tr.instructions >= tr.ration && tr.ration < maxInstructions
 }
 
 // step is one condition of the path.
@@ -64,9 +78,14 @@ type step struct {
 	kind kind // branchTask, jumpTask or assumedTask
 	// way is where the run went. A step that leads to no code of its own has a hash there.
 	way, other uint64
-	jump       *semantics.Jump
-	assumed    *semantics.Assumption
+	// entry numbers the turns of a loop that looks one field up in a table.
+	entry   int
+	jump    *semantics.Jump
+	assumed *semantics.Assumption
 }
+
+// choice returns one of a step's ways, as taken in a state.
+func (s step) choice(way, state uint64) choice { return choice{s.spot, way, s.entry, state} }
 
 // isOwnChoice reports whether a step is a branch or jump in the program's own code.
 func (s step) isOwnChoice() bool { return hasDestination(s, s.way) && !s.spot.inRuntime }
@@ -86,7 +105,9 @@ type hazard struct {
 	variant uint64
 	// operands hashes the terms concerned.
 	operands uint64
-	goals    func() []goal
+	// text is the input's bytes that decide how much a string function copies, if it is one.
+	text  span
+	goals func() []goal
 }
 
 type allocation struct {
@@ -105,13 +126,25 @@ type keyword struct {
 	semantics.Keyword
 }
 
-// run traces an input.
-func (e *Engine) run(input []byte, trackFrom int) *trace {
-	start := time.Now()
-	tr := &trace{input: input, trackFrom: trackFrom, terms: expr.NewBuilder(input), path: solver.NewPath(input)}
-	e.tracer.Run(tr.terms, input, &recorder{Engine: e, trace: tr, turns: map[uint64]int{}})
+// run traces an input that was made from a parent, or a seed if that is nil.
+func (e *Engine) run(input []byte, trackFrom int, parent *trace) *trace {
+	start, limit, ration := time.Now(), uint64(loopLimit), uint64(maxInstructions)
+	if parent != nil {
+		ration = min(ration, leastRation+rationGrowth*parent.instructions)
+		limit = min(limit, max(leastLoopLimit, loopGrowth*parent.turns))
+	}
+	e.machine.SetLoopLimit(uint32(limit))
+	tr := &trace{input: input, trackFrom: trackFrom, ration: ration, terms: expr.NewBuilder(input), path: solver.NewPath(input)}
+	e.tracer.Run(tr.terms, input, &recorder{Engine: e, trace: tr, seen: map[uint64]int{}})
 	result := e.machine.Result()
+	if !tr.cut {
+		tr.instructions = e.tracer.Stats().Steps
+	}
 	tr.failed = len(result.Errors) > 0
+	if result.End != vm.Hung {
+		tr.turns = uint64(result.Peak)
+	}
+	tr.markScans()
 	tr.nearest, tr.fresh = e.compass.nearest(result), e.cover(result)
 	tr.weight = baseWeight + tr.terms.Len() + len(tr.steps)
 	tr.burden = burdenOf(result.Cost + termNanos*uint64(tr.weight))
@@ -141,7 +174,7 @@ func (e *Engine) cover(result *vm.Result) (fresh bool) {
 type recorder struct {
 	*Engine
 	*trace
-	turns map[uint64]int // of hazards and keywords, by place
+	seen map[uint64]int // the turns of hazards and keywords, by place
 }
 
 func (r *recorder) Tracked(offset int) bool { return offset >= r.trackFrom && !r.cut }
@@ -152,8 +185,8 @@ func (r *recorder) event(site semantics.Site) event {
 
 // withinBudget reports whether the run may go on symbolically, and makes it concrete if not.
 func (r *recorder) withinBudget() bool {
-	if !r.cut && (len(r.steps) >= maxSteps || r.terms.Len() >= maxTerms || r.tracer.Stats().Steps >= maxInstructions) {
-		r.cut = true
+	if !r.cut && (len(r.steps) >= maxSteps || r.terms.Len() >= maxTerms || r.tracer.Stats().Steps >= r.ration) {
+		r.cut, r.instructions = true, r.tracer.Stats().Steps
 		r.tracer.Forget()
 	}
 	return !r.cut
@@ -199,8 +232,8 @@ func (r *recorder) Assume(a semantics.Assumption) {
 
 // admits counts one more turn of a place, and reports whether it is one that yields tasks.
 func (r *recorder) admits(place uint64) bool {
-	r.turns[place]++
-	return yieldsTasks(r.turns[place])
+	r.seen[place]++
+	return yieldsTasks(r.seen[place])
 }
 
 func yieldsTasks(turn int) bool { return turn <= everyTurn || bits.OnesCount(uint(turn)) == 1 }
@@ -233,6 +266,9 @@ func (r *recorder) Access(a semantics.Access) {
 	}
 	if h := r.hazard(a.Site, accessTask, variant, a.Addr, a.Size); h != nil {
 		h.goals = r.inspect(a).goals
+		if a.Write && strings.HasPrefix(a.Function, "st") {
+			h.text = r.spans.of(a.Size)
+		}
 	}
 }
 
