@@ -154,9 +154,9 @@ func (o outcome) plots() []*plot {
 	for _, instance := range o.instances {
 		coverage = append(coverage, series{instance.Name, instance.Coverage, instance.Elapsed})
 	}
-	caption := "From the nearest code that has run to each target's next site"
+	caption := "From the nearest code that has run"
 	if len(distances) > mostCurves {
-		caption = "From the nearest code that has run, for the targets that got furthest"
+		caption = "For the targets that got furthest"
 	}
 	plots := []*plot{newPlot("Distance", caption, distances), newPlot("Coverage", "Edges that some input has taken", coverage)}
 	return slices.DeleteFunc(plots, func(p *plot) bool { return p == nil })
