@@ -81,7 +81,7 @@ const exactPatience = 10
 type campaign struct {
 	Config
 	guide     *guide.Guide  // nil without targets
-	tracker   *rank.Tracker // nil with targets
+	tracker   *rank.Tracker // nil unless sites are ranked, or targets pooled
 	corpus    *fuzz.Corpus
 	workers   []*worker
 	triage    *finding.Triage
@@ -134,6 +134,7 @@ func Run(ctx context.Context, config Config) (Status, error) {
 
 func (c *campaign) finish(cause error) (Status, error) {
 	c.settleAll()
+	c.survey.measurePooled(true)
 	status := c.status()
 	if ending, ok := errors.AsType[Ending](cause); ok {
 		status.Ending = ending
@@ -222,6 +223,7 @@ func (c *campaign) analyze() error {
 	graph, err := cfg.Build(c.Command.Program, target.Modules(c.Targets)...)
 	if err == nil {
 		c.guide = guide.New(graph, c.Targets)
+		c.poolTargets()
 	}
 	return err
 }

@@ -42,7 +42,7 @@ func (c *campaign) wanted(target int) bool {
 
 // startGauge returns what measures an input's margins, or nil if the schedule or the targets have no use for that.
 func (c *campaign) startGauge() func(input []byte) []finding.Margin {
-	if c.Schedule != fuzz.Auto {
+	if c.Schedule != fuzz.Auto || c.tracker != nil {
 		return nil
 	}
 	if c.gauge = finding.NewGauge(c.machineConfig(c.patientCommand()), c.Targets); c.gauge == nil {

@@ -28,9 +28,16 @@ func (c *campaign) rankSites() {
 	c.tracker = rank.NewTracker(ranking)
 }
 
+// poolTargets has a long list of targets followed in the way of ranked sites, all by one search.
+func (c *campaign) poolTargets() {
+	if c.guide.Pooled() && c.Schedule == fuzz.Auto {
+		c.tracker = rank.TrackTargets(c.guide.Graph(), c.Targets)
+	}
+}
+
 // retireSites turns the campaign away from the ranked sites that a finding involves.
 func (c *campaign) retireSites(f *finding.Finding) {
-	if c.tracker == nil {
+	if c.tracker == nil || len(c.Targets) > 0 {
 		return
 	}
 	stacks := [][]finding.Frame{f.Stack}
@@ -50,7 +57,7 @@ func (c *campaign) retireSites(f *finding.Finding) {
 
 // rankedSites is nil for a campaign that ranked none.
 func (c *campaign) rankedSites() *store.RankedSites {
-	if c.tracker == nil {
+	if c.tracker == nil || len(c.Targets) > 0 {
 		return nil
 	}
 	return new(store.RankedSites(c.tracker.Progress()))

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"symfuzz/internal/cfg"
 	"symfuzz/internal/guide"
@@ -28,6 +29,9 @@ type survey struct {
 	coverage []store.Point
 	seed     maphash.Seed
 	names    map[uint64]string // of the kept inputs, by the hash of their content
+
+	pooledSteps int // how many steps of all measurePooled has seen
+	pooledDue   time.Time
 }
 
 // trail is the blocks that some set of inputs has run, in the order in which they first did.
@@ -109,9 +113,11 @@ func (s *survey) kept(item store.Item, input []byte, result *vm.Result, fresh []
 		f := &s.fronts[i]
 		if stage > f.stage {
 			s.measure(i)
-			f.stage, f.trail, f.measured, f.distance = stage, new(newTrail()), 0, math.Inf(1)
+			if f.stage, f.measured, f.distance = stage, 0, math.Inf(1); !s.guide.Pooled() {
+				f.trail = new(newTrail())
+			}
 		}
-		if stage == f.stage && stage > 0 && stage < len(s.targets[i].Sites) {
+		if stage == f.stage && stage > 0 && !s.guide.Pooled() && stage < len(s.targets[i].Sites) {
 			for _, hit := range result.Hits {
 				f.trail.add(s.guide.Graph(), machine.Edge(hit.Edge), &item)
 			}
@@ -121,7 +127,7 @@ func (s *survey) kept(item store.Item, input []byte, result *vm.Result, fresh []
 
 // refresh starts the measuring over if the guide has learned something.
 func (s *survey) refresh() {
-	if s.guide == nil || s.guide.Version() == s.version {
+	if s.guide == nil || s.guide.Pooled() || s.guide.Version() == s.version {
 		return
 	}
 	s.version = s.guide.Version()
@@ -133,6 +139,9 @@ func (s *survey) refresh() {
 
 // measure brings a target's front up to date with its trail.
 func (s *survey) measure(target int) {
+	if s.guide.Pooled() {
+		return
+	}
 	f := &s.fronts[target]
 	again := f.measured == 0 && len(f.history) > 0
 	for _, next := range f.trail.steps[f.measured:] {

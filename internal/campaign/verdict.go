@@ -19,6 +19,7 @@ func (s *survey) describe(summary *store.Summary, status Status, sources *source
 	if status.Solver != nil {
 		blockers = status.Solver.Blockers
 	}
+	s.measurePooled(false)
 	for i, state := range status.Targets {
 		// The lock is taken for one target at a time, so that workers never wait for long.
 		s.mu.Lock()
@@ -68,7 +69,7 @@ func (s *survey) judge(t *store.TargetSummary, target int, state TargetState, bl
 func (s *survey) stillBlocks(f *front, b symex.Blocker) bool {
 	graph := s.guide.Graph()
 	block := graph.BlockAt(b.Where.Location)
-	if b.Stage != f.stage || block == cfg.NoBlock {
+	if s.guide.Pooled() || b.Stage != f.stage || block == cfg.NoBlock {
 		return false
 	}
 	return block == f.nearest.block || slices.ContainsFunc(graph.Successors(block), func(next cfg.BlockID) bool { return !f.trail.blocks[next] })

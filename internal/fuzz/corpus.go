@@ -24,7 +24,7 @@ type Config struct {
 	Schedule   Schedule
 	Targets    []target.Target
 	Guide      *guide.Guide  // nil when there is no target
-	Tracker    *rank.Tracker // the sites to aim at when there is no target, or nil
+	Tracker    *rank.Tracker // the sites to aim at when there is no target or there are very many, or nil
 	Budget     time.Duration // the work that the campaign is expected to do, or 0 if it has no limit
 	Timeout    time.Duration // the machines' limit for one run
 	Dictionary [][]byte
@@ -103,6 +103,9 @@ func (c *Corpus) Retire(target int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.retired[target].Store(true)
+	if c.Tracker != nil {
+		c.Tracker.Retire(target)
+	}
 	c.lottery.stale = true
 }
 
@@ -116,13 +119,14 @@ func (c *Corpus) Covered(from, to program.Location) bool {
 // laneFor returns the lane that judges a run. Code that is old to the corpus is new in a run that got
 // further with a target, so the ways to arrive there stay diverse. A run that got somewhere with
 // several targets is judged for the rarest, which keeps the cost to one pass over its hits.
+// Pooled targets get no lanes for their sites: hundreds of lanes would each want a corpus of their own.
 func (c *Corpus) laneFor(stages []int) *lane {
 	rarest := &c.general
 	if c.Schedule != Auto {
 		return rarest
 	}
 	for target, stage := range stages {
-		if stage == 0 || c.retired[target].Load() {
+		if stage == 0 || c.retired[target].Load() || c.Tracker != nil && stage <= len(c.Targets[target].Sites) {
 			continue
 		}
 		if l := &c.lanes[target][stage-1]; l.size.Load() <= rarest.size.Load() {

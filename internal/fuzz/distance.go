@@ -29,7 +29,7 @@ type span struct{ nearest, farthest float64 }
 
 func newRuler(config Config) ruler {
 	r := ruler{schedule: config.Schedule, numbers: map[program.Location]int{}}
-	if config.Schedule != Coverage && len(config.Targets) > 0 {
+	if config.Schedule != Coverage && len(config.Targets) > 0 && config.Tracker == nil {
 		r.guide, r.targets = config.Guide, config.Targets
 		r.forget()
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 // focusSize is how many targets get picks at one time. With more they take turns, so that a list
-// of hundreds costs no more to weigh than a short one.
+// of dozens costs no more to weigh than a short one.
 const focusSize = 8
 
 // focus divides the directed picks among the targets.
@@ -40,7 +40,7 @@ func (c *Corpus) favourTargets(total float64) {
 	f.ledger.settle(c.work)
 	f.targets = f.targets[:0]
 	for target := range c.Targets {
-		if c.Schedule == Auto && !c.retired[target].Load() {
+		if c.Schedule == Auto && c.Tracker == nil && !c.retired[target].Load() {
 			f.targets = append(f.targets, target)
 		}
 	}

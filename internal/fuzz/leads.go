@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// leadShare is the most that leads get of the picks. They are guesses, so coverage keeps the greater part.
+	// leadShare is the most that leads get of the picks. They are many, and most are harmless, so coverage keeps the greater part.
 	leadShare = 0.4
 	// surveyUpkeep is the work between two surveys, for each block that one visits. It holds them to about 2% of the time.
 	surveyUpkeep = 10 * time.Microsecond
@@ -18,7 +18,7 @@ const (
 	witnessCount = 4
 )
 
-// leadDesk aims a campaign with no target at the sites that static analysis ranks.
+// leadDesk aims at a tracker's sites: those that static analysis ranks, or a long list of targets.
 type leadDesk struct {
 	edgesInto map[cfg.BlockID][]vm.EdgeID
 	witnesses [][]int // by edge, indexes of entries that take it: the cheapest, and then the latest

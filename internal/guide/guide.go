@@ -15,10 +15,12 @@ import (
 // Each table is computed on first use; after that a query is a binary search and takes no lock.
 // It is safe for concurrent use.
 type Guide struct {
-	graph    *cfg.Graph
-	aims     []*aim
-	toReturn lazy[field]
-	version  atomic.Uint64
+	graph     *cfg.Graph
+	aims      []*aim
+	toReturn  lazy[field]
+	pooled    bool
+	fromRoots [2]lazy[*Spread] // for pooled targets: from main, and from the other entries
+	version   atomic.Uint64
 	// updating keeps an edge from being added while a table is computed, which might then miss it.
 	updating sync.Mutex
 }
@@ -57,7 +59,7 @@ func (l *lazy[T]) drop() bool { return l.value.Swap(nil) != nil }
 
 // New returns a guide to the targets. The graph must cover their modules.
 func New(graph *cfg.Graph, targets []target.Target) *Guide {
-	g := &Guide{graph: graph}
+	g := &Guide{graph: graph, pooled: pools(graph, len(targets))}
 	for _, t := range targets {
 		a := &aim{}
 		for i := range t.Sites {
@@ -120,6 +122,9 @@ func (g *Guide) Learn(from, to program.Location) (changed bool) {
 	source, destination, added := g.graph.AddEdge(from, to)
 	if !added {
 		return false
+	}
+	for i := range g.fromRoots {
+		g.fromRoots[i].drop()
 	}
 	jump := slices.Contains(g.graph.Successors(source), destination)
 	if jump {

@@ -8,14 +8,18 @@ import (
 
 // Hop is one function on the way to a site.
 type Hop struct {
-	Entry   cfg.BlockID // where the function is entered
-	Block   cfg.BlockID // the call to the next hop, or at the end the site itself
-	Guessed bool        // the call is open, and only may go there
+	Entry    cfg.BlockID // where the function is entered
+	Block    cfg.BlockID // the call to the next hop, or at the end the site itself
+	Guessed  bool        // the call is open, and only may go there
+	Distance float64     // from Entry to the site
 }
 
 // Route returns the calls on the shortest path to a site, from main if possible, and else from the
 // start-up code, a thread or a handler. It is nil if there is no path, with the later sites following.
 func (g *Guide) Route(target, stage int) []Hop {
+	if g.pooled {
+		return g.pooledRoute(target, stage)
+	}
 	graph, down := g.graph, g.stagesAfter(target, stage)[0].down
 	roots := slices.Concat([]cfg.BlockID{graph.Main, graph.Start}, graph.Anytime)
 	root := slices.IndexFunc(roots, down.has)
@@ -36,10 +40,10 @@ func (g *Guide) Route(target, stage int) []Hop {
 			consider(to, edgeCost(graph, b, to), nil)
 		}
 		for _, to := range graph.Callees(b) {
-			consider(to, callCost, &Hop{entry, b, false})
+			consider(to, callCost, &Hop{entry, b, false, float64(down[entry])})
 		}
 		if graph.Blocks[b].Is(cfg.Open) {
-			guess := &Hop{entry, b, true}
+			guess := &Hop{entry, b, true, float64(down[entry])}
 			for _, to := range graph.AddressTaken {
 				consider(to, guessCost(graph, to), guess)
 			}
@@ -51,5 +55,5 @@ func (g *Guide) Route(target, stage int) []Hop {
 			route, entry = append(route, *hop), b
 		}
 	}
-	return append(route, Hop{entry, b, false})
+	return append(route, Hop{entry, b, false, float64(down[entry])})
 }

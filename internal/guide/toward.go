@@ -10,6 +10,9 @@ import (
 // SiteDistance is the distance from an instruction's block to a site, through calls but without
 // returning. The stage is the number of the target's sites that have already run, in order.
 func (g *Guide) SiteDistance(target, stage int, loc program.Location) (float64, bool) {
+	if g.pooled {
+		return 0, false
+	}
 	return g.stagesAfter(target, stage)[0].down.at(g.graph.BlockAt(loc))
 }
 
@@ -19,6 +22,9 @@ func (g *Guide) SiteDistance(target, stage int, loc program.Location) (float64, 
 // The callers are return addresses, innermost first. Where they run out, any caller counts.
 // It answers false only if the graph rules out every path.
 func (g *Guide) Toward(target, stage int, loc program.Location, callers []program.Location) (float64, bool) {
+	if g.pooled {
+		return 0, true
+	}
 	stages := g.stagesAfter(target, stage)
 	w := walk{graph: g.graph, toReturn: g.toReturn.get(&g.updating, func() field { return returnDistances(g.graph) })}
 	distance := w.measure(&stages[0], loc, callers)

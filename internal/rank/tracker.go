@@ -19,6 +19,7 @@ const decisionPoints = 3
 type Tracker struct {
 	ranking *Ranking
 	sitesIn map[cfg.BlockID][]int
+	sitesOf [][]int // by target, if it follows targets
 
 	mu      sync.Mutex
 	covered []bool // by block

@@ -42,7 +42,7 @@ type targetAnalysis struct {
 	Spec      string             `json:"spec"`
 	Reachable bool               `json:"reachable"`
 	Sites     []siteAnalysis     `json:"sites"`
-	Functions []functionDistance `json:"functions"` // those that lead to the target function, nearest first
+	Functions []functionDistance `json:"functions"` // those that lead to the target function, nearest first; none for a long list
 }
 
 type siteAnalysis struct {
@@ -151,15 +151,18 @@ func analyzeSite(g *guide.Guide, index, stage int, site *target.Site) siteAnalys
 		// A path is made of real calls, so each hop shows the function that others are inlined into.
 		frames := at.Module.Symbolize(at.Addr)
 		h.place = newPlace(graph.Location(step.Block), frames[len(frames)-1])
-		h.Distance, _ = g.SiteDistance(index, stage, graph.Location(step.Entry))
+		h.Distance = step.Distance
 		s.Path = append(s.Path, h)
 	}
 	return s
 }
 
 func functionDistances(g *guide.Guide, index int) []functionDistance {
-	graph, calls := g.Graph(), g.FunctionDistances(index)
 	functions := []functionDistance{}
+	if g.Pooled() {
+		return functions
+	}
+	graph, calls := g.Graph(), g.FunctionDistances(index)
 	for _, id := range slices.SortedFunc(maps.Keys(calls), func(a, b cfg.FuncID) int { return cmp.Or(calls[a]-calls[b], int(a-b)) }) {
 		f := functionDistance{place: functionPlace(graph, id), Calls: calls[id], id: id}
 		if distance, ok := g.BlockDistance(index, graph.Location(graph.Functions[id].Entry)); ok {

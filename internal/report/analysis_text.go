@@ -70,6 +70,9 @@ func (t *targetAnalysis) writeText(w io.Writer) {
 		site.writeEntries(w)
 		site.writePath(w, i+1 < len(t.Sites))
 	}
+	if len(t.Functions) == 0 {
+		return
+	}
 	nearest := t.Functions[:min(len(t.Functions), maxFunctionsShown)]
 	fmt.Fprintf(w, "\n  nearest functions (%d of %d), with the number of calls to the target function\n", len(nearest), len(t.Functions))
 	for _, f := range nearest {

@@ -18,6 +18,7 @@ import (
 type Log struct {
 	Out io.Writer
 
+	reached      int
 	lastProgress time.Time
 	gap          time.Duration // until the next progress line
 }
@@ -25,8 +26,15 @@ type Log struct {
 // Note prints something that the user should know.
 func (l *Log) Note(text string) { fmt.Fprintln(l.Out, "note:", EscapeLines(text)) }
 
-// Reached prints that a target's code has run.
-func (l *Log) Reached(t campaign.TargetState) { l.line(t.ReachedBy.Time, "reached "+Escape(t.Spec)) }
+// Reached prints that a target's code has run, for the first few targets.
+func (l *Log) Reached(t campaign.TargetState) {
+	const mostLines = 20
+	if l.reached++; l.reached <= mostLines {
+		l.line(t.ReachedBy.Time, "reached "+Escape(t.Spec))
+	} else if l.reached == mostLines+1 {
+		l.Note("further targets that are reached are only counted")
+	}
+}
 
 // Found prints a new finding.
 func (l *Log) Found(f campaign.Found) {
