@@ -1,4 +1,4 @@
-.PHONY: build demo test clean
+.PHONY: build demo test dist clean
 
 # Builds ./symfuzz.
 build:
@@ -14,8 +14,13 @@ demo: build
 # Some releases put the sanitizer runtime in clang's own package, so it is looked for afterwards.
 test:
 	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools nats-server git llvm gnuplot-nox chromium
-	@scripts/need libclang-rt-dev
+	@scripts/need libclang-rt-dev afl++ procps
 	go test ./...
 
+# Writes a tarball and a .deb to dist/.
+dist:
+	@scripts/need git dpkg
+	scripts/dist
+
 clean:
-	rm -rf symfuzz build
+	rm -rf symfuzz dist build

@@ -50,6 +50,7 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 	flags.StringArrayVarP(&o.dictionaries, "dictionary", "x", nil, "use the tokens of `DICT`, in AFL++'s or libFuzzer's format (repeatable)")
 	flags.Uint64VarP(&o.seed, "random-seed", "s", 0, "start the random choices from the number `SEED` (default a random one)")
 	flags.IntVarP(&o.workers, "jobs", "j", min(runtime.GOMAXPROCS(0), maxWorkers), "run `N` workers")
+	flags.Lookup("jobs").DefValue = "one a core"
 	flags.StringVar(&o.schedule, "schedule", string(fuzz.Auto), "divide time among inputs by `RULE`: auto, paper, aflgo or coverage")
 	flags.BoolVar(&o.noSymbolic, "no-symbolic", false, "only fuzz, with no solver")
 	flags.StringVar(&o.until, "until", string(campaign.UntilExposed), "stop at `GOAL`: every target reached, every target exposed, or time")

@@ -1,12 +1,24 @@
 package cli
 
 import (
+	"runtime"
 	"runtime/debug"
 	"strings"
+
+	"github.com/spf13/cobra"
 )
+
+// Commands returns the tree of commands, from which the manual pages are made.
+func Commands() *cobra.Command { return newRootCommand() }
+
+// stamp names the commit in a package. Its build sets it, since the go command sees no commit in a Git worktree.
+var stamp string
 
 // version names the commit that the program was built from, which the go command records in a clone.
 func version() string {
+	if stamp != "" {
+		return stamp + ", " + runtime.Version()
+	}
 	info, ok := debug.ReadBuildInfo()
 	if !ok {
 		return "unknown"
