@@ -56,7 +56,7 @@ func readDiff(lines []string) (*Document, error) {
 	doc := &Document{}
 	for _, file := range files {
 		change := Change{File: strings.TrimSpace(file.NewName)}
-		if _, rest, ok := strings.Cut(change.File, "/"); ok && !fromGit {
+		if top, rest, ok := strings.Cut(change.File, "/"); ok && top != "" && !fromGit {
 			change.File = rest // as patch -p1 does
 		}
 		for _, hunk := range file.TextFragments {

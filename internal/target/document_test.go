@@ -64,6 +64,17 @@ func TestDocuments(t *testing.T) {
 	wantParts(t, resolveText(t, later, report("valgrind-reuse.txt")), "[build -> scrap -> look]", "another version")
 }
 
+func TestLargePatchHasATargetForEachFunction(t *testing.T) {
+	body := strings.Repeat("sink++;\n", maxChangedLines/2)
+	source := "volatile int sink;\nvoid f(void) {\n" + body + "}\nint main(void) {\n" + body + "}\n"
+	diff := fmt.Sprintf("--- /dev/null\n+++ b/big.c\n@@ -0,0 +1,%d @@\n", strings.Count(source, "\n"))
+	for line := range strings.Lines(source) {
+		diff += "+" + line
+	}
+	prog := load(t, testprog.Build(t, testprog.Source(t, "big.c", source)))
+	wantParts(t, resolveText(t, prog, diff), "[big.c:2-103, big.c:104-205]", "in each function")
+}
+
 func TestReportOnFilesOfOneName(t *testing.T) {
 	var paths []string
 	for _, name := range []string{"net", "disk"} {

@@ -41,12 +41,12 @@ func (r *resolver) hasCode(file sourceFile, line int) bool {
 	return slices.ContainsFunc(r.lines(file), func(l program.LineCode) bool { return l.Line == line })
 }
 
-// lineSite returns the site of a line that has code.
-func (r *resolver) lineSite(s spec, file sourceFile, line int) (Site, error) {
+// lineSite returns the site of some lines that have code.
+func (r *resolver) lineSite(s spec, file sourceFile, lines ...int) (Site, error) {
 	var code []program.Range
 	var marks []uint64
 	for _, l := range r.lines(file) {
-		if l.Line == line {
+		if slices.Contains(lines, l.Line) {
 			code = append(code, l.Range)
 			if l.Statement || l.Start == l.End {
 				marks = append(marks, l.Start)

@@ -8,6 +8,16 @@ import (
 	"symfuzz/internal/intake"
 )
 
+// maxChangedLines is how many lines get a target each. Every target costs a table of distances, and a share of the time.
+const maxChangedLines = 200
+
+// changedLines are lines with code, in a file that a diff calls name.
+type changedLines struct {
+	name  string
+	file  sourceFile
+	lines []int
+}
+
 // resolveChanges makes a target of each changed line that has code. A change often only sets
 // up an error, such as by a wrong size, so the error may lie anywhere after the line.
 func (r *resolver) resolveChanges(changes []intake.Change) ([]Target, error) {
@@ -17,7 +27,7 @@ func (r *resolver) resolveChanges(changes []intake.Change) ([]Target, error) {
 		matches[i] = r.matchFiles(cleanPath(c.File), r.ownModules())
 		rooted = rooted || matches[i] != nil && samePath(cleanPath(c.File), matches[i][0].path)
 	}
-	var targets []Target
+	var changed []changedLines
 	var foreign, outside []string
 	for i, c := range changes {
 		if matches[i] == nil || rooted && !samePath(cleanPath(c.File), matches[i][0].path) {
@@ -29,13 +39,27 @@ func (r *resolver) resolveChanges(changes []intake.Change) ([]Target, error) {
 			return nil, fmt.Errorf("the diff's %s: %w", quote(c.File), err)
 		}
 		for _, edit := range c.Edits {
-			sites := r.editSites(c.File, file, edit)
-			if sites == nil {
+			lines := r.editLines(file, edit)
+			if lines == nil {
 				outside = append(outside, fmt.Sprintf("%s:%d", c.File, edit.Line))
 			}
-			for _, site := range sites {
-				targets = append(targets, Target{Spec: site.Spec, Sites: []Site{site}, Extent: AfterSite})
+			for _, line := range lines {
+				changed = append(changed, changedLines{c.File, file, []int{line}})
 			}
+		}
+	}
+	if len(changed) > maxChangedLines {
+		r.notes = append(r.notes, fmt.Sprintf("the diff changes %d lines of code; making one target of those in each function", len(changed)))
+		changed = r.byFunction(changed)
+	}
+	var targets []Target
+	for _, c := range changed {
+		text := fmt.Sprintf("%s:%d", c.name, c.lines[0])
+		if last := c.lines[len(c.lines)-1]; last != c.lines[0] {
+			text += fmt.Sprintf("-%d", last)
+		}
+		if site, err := r.lineSite(spec{text: text}, c.file, c.lines...); err == nil {
+			targets = append(targets, Target{Spec: text, Sites: []Site{site}, Extent: AfterSite})
 		}
 	}
 	r.noteSkipped("files of the diff that have no code in the program", foreign)
@@ -49,21 +73,33 @@ func (r *resolver) resolveChanges(changes []intake.Change) ([]Target, error) {
 	return nil, errors.New("the diff changes no function of the program; check that it was built with the patch, or leave out --targets to test all of it")
 }
 
-// editSites returns the added lines that have code. If there are none, as for a deletion
+// editLines returns the added lines that have code. If there are none, as for a deletion
 // or a declaration, the nearest line in the function stands for the edit.
-func (r *resolver) editSites(name string, file sourceFile, edit intake.Edit) (sites []Site) {
-	lines := slices.DeleteFunc(slices.Clone(edit.Added), func(line int) bool { return !r.hasCode(file, line) })
-	if len(lines) == 0 {
-		line, err := nearestLine(r.lines(file), edit.Line)
-		if err != nil {
-			return nil
-		}
-		lines = []int{line}
+func (r *resolver) editLines(file sourceFile, edit intake.Edit) []int {
+	if lines := slices.DeleteFunc(slices.Clone(edit.Added), func(line int) bool { return !r.hasCode(file, line) }); len(lines) > 0 {
+		return lines
 	}
-	for _, line := range lines {
-		if site, err := r.lineSite(spec{text: fmt.Sprintf("%s:%d", name, line)}, file, line); err == nil {
-			sites = append(sites, site)
+	if line, err := nearestLine(r.lines(file), edit.Line); err == nil {
+		return []int{line}
+	}
+	return nil
+}
+
+// byFunction joins the neighbours among single lines that are in one function.
+func (r *resolver) byFunction(changed []changedLines) (joined []changedLines) {
+	previous := 0
+	for _, c := range changed {
+		function := 0 // the line that declares it
+		for _, l := range r.lines(c.file) {
+			if l.Function <= c.lines[0] {
+				function = max(function, l.Function)
+			}
+		}
+		if n := len(joined); n > 0 && joined[n-1].file == c.file && function == previous {
+			joined[n-1].lines = append(joined[n-1].lines, c.lines...)
+		} else {
+			joined, previous = append(joined, c), function
 		}
 	}
-	return sites
+	return joined
 }
