@@ -70,7 +70,7 @@ func (c *campaign) settle(s suspect) {
 	nearer := s
 	nearer.input = c.triage.Approach(s.input)
 	nearer.finding = c.triage.Examine(nearer.input)
-	improved := nearer.finding != nil && slices.Equal(nearer.finding.Targets, s.finding.Targets) && !slices.Equal(nearer.input, s.input)
+	improved := nearer.finding != nil && nearer.finding.Doubt <= s.finding.Doubt && slices.Equal(nearer.finding.Targets, s.finding.Targets) && !slices.Equal(nearer.input, s.input)
 	done := improved && c.confirmAndSaveSmall(nearer) || c.confirmAndSaveSmall(s)
 	d.done(s, done, time.Since(start))
 }

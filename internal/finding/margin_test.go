@@ -21,3 +21,12 @@ func TestAStrayIndexLandsInNoOtherObject(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorThatNeedsUnsetMemoryToBeZeroIsNotFirm(t *testing.T) {
+	triage := newTriage(t)
+	for input, want := range map[string]bool{"1\x06": true, "u": false} {
+		if f := triage.Examine([]byte(input)); f == nil || f.Firm() != want {
+			t.Errorf("%q shows %+v, want firm = %v", input, f, want)
+		}
+	}
+}

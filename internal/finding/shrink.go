@@ -80,11 +80,19 @@ func (tr *trial) asGood(variant []byte) bool {
 	return same && doubt <= tr.doubt
 }
 
+// withDirtyHeap reports whether a variant has the same error when new objects hold junk.
+func (tr *trial) withDirtyHeap(variant []byte) bool {
+	tr.machine.SetDirtyHeap(true)
+	defer tr.machine.SetDirtyHeap(false)
+	_, same := tr.run(variant)
+	return same
+}
+
 // Minimize removes what it can from an input while its first error stays the same. It reports
 // whether it finished within the budget; if not, the result is the shortest so far.
 //
 // A program that ignores a short read goes on with whatever its buffer held, and natively that differs.
-// So if the input shows its error with junk after it, the result must do so too.
+// So if the input shows its error with junk after it, the result must do so too. The same goes for junk in new objects.
 func (t *Triage) Minimize(input []byte, budget time.Duration) (shortest []byte, finished bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,9 +102,9 @@ func (t *Triage) Minimize(input []byte, budget time.Duration) (shortest []byte, 
 	}
 	const junkSize = 64
 	junk := bytes.Repeat([]byte{filler}, junkSize)
-	bearsJunk := tr.asGood(slices.Concat(input, junk))
+	bearsJunk, bearsDirt := tr.asGood(slices.Concat(input, junk)), tr.withDirtyHeap(input)
 	holds := func(variant []byte) bool {
-		return tr.asGood(variant) && (!bearsJunk || tr.asGood(slices.Concat(variant, junk)))
+		return tr.asGood(variant) && (!bearsJunk || tr.asGood(slices.Concat(variant, junk))) && (!bearsDirt || tr.withDirtyHeap(variant))
 	}
 	return shrink(input, holds, tr.spent), !tr.spent()
 }

@@ -1,6 +1,7 @@
 package finding
 
 import (
+	"math"
 	"slices"
 	"sync"
 
@@ -43,8 +44,20 @@ func (t *Triage) Examine(input []byte) *Finding {
 		f.Targets = slices.DeleteFunc(TargetsAt(&result.Errors[0], t.targets), func(i int) bool {
 			return result.Stages[i] < len(t.targets[i].Sites)
 		})
+		if f.Doubt < zeroHeapDoubt && t.needsZeroHeap(input) {
+			f.Doubt = zeroHeapDoubt
+		}
 	}
 	return f
+}
+
+// zeroHeapDoubt is the least doubt of an error that shows only if memory that the program has not set is zero.
+const zeroHeapDoubt = 1 << 8
+
+// needsZeroHeap reports whether an input's first error is another, or none, when new objects hold junk.
+func (t *Triage) needsZeroHeap(input []byte) bool {
+	tr := t.newTrial(input, math.MaxInt64)
+	return tr != nil && !tr.withDirtyHeap(input)
 }
 
 // IndirectCalls runs an input, and returns the (site, callee) pairs that it has not returned before.

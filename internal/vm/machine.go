@@ -81,6 +81,7 @@ type Machine struct {
 	input       []byte
 	result      Result
 	ended       bool
+	dirtyHeap   bool
 	atEntry     bool // the loader has handed over to the program
 	snapshot    *snapshot
 	interrupted atomic.Bool

@@ -28,6 +28,12 @@ var allocator = map[string]func(m *Machine, a, b, c uint64) uint64{
 // the true answer: for less, a native malloc might have worked, so a refusal ends the run.
 const impossibleSize = 1 << 47
 
+// AddressSanitizer fills this much of a new object with this byte.
+const dirtSize, dirt = 4096, 0xbe
+
+// SetDirtyHeap makes an Exact machine's later runs get new objects filled as AddressSanitizer does, not with zeroes.
+func (m *Machine) SetDirtyHeap(on bool) { m.dirtyHeap = on }
+
 func (m *Machine) malloc(size, align uint64) uint64 {
 	if size >= impossibleSize {
 		if m.errnoLocation != 0 {
@@ -42,6 +48,12 @@ func (m *Machine) malloc(size, align uint64) uint64 {
 	}
 	m.charge(allocationCost(size))
 	m.noteAllocation(addr)
+	if m.dirtyHeap {
+		data, _ := m.space.Writable(addr, min(size, dirtSize))
+		for i := range data {
+			data[i] = dirt
+		}
+	}
 	return addr
 }
 
@@ -59,7 +71,11 @@ func (m *Machine) calloc(count, size, _ uint64) uint64 {
 	if overflow != 0 {
 		total = impossibleSize
 	}
-	return m.malloc(total, heap.Alignment)
+	dirty := m.dirtyHeap
+	m.dirtyHeap = false
+	addr := m.malloc(total, heap.Alignment)
+	m.dirtyHeap = dirty
+	return addr
 }
 
 func (m *Machine) memalign(align, size, _ uint64) uint64 {
