@@ -161,6 +161,10 @@ func (r *reader) enter(i int, withLoops bool) {
 			}
 		}
 	}
+	// Clean-up code for exceptions is full of frees that flags keep apart.
+	if slices.ContainsFunc(r.graph.Predecessors(b), func(p cfg.BlockID) bool { return r.graph.Blocks[p].Is(cfg.Call) && p+1 != b }) {
+		r.freed = r.freed[:0]
+	}
 }
 
 // fresh returns a number that nothing is known of, named after the current instruction.

@@ -230,10 +230,20 @@ func (r *reader) judgeCall(called role) {
 // noteWrapping gives the function the callee's role, if it passes on its own arguments.
 func (r *reader) noteWrapping(called role) {
 	own := role{does: called.does, buffer: r.argument(called.buffer).argument, length: r.argument(called.length).argument, count: r.argument(called.count).argument}
-	passes := called.does == allocates && own.length > 0 || called.does == frees && own.buffer > 0 || called.does == copies && own.buffer > 0 && own.length > 0
-	if passes {
+	switch {
+	case called.does == allocates && own.length > 0,
+		called.does == copies && own.buffer > 0 && own.length > 0,
+		called.does == frees && own.buffer > 0 && r.testedOnly(r.argument(called.buffer)):
 		r.role = own
 	}
+}
+
+// testedOnly reports whether getting here depends on nothing but a pointer. A function
+// that frees by some other condition, such as a count of references, is no wrapper.
+func (r *reader) testedOnly(pointer value) bool {
+	var only nameSet
+	only.add(pointer.name)
+	return r.tested == only || r.tested == nameSet{}
 }
 
 // literal returns the string that a pointer into the module's constants points to.
