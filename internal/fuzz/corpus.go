@@ -6,6 +6,7 @@
 package fuzz
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -71,6 +72,7 @@ type Corpus struct {
 
 	mu        sync.Mutex
 	entries   []*entry
+	logCosts  float64 // the sum of the logarithms of their costs
 	covered   map[[2]program.Location]bool
 	edgeCount int
 	constants constantPool
@@ -169,7 +171,7 @@ func (c *Corpus) enlist(e *entry, in *lane) {
 		in.contest(e)
 	}
 	c.ruler.measure(e)
-	c.entries = append(c.entries, e)
+	c.entries, c.logCosts = append(c.entries, e), c.logCosts+math.Log(float64(e.cost))
 	c.lottery.stale = true
 }
 

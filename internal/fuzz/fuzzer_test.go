@@ -101,3 +101,17 @@ func TestKnownRunsDoNotAllocate(t *testing.T) {
 		t.Errorf("%v allocations in 1000 runs", allocations)
 	}
 }
+
+func TestASlowEntryDoesNotEatTheTime(t *testing.T) {
+	f, _ := start(t, `if (strlen(in) > 40) for (int i = 0; i < 3000000; i++) {}`, "a")
+	f.AddSeed([]byte(strings.Repeat("slow", 15)))
+	slow, picks := f.corpus.entries[1], 0
+	for range 1000 {
+		if f.corpus.pick(&f.mutator.rng, false).entry == slow {
+			picks++
+		}
+	}
+	if spent := time.Duration(picks) * slow.cost; picks == 0 || spent > 500*baseEnergy {
+		t.Errorf("%d of 1000 picks, which take %v", picks, spent)
+	}
+}

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -86,6 +87,14 @@ func (e *entry) weight() float64 {
 	return weight
 }
 
+// briskness turns an entry's share of the time into its share of the picks. A turn lasts at least one run,
+// so a slow entry is picked less often; and one far slower than is typical is a poor buy, and gets less time too.
+func (e *entry) briskness(typicalCost float64) float64 {
+	const tolerance = 4
+	cost := float64(e.cost)
+	return min(1, float64(baseEnergy)/cost) * math.Sqrt(min(1, tolerance*typicalCost/cost))
+}
+
 func (c *Corpus) weigh() {
 	l := &c.lottery
 	if c.ruler.update(c.entries) || l.stale {
@@ -99,8 +108,10 @@ func (c *Corpus) weigh() {
 	}
 	c.favourTargets(total)
 	c.favourLeads(total)
-	for i := 1; i < len(l.odds); i++ {
-		l.odds[i] += l.odds[i-1]
+	typical, sum := math.Exp(c.logCosts/float64(len(c.entries))), 0.0
+	for i, e := range c.entries {
+		sum += l.odds[i] * e.briskness(typical)
+		l.odds[i] = sum
 	}
 	l.expires = c.work + drawUpkeep*time.Duration(len(c.entries)*(1+len(c.focus.targets)))
 }
