@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"symfuzz/internal/cfg"
@@ -93,6 +94,7 @@ type campaign struct {
 	sources   sourceFiles
 	recorders recorders
 	ledger    solverLedger
+	resuming  atomic.Bool // an earlier campaign's queue has yet to be loaded
 	imports   chan importBatch
 	stop      context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 }
@@ -106,7 +108,9 @@ func Run(ctx context.Context, config Config) (Status, error) {
 		timer := time.AfterFunc(time.Until(config.Start.Add(config.Duration)), func() { stop(TimeUp) })
 		defer timer.Stop()
 	}
-	c := &campaign{Config: config, stop: stop, board: newBoard(config), crashes: newCrashDesk()}
+	c := &campaign{Config: config, board: newBoard(config), crashes: newCrashDesk()}
+	c.stop = func(cause error) { c.end(stop, cause) }
+	c.resuming.Store(config.Store.Previous().Inputs > 0)
 	defer c.close()
 	if err := c.setUp(ctx); err != nil {
 		return Status{}, err
@@ -122,7 +126,7 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	var background sync.WaitGroup
 	background.Go(func() { c.publishRegularly(ctx) })
 	background.Go(func() { c.saveLedgerRegularly(ctx) })
-	if err := c.workers[0].loadCorpus(ctx); err != nil {
+	if err := c.takeUp(ctx); err != nil {
 		stop(err)
 	}
 	for i, w := range c.workers {

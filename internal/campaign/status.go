@@ -91,6 +91,9 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 }
 
 func (c *campaign) publish(s Status) error {
+	if c.knowsLess(s) {
+		return nil
+	}
 	if err := c.Store.WriteSummary(s.Summary); err != nil {
 		return err
 	}
