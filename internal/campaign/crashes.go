@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// leastGrace, or half the time so far, is how long a target stays wanted after an exposure that is not firm.
-	leastGrace = 2 * time.Second
+	// After an exposure that is not firm, a target stays wanted for half the time so far, and at least for one of
+	// these. Many wild accesses have no firmer form, while an error that leans on unset memory mostly has.
+	wildGrace, unsetGrace = 2 * time.Second, 10 * time.Second
 	// lastChance is how long a campaign that has ended goes on settling further stacks of known places.
 	lastChance = 200 * time.Millisecond
 )
@@ -98,9 +99,19 @@ func (c *campaign) confirmAndSave(s suspect) bool {
 		c.fail(err)
 		return true
 	}
-	c.crashes.file(s.finding, item, max(leastGrace, time.Since(c.Start)/2))
+	c.crashes.file(s.finding, item, c.grace(s.finding))
 	c.announce(confirmed, *item, c.gatherEvidence(confirmed, *item, s.input, s.foundSize))
+	if slices.ContainsFunc(s.finding.Targets, c.crashes.seeksFirmer) {
+		c.board.note("an input that exposes a target may show another error under another allocator, so a firmer one is looked for")
+	}
 	return true
+}
+
+func (c *campaign) grace(f *finding.Finding) time.Duration {
+	if f.NeedsZeroHeap {
+		return max(unsetGrace, time.Since(c.Start)/2)
+	}
+	return max(wildGrace, time.Since(c.Start)/2)
 }
 
 // adopt counts a crash that an earlier campaign saved.

@@ -29,6 +29,8 @@ type Finding struct {
 	Object     *Object
 	Targets    []int  // the indexes of the targets that it exposes
 	Doubt      uint64 // as the function Doubt gives it
+	// NeedsZeroHeap says that the error shows only if memory that the program has not set is zero. Only Triage can tell.
+	NeedsZeroHeap bool
 }
 
 // Object is the heap object that an error concerns.

@@ -45,7 +45,7 @@ func (t *Triage) Examine(input []byte) *Finding {
 			return result.Stages[i] < len(t.targets[i].Sites)
 		})
 		if f.Doubt < zeroHeapDoubt && t.needsZeroHeap(input) {
-			f.Doubt = zeroHeapDoubt
+			f.Doubt, f.NeedsZeroHeap = zeroHeapDoubt, true
 		}
 	}
 	return f
