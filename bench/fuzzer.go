@@ -120,10 +120,12 @@ func (f *fuzzer) inputs(shelf string) (paths []string) {
 	return paths
 }
 
-// record returns what any record of a campaign has.
-func (f *fuzzer) record() results.Record {
+// outcome returns what the outcomes of all campaigns have.
+func (f *fuzzer) outcome() outcome {
+	const kept = 32 << 10
+	log, _ := os.ReadFile(f.log()) // there is none if the seed settled the trial
 	incidents, _ := os.ReadDir(filepath.Join(f.instance(), "incidents"))
-	return results.Record{Command: f.cmd.Args, Incidents: len(incidents)}
+	return outcome{Record: results.Record{Command: f.cmd.Args, Incidents: len(incidents)}, log: log[max(0, len(log)-kept):]}
 }
 
 // stats returns the whole numbers in fuzzer_stats.

@@ -90,8 +90,11 @@ func (s *session) hunt(ctx context.Context, p part, c campaign, bugs []bug) ([]o
 	var outcomes []outcome
 	for _, v := range jury.verdicts {
 		v.Ran, v.Judging = ran.Seconds(), judging.Seconds()
-		o := outcome{Record: f.record(), proof: v.proof}
-		o.Hunt, o.note = &v.Hunt, fmt.Sprintf("reached %s, exposed %s; ran %.1f s", when(v.Reached), when(v.Exposed), v.Ran)
+		o := f.outcome()
+		o.Hunt, o.proof, o.note = &v.Hunt, v.proof, "reached "+when(v.Reached)
+		if !jury.reachOnly {
+			o.note += ", exposed " + when(v.Exposed)
+		}
 		outcomes = append(outcomes, o)
 	}
 	return outcomes, nil

@@ -34,6 +34,7 @@ type job struct {
 type outcome struct {
 	results.Record
 	proof []byte // the input that exposed the bug
+	log   []byte // the end of what the fuzzer printed
 	note  string
 }
 

@@ -210,8 +210,10 @@ func (s *session) runJob(ctx context.Context, kind results.Kind, j job, trial in
 		if tool(j.tool).isAFL() {
 			o.Version = aflVersion()
 		}
-		if o.proof != nil {
-			err = results.WriteFile(s.folder.Path(o.Key, ".input"), o.proof)
+		for extension, content := range map[string][]byte{".input": o.proof, ".log": o.log} {
+			if content != nil {
+				err = errors.Join(err, results.WriteFile(s.folder.Path(o.Key, extension), content))
+			}
 		}
 		if err = errors.Join(err, s.folder.Save(o.Record)); err != nil {
 			return err

@@ -42,7 +42,7 @@ func (s *session) planThroughput(p part, subject subject, aim []string, inspect 
 			if err != nil {
 				return nil, err
 			}
-			o := outcome{Record: f.record()}
+			o := f.outcome()
 			o.Throughput = t
 			o.note = fmt.Sprintf("%.0f executions a second, %.0f MB, first mutant saved %s", float64(t.Execs)/t.Seconds, t.PeakMB, when(t.Startup))
 			if inspect != nil {

@@ -45,7 +45,7 @@ func newPlot(name string, height int) *Plot {
 	p := &Plot{Name: name}
 	p.set("terminal svg size 800,%d font 'sans-serif,13' noenhanced background 'white'", height)
 	p.set("border 3 linecolor '#888888'")
-	p.set("tics nomirror")
+	p.set("tics nomirror textcolor 'black'")
 	p.set("grid linetype 1 linecolor '#e4e4e4'")
 	return p
 }
@@ -110,7 +110,7 @@ func strips(name, verb string, hunts trials, m measure) *Plot {
 	p.setTimeAxis("Seconds to "+verb+", one mark for each trial", hunts.sample(m))
 	p.set("ytics (%s)", strings.Join(labels, ", "))
 	p.set("yrange [%g:-0.5]", float64(len(subjects))-0.5)
-	p.set("key above")
+	p.set("key above vertical maxrows 2")
 	for i, rival := range []struct{ tool, title string }{{symfuzz, "SymFuzz"}, {afl, "AFL++"}} {
 		points := map[bool][]point{}
 		for row, subject := range subjects {
