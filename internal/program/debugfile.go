@@ -69,8 +69,8 @@ func openDebugFile(path string, sameBuild func(io.Reader, *elf.File) bool) *elf.
 	if err != nil {
 		return nil
 	}
-	var file *elf.File
-	if guard(func() (err error) { file, err = elf.NewFile(f); return err }) != nil || !sameBuild(f, file) {
+	file, err := readHeaders(f)
+	if err != nil || !symbolsFit(file) || !sameBuild(f, file) {
 		_ = f.Close() // only read from
 		return nil
 	}

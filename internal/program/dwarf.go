@@ -16,6 +16,9 @@ import (
 // maxExpansion bounds a compressed section's claimed size. Deflate cannot exceed 1032 to 1, and DWARF shrinks about 5 to 1.
 const maxExpansion = 1032
 
+// maxDebugInfo bounds the sections that are held in memory.
+const maxDebugInfo = 1 << 30
+
 // debugInfo indexes a module's DWARF. A unit's lines and scopes are decoded only when an address or a file leads to it.
 type debugInfo struct {
 	module *Module
@@ -69,7 +72,7 @@ func (d *debugInfo) attempt(read func() error) {
 // load differs from elf.File.DWARF in leaving out the location lists and macros, which are often the largest sections.
 func (d *debugInfo) load(file *elf.File) error {
 	version5 := []string{"addr", "line_str", "str_offsets", "rnglists"}
-	sections := map[string][]byte{}
+	sections, room := map[string][]byte{}, uint64(maxDebugInfo)
 	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, version5...) {
 		s := debugSection(file, name)
 		if s == nil {
@@ -78,6 +81,10 @@ func (d *debugInfo) load(file *elf.File) error {
 		if s.Size/maxExpansion > s.FileSize {
 			return fmt.Errorf("%s claims an impossible size", s.Name)
 		}
+		if s.Size > room {
+			return fmt.Errorf("it takes more than the limit of %d MiB; keep it only for the files of interest", maxDebugInfo>>20)
+		}
+		room -= s.Size
 		var err error
 		if sections[name], err = s.Data(); err != nil {
 			return fmt.Errorf("%s: %w", s.Name, err)

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +19,13 @@ const (
 	machineOffset = 18 // of e_machine, in both ELF classes
 	// sniffSize covers the longest "#!" line that Linux reads.
 	sniffSize = 256
+
+	// maxHeaders holds over a hundred thousand sections, with their names.
+	maxHeaders = 16 << 20
+	unbounded  = math.MaxInt64
+	// maxContents is about all that the machine has room to map, and maxSymbolTable more than a web browser's.
+	maxContents    = 864 << 20
+	maxSymbolTable = 512 << 20
 )
 
 func explainOpen(path string, err error) error {
@@ -39,14 +48,51 @@ func parseELF(r io.ReaderAt, size int64) (*elf.File, error) {
 	if err := checkFormat(head[:n]); err != nil {
 		return nil, err
 	}
-	var file *elf.File
-	if err := guard(func() (err error) { file, err = elf.NewFile(r); return err }); err != nil {
+	file, err := readHeaders(r)
+	if err != nil {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, damaged("it is cut short")
 		}
 		return nil, damaged(err.Error())
 	}
 	return file, checkLayout(file, uint64(size))
+}
+
+// headerReader fails once it has given out all that real headers could need.
+type headerReader struct {
+	io.ReaderAt
+	left int64
+}
+
+func (r *headerReader) ReadAt(p []byte, offset int64) (int, error) {
+	if r.left == unbounded {
+		return r.ReaderAt.ReadAt(p, offset)
+	}
+	if r.left -= int64(len(p)); r.left < 0 {
+		return 0, errors.New("its headers claim an impossible size")
+	}
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
+// readHeaders is elf.NewFile with a bound on the memory that it takes.
+func readHeaders(r io.ReaderAt) (file *elf.File, err error) {
+	bounded := &headerReader{r, maxHeaders}
+	err = guard(func() (err error) { file, err = elf.NewFile(bounded); return err })
+	bounded.left = unbounded
+	return file, err
+}
+
+// symbolsFit reports whether the tables that debug/elf reads whole are of a size to do so.
+func symbolsFit(file *elf.File) bool {
+	return !slices.ContainsFunc(file.Sections, func(s *elf.Section) bool {
+		switch s.Type {
+		case elf.SHT_SYMTAB, elf.SHT_DYNSYM:
+			return s.Size > maxSymbolTable || int(s.Link) < len(file.Sections) && file.Sections[s.Link].Size > maxSymbolTable
+		case elf.SHT_GNU_VERSYM, elf.SHT_GNU_VERNEED, elf.SHT_GNU_VERDEF:
+			return s.Size > maxSymbolTable
+		}
+		return false
+	})
 }
 
 func damaged(cause string) error {
@@ -97,7 +143,7 @@ func checkLayout(file *elf.File, size uint64) error {
 		return errors.New("holds only debug information; name the program that it belongs to")
 	}
 	var code bool
-	var end uint64
+	var end, contents uint64
 	for _, p := range file.Progs {
 		if p.Type != elf.PT_LOAD {
 			continue
@@ -108,12 +154,18 @@ func checkLayout(file *elf.File, size uint64) error {
 		if p.Filesz > p.Memsz || p.Vaddr+p.Memsz < p.Vaddr || p.Vaddr < end {
 			return damaged("its segments overlap or have impossible sizes")
 		}
-		end = p.Vaddr + p.Memsz
+		end, contents = p.Vaddr+p.Memsz, contents+p.Filesz
 		code = code || p.Flags&elf.PF_X != 0
 	}
 	// A library of data alone is legitimate, but has no entry point.
 	if end == 0 || !code && file.Type == elf.ET_EXEC {
 		return damaged("it has no code to load")
+	}
+	if contents > maxContents {
+		return fmt.Errorf("is too large: it has %d MiB of code and data, and the limit is %d; test a smaller part of it through a harness", contents>>20, maxContents>>20)
+	}
+	if !symbolsFit(file) {
+		return fmt.Errorf("has a symbol table of over %d MiB; strip it, or rebuild it if it is damaged", maxSymbolTable>>20)
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ func (m *Machine) noticeUncheckedBounds() {
 	for i, module := range m.config.Program.Modules() {
 		switch {
 		case m.config.Notice == nil, i > 0 && (module.Runtime() || !m.isProbed(module)), module.HasDebugInfo():
+		case len(module.Problems()) > 0:
+			m.notice("checks of variables' bounds are off in " + module.Name + ": " + module.Problems()[0])
 		case module.HasSymbolTable():
 			m.notice("checks of local variables' bounds are off in " + module.Name + ", which has no debug information; build it with -g")
 		default:
