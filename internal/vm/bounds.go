@@ -92,8 +92,8 @@ func (m *Machine) checkVariable(a access, from origin) (reported bool) {
 		}
 		return reported
 	}
-	sp := m.regs.GPR[x86.RSP]
-	if a.addr-sp >= mem.StackSize {
+	// Finding the frame is too slow for all that a program prints while it is fuzzed.
+	if a.addr-m.regs.GPR[x86.RSP] >= mem.StackSize || !a.write && m.config.Mode == Fast {
 		return false
 	}
 	frame, top := m.frameAround(a.addr, from.pc)
@@ -218,6 +218,9 @@ func (m *Machine) damagedPadding(frame *program.StackFrame, top uint64) guard {
 // badPadding reports a frame that is about to be dropped with its padding overwritten.
 func (m *Machine) badPadding() {
 	frame, top, _ := m.framePoint()
+	if frame == nil {
+		return // another plug-in with the same code has taken the place
+	}
 	damaged := m.damagedPadding(frame, top)
 	if len(m.result.Errors) == 0 {
 		m.damaged = damaged

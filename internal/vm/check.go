@@ -100,7 +100,7 @@ func (m *Machine) checkPoison(a access, from origin) {
 func (m *Machine) checkRange(a access, from origin) {
 	outOfBounds := m.checkVariable(a, from)
 	if sp := m.regs.GPR[x86.RSP]; a.write && a.addr >= sp && a.addr-sp < mem.StackSize {
-		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found {
+		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found && !m.underGeneratedCode() {
 			if !outOfBounds {
 				m.report(returnAddressAt(slot).overwrittenBy(a), from)
 			}

@@ -53,7 +53,7 @@ var bugs = []struct {
 	{"smash_by_loop", vm.StackBufferOverflow, "scribble"},
 }
 
-var cleanCases = strings.Fields("clean_longjmp clean_signal clean_contexts clean_refusal clean_churn clean_aligned clean_generated_code")
+var cleanCases = strings.Fields("clean_longjmp clean_signal clean_contexts clean_refusal clean_churn clean_aligned clean_generated_code clean_dropped_frames")
 
 func TestAddressSanitizerAgreesWithTheExpectedKinds(t *testing.T) {
 	oracle := buildBugs(t, "-O1", "-fsanitize=address")

@@ -55,6 +55,9 @@ func (m *Machine) handle(stop jit.Stop) action {
 	case jit.TailCall:
 		m.noteTailCall(stop.Target)
 	case jit.BadReturn:
+		if m.mappingAt(stop.Target) == nil || m.underGeneratedCode() {
+			return redirect
+		}
 		m.badReturn(stop.Target)
 	case jit.BadPadding:
 		m.badPadding()

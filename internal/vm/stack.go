@@ -30,6 +30,17 @@ func (m *Machine) stack(buf []program.Location, pc uint64) []program.Location {
 	return buf
 }
 
+// underGeneratedCode reports whether a call under way was made by code that the program generated.
+// Such code moves return addresses and drops frames by hand, so the mirror may hold calls that are over.
+func (m *Machine) underGeneratedCode() bool {
+	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {
+		if m.mappingAt(frame.Return) == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Callers appends the return addresses of the calls under way, innermost first.
 func (m *Machine) Callers(buf []uint64) []uint64 {
 	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {

@@ -181,6 +181,7 @@ var calls = [...]struct {
 	unix.SYS_MUNLOCK:       {"munlock", ignored, returns(0)},
 	unix.SYS_MLOCKALL:      {"mlockall", ignored, returns(0)},
 	unix.SYS_MUNLOCKALL:    {"munlockall", ignored, returns(0)},
+	unix.SYS_PKEY_ALLOC:    {"pkey_alloc", absent, fails(unix.ENOSYS)},
 	unix.SYS_MEMBARRIER:    {"membarrier", absent, fails(unix.ENOSYS)},
 	unix.SYS_GET_MEMPOLICY: {"get_mempolicy", absent, fails(unix.ENOSYS)},
 	unix.SYS_SET_MEMPOLICY: {"set_mempolicy", absent, fails(unix.ENOSYS)},

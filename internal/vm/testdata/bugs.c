@@ -86,6 +86,16 @@ CASE clean_generated_code(void)
     }
 }
 
+/* As an interpreter does: generated code drops two frames by hand, and then fills that part of the stack. */
+CASE clean_dropped_frames(void)
+{
+    extern const char dropper[], dropper_end[];
+    __asm__(".pushsection .rodata; dropper: push %rbx; mov %rsp, %rbx; call 1f; ud2; 1: call 2f; ud2; 2: lea -64(%rbx), %rsp;"
+            "mov %rdi, %rax; mov %rsp, %rdi; mov $64, %edx; call *%rax; mov %rbx, %rsp; pop %rbx; ret; dropper_end: .popsection");
+    void *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ((void (*)(void *))memcpy(code, dropper, dropper_end - dropper))(memset);
+}
+
 CASE spin(void) { while (!zero); }
 CASE spin_in_library(void) { allocate(1000); block[999] = 0; while (!zero) sink = strlen(block); }
 CASE greedy(void) { block = malloc(3000000000); block[0] = 1; }
@@ -99,6 +109,7 @@ static const struct { const char *name; void (*run)(void); } cases[] = {
     ROW(constant_write), ROW(far_index), ROW(wild), ROW(null_call), ROW(divide), ROW(recurse), ROW(fail_assertion), ROW(trap),
     ROW(smash_by_copy), ROW(smash_by_loop), ROW(clean_longjmp), ROW(clean_signal), ROW(clean_contexts), ROW(clean_refusal),
     ROW(clean_churn), ROW(clean_aligned), ROW(clean_generated_code), ROW(spin), ROW(spin_in_library), ROW(greedy), ROW(two_errors),
+    ROW(clean_dropped_frames),
 };
 
 int main(void)
