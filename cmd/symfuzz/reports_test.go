@@ -117,6 +117,26 @@ func TestAPatchLeadsToItsBug(t *testing.T) {
 	c.fuzz(0, testprog.Build(t, fixed, "-O2"), diff(buggy, fixed), "-i", trigger, "-V", "1")
 }
 
+// The changed line cannot fault, and only 2 of 2^32 inputs go out of bounds after it.
+func TestAPatchLeadsToTheBugThatItSetsUp(t *testing.T) {
+	program := testprog.Build(t, testprog.Source(t, "prog.c", `#include <stdlib.h>
+#include <unistd.h>
+int pick(const char *table, unsigned i) { return table[i]; }
+int main(void) {
+	unsigned key = 0;
+	read(0, &key, sizeof key);
+	unsigned i = key * 2654435761u;
+	i &= -(i < 66);
+	return pick(calloc(1, 64), i);
+}
+`))
+	const diff = "--- a/prog.c\n+++ b/prog.c\n@@ -8 +8 @@\n-\ti &= -(i < 64);\n+\ti &= -(i < 66);\n"
+	got := testprog.Run(t, diff, "solve", "--targets", "-", "--input", testprog.Source(t, "seed", "aaaa"), "-o", t.TempDir(), "-V", "120", "--", program)
+	if got.Status != 1 || !strings.Contains(got.Stdout, "heap-buffer-overflow prog.c:3") || !strings.Contains(got.Stdout, "1 exposed") {
+		t.Error(got)
+	}
+}
+
 func TestBadTargetFilesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                              "the file is empty",
