@@ -92,8 +92,8 @@ func (m *Machine) checkVariable(a access, from origin) (reported bool) {
 		}
 		return reported
 	}
-	// Finding the frame is too slow for all that a program prints while it is fuzzed.
-	if a.addr-m.regs.GPR[x86.RSP] >= mem.StackSize || !a.write && m.config.Mode == Fast {
+	// Finding the frame is slow, so fuzzing does it only for data that comes in from the kernel.
+	if a.addr-m.regs.GPR[x86.RSP] >= mem.StackSize || m.config.Mode == Fast && (!a.write || from.pc != m.syscallPC) {
 		return false
 	}
 	frame, top := m.frameAround(a.addr, from.pc)
