@@ -16,12 +16,12 @@ const (
 	polishShare = 30
 	leastPolish = 4 * time.Millisecond
 	mostPolish  = 2 * time.Second
-	// mostPolishAside is for a finding that exposes no target. There may be hundreds.
+	// mostPolishAside is for a finding that exposes no wanted target. There may be hundreds.
 	mostPolishAside = 30 * time.Millisecond
 )
 
 func (c *campaign) polishBudget(f *finding.Finding) time.Duration {
-	if len(f.Targets) == 0 {
+	if !slices.ContainsFunc(f.Targets, c.wanted) {
 		return min(max(time.Since(c.Start)/polishShare, leastPolish), mostPolishAside)
 	}
 	return min(max(time.Since(c.Start)/polishShare, leastPolish), mostPolish)

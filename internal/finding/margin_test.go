@@ -24,7 +24,7 @@ func TestAStrayIndexLandsInNoOtherObject(t *testing.T) {
 
 func TestAnErrorThatNeedsUnsetMemoryToBeZeroIsNotFirm(t *testing.T) {
 	triage := newTriage(t)
-	for input, want := range map[string]bool{"1\x06": true, "u": false} {
+	for input, want := range map[string]bool{"1\x06-b": true, "u--b": false} {
 		if f := triage.Examine([]byte(input)); f == nil || f.Firm() != want {
 			t.Errorf("%q shows %+v, want firm = %v", input, f, want)
 		}

@@ -44,7 +44,7 @@ func (t *Triage) Examine(input []byte) *Finding {
 		f.Targets = slices.DeleteFunc(TargetsAt(&result.Errors[0], t.targets), func(i int) bool {
 			return result.Stages[i] < len(t.targets[i].Sites)
 		})
-		if f.Doubt < zeroHeapDoubt && t.needsZeroHeap(input) {
+		if len(f.Targets) > 0 && f.Doubt < zeroHeapDoubt && t.needsZeroHeap(input) {
 			f.Doubt, f.NeedsZeroHeap = zeroHeapDoubt, true
 		}
 	}
