@@ -3,7 +3,6 @@ package semantics
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"symfuzz/internal/expr"
@@ -134,35 +133,5 @@ func (c *call) suggestWord(have, want, n uint64) {
 	end := uint64(len(text))
 	if n == min(end, uint64(len(keyword))) && !c.memory.marked(have+end, 1) {
 		c.suggestKeyword(have, want, maxCases)
-	}
-}
-
-// compare models cmp, which is also what compilers make of strcmp with a short constant.
-func (s *step) compare() {
-	x, y := s.read(0), s.read(1)
-	s.subtract(x86.Status, x, y)
-	if x.IsConst() {
-		x, y = y, x
-	}
-	if size := x.Width() / 8; size >= 4 && y.IsConst() && s.inst.Access() == x86.Read && anySymbolic(s.operand[:size]) {
-		s.suggestInlined(binary.LittleEndian.AppendUint64(nil, y.Value())[:size])
-	}
-}
-
-// suggestInlined reports the memory operand as a keyword, if it is a word that
-// the program has cut from the input, and the constant is text of another length.
-func (s *step) suggestInlined(constant []byte) {
-	const shortest = 3
-	want, padding, whole := bytes.Cut(constant, []byte{0})
-	if len(want) < shortest || len(padding) > 0 || slices.ContainsFunc(want, func(c byte) bool { return c < ' ' || c > '~' }) {
-		return
-	}
-	text, _ := s.text(s.addr, maxCases)
-	n := uint64(len(text))
-	if len(text) == len(want) || len(text) > len(want) && !whole || s.memory.marked(s.addr+n, 1) {
-		return
-	}
-	if r, ok := inputRange(s.Builder, s.memory.cells(s.addr, n)); ok {
-		s.listener.Keyword(Keyword{s.site, r, want})
 	}
 }

@@ -25,7 +25,7 @@ func integerModels() map[string]func(*step) {
 
 		"add":  func(s *step) { s.write(0, s.add(x86.Status, s.read(0), s.read(1))) },
 		"sub":  func(s *step) { s.write(0, s.subtract(x86.Status, s.read(0), s.read(1))) },
-		"cmp":  (*step).compare,
+		"cmp":  func(s *step) { x, y := s.compared(); s.subtract(x86.Status, x, y) },
 		"inc":  func(s *step) { s.write(0, s.add(x86.Status&^x86.CF, s.read(0), s.Const(1, s.width(0)))) },
 		"dec":  func(s *step) { s.write(0, s.subtract(x86.Status&^x86.CF, s.read(0), s.Const(1, s.width(0)))) },
 		"neg":  func(s *step) { s.write(0, s.subtract(x86.Status, s.Const(0, s.width(0)), s.read(0))) },
@@ -36,7 +36,7 @@ func integerModels() map[string]func(*step) {
 
 		"and":  func(s *step) { s.write(0, s.logic(s.And(s.read(0), s.read(1)))) },
 		"or":   func(s *step) { s.write(0, s.logic(s.Or(s.read(0), s.read(1)))) },
-		"xor":  func(s *step) { s.write(0, s.logic(s.Xor(s.read(0), s.read(1)))) },
+		"xor":  func(s *step) { s.write(0, s.logic(s.Xor(s.compared()))) },
 		"test": func(s *step) { s.logic(s.And(s.read(0), s.read(1))) },
 		"not":  func(s *step) { s.write(0, s.Not(s.read(0))) },
 

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// maxChases is enough to move each digit of a short number to another class of characters.
-	maxChases = 12
+	// maxChaseRuns is enough to move each digit of a short number to another class of characters.
+	maxChaseRuns = 16
 	// maxLengthening is enough for a decimal number of 32 bits.
 	maxLengthening = 10
 )
@@ -27,17 +27,24 @@ func (t *task) isChoice() bool {
 // chase goes on from an answer that left the path. A decoder with a branch for each class of
 // characters has other terms on each path, so the goal has to be solved again where the run went.
 func (a *attempt) chase() bool {
-	tr := a.last
-	for i := 0; i < maxChases && tr != nil && a.ctx.Err() == nil; i++ {
+	seen, limit := map[uint64]bool{}, a.counts.Runs+maxChaseRuns
+	for tr := a.last; tr != nil && a.ctx.Err() == nil; {
 		if a.metBy(tr) {
 			return true
 		}
+		key := a.inputKey(tr.input, 0)
+		if seen[key] || a.counts.Runs >= limit {
+			break
+		}
+		seen[key] = true
 		at := -1 // a run that gets to a site brings bug queries of its own
 		if a.isChoice() {
 			at = a.counterpart(tr)
 		}
 		if at < 0 {
 			tr = a.rescue(tr)
+		} else if tr.steps[at].cond.Hash() == a.trace.steps[a.at].cond.Hash() {
+			break
 		} else if again, g := a.resume(tr, at); again.exactly(g) || again.runs == 0 && again.loosely(g) {
 			return true
 		} else {
@@ -47,11 +54,15 @@ func (a *attempt) chase() bool {
 	return false
 }
 
-// rescue takes a run that gave up soon after it left the path, and returns one that goes the other way at its last choice.
+// rescue takes a run that left the path at a test of a character's class and gave up
+// soon after, and returns one that goes the other way at its last choice.
 func (a *attempt) rescue(tr *trace) *trace {
 	const soon = 4
 	left := a.departure(tr)
-	for at := len(tr.steps) - 1; left >= 0 && left <= at && at < left+soon; at-- {
+	if left < 0 || isMatch(positive(tr.steps[left].cond)) || tr.spans.of(tr.steps[left].cond).len() != 1 {
+		return nil
+	}
+	for at := len(tr.steps) - 1; left <= at && at < left+soon; at-- {
 		if s := tr.steps[at]; s.kind == branchTask && s.isOwnChoice() {
 			q := a.query(goal{cond: tr.terms.Not(s.cond)})
 			q.Path, q.Prefix, q.Cheap = tr.path, at, true

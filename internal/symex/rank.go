@@ -29,7 +29,7 @@ const (
 
 	// approachBonus is taken off a line whose answer came nearer than its parent, and as near as any run.
 	// The choice leads the right way, and may get further in another state.
-	approachBonus = 4.5
+	approachBonus = 6.0
 
 	// assumedCost is for changing a pinned value, which seldom leads to other code, and for branches of the C library.
 	assumedCost = 3.0

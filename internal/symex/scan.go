@@ -1,9 +1,17 @@
 package symex
 
-import "symfuzz/internal/expr"
+import (
+	"slices"
 
-// maxEntries is how many entries of a table are told apart.
-const maxEntries = 256
+	"symfuzz/internal/expr"
+)
+
+const (
+	// maxEntries is how many entries of a table are told apart.
+	maxEntries = 256
+	// maxRounds is how many rounds of a challenge are.
+	maxRounds = 12
+)
 
 // markScans finds the loops that look a field up in a table, and numbers their steps. Such a
 // loop is a switch: it has one branch, and yet each entry that could match is another choice.
@@ -61,6 +69,38 @@ func (tr *trace) isCounting(scan []int) bool {
 		previous, stride = gap, change
 	}
 	return true
+}
+
+// markRounds numbers the steps of a test that has to be passed again and again, with another
+// answer each time. A program may only count the passes, and then no branch shows the progress.
+func (tr *trace) markRounds() {
+	type history struct {
+		field   span
+		answers []string
+	}
+	places := map[uint64]history{}
+	for i := range tr.steps {
+		s := &tr.steps[i]
+		if s.kind != branchTask || s.entry > 0 || !s.isOwnChoice() || positive(s.cond).Op() != expr.OpEq {
+			continue
+		}
+		h, field := places[s.spot.place], tr.spans.of(s.cond)
+		if field != h.field && 1 < field.len() && field.len() <= maxField && field.hi <= len(tr.input) && len(h.answers) < maxRounds {
+			answer := string(tr.input[field.lo:field.hi])
+			switch known := slices.Index(h.answers, answer); {
+			case !isMatch(s.cond):
+				// One answer is no sign of rounds, unless it has just failed.
+				if len(h.answers) > 1 || known >= 0 {
+					s.entry = len(h.answers)
+				}
+			case known >= 0:
+				s.entry = known
+			default:
+				s.entry, h.answers = len(h.answers), append(h.answers, answer)
+			}
+		}
+		places[s.spot.place] = history{field, h.answers}
+	}
 }
 
 // positive returns a condition without its negation.

@@ -81,7 +81,7 @@ type goal struct {
 type choice struct {
 	spot *spot
 	way  uint64
-	// entry tells apart the entries of a table that one branch compares a field with.
+	// entry tells apart the entries of a table that one branch compares a field with, or its rounds.
 	entry int
 	// state hashes the set of earlier choices. It stands in for the program's state.
 	state uint64

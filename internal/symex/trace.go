@@ -78,7 +78,7 @@ type step struct {
 	kind kind // branchTask, jumpTask or assumedTask
 	// way is where the run went. A step that leads to no code of its own has a hash there.
 	way, other uint64
-	// entry numbers the turns of a loop that looks one field up in a table.
+	// entry numbers the turns of a loop that looks one field up in a table, or the rounds of a repeated test.
 	entry   int
 	jump    *semantics.Jump
 	assumed *semantics.Assumption
@@ -145,6 +145,7 @@ func (e *Engine) run(input []byte, trackFrom int, parent *trace) *trace {
 		tr.turns = uint64(result.Peak)
 	}
 	tr.markScans()
+	tr.markRounds()
 	tr.nearest, tr.fresh = e.compass.nearest(result), e.cover(result)
 	tr.weight = baseWeight + tr.terms.Len() + len(tr.steps)
 	tr.burden = burdenOf(result.Cost + termNanos*uint64(tr.weight))
