@@ -79,8 +79,14 @@ func (t *trail) add(graph *cfg.Graph, edge vm.Edge, by *store.Item) {
 			b = before[0]
 		}
 	}
-	for b := range graph.BlocksIn(edge.To.Module, program.Range{Start: edge.To.Addr, End: max(edge.End, edge.To.Addr+1)}) {
+	// The edge's code runs on through calls, but the program's own function may exit or crash. So what
+	// follows one waits for the next edge to vouch for it, unless that is indirect and so has no source.
+	code := slices.Collect(graph.BlocksIn(edge.To.Module, program.Range{Start: edge.To.Addr, End: max(edge.End, edge.To.Addr+1)}))
+	for i, b := range code {
 		t.mark(graph, b, by)
+		if len(graph.Callees(b)) > 0 && !slices.ContainsFunc(code[i+1:], func(b cfg.BlockID) bool { return graph.Blocks[b].Is(cfg.Indirect) }) {
+			break
+		}
 	}
 }
 

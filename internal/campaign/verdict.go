@@ -123,16 +123,20 @@ func (s *survey) sites(target, stage int, sources *sourceFiles) (sites []store.S
 // path lists the functions of a route, inlined ones too, and says how far along it some inputs got.
 func (s *survey) path(route []guide.Hop, entry program.Location, reached bool, inputs *trail) (path []store.Hop) {
 	graph := s.guide.Graph()
-	for i, hop := range route {
+	var sure bool // that the next function was called from this one
+	for i, hop := range slices.Backward(route) {
 		at, passed := entry, reached
 		if i < len(route)-1 {
-			at, passed = lastInstruction(graph, hop.Block), inputs.blocks[hop.Block]
+			at, passed = lastInstruction(graph, hop.Block), inputs.blocks[hop.Block] || sure && !hop.Guessed
 		}
-		// What ran before the first look at the input leaves no coverage, so the outermost function always counts.
+		// What ran before the first look at the input leaves no coverage. So the outermost function
+		// always counts, and so does the only call of a function that ran.
 		entered := i == 0 || passed || inputs.functions[graph.Blocks[hop.Block].Function]
-		for depth, frame := range slices.Backward(at.Module.Symbolize(at.Addr)) {
+		sure = entered && len(graph.Callers(graph.FunctionOf(hop.Block).Entry)) == 1
+		for depth, frame := range at.Module.Symbolize(at.Addr) {
 			path = append(path, store.Hop{Frame: newFrame(frame, at), Entered: entered, Passed: passed, Guessed: hop.Guessed && depth == 0})
 		}
 	}
+	slices.Reverse(path)
 	return path
 }

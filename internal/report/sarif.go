@@ -110,10 +110,7 @@ func (s sarifWriter) rule(kind string) int {
 }
 
 func (s sarifWriter) verdict(t store.TargetSummary) *sarif.Notification {
-	lines := []string{t.Spec + ": " + verdictText(t)}
-	if t.Blocker != nil {
-		lines = append(lines, blockerText(t.Blocker))
-	}
+	lines := []string{t.Spec + ": " + verdictText(t), obstacleText(t)}
 	if t.Exposed == nil {
 		lines = append(lines, caveat)
 	}

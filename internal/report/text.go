@@ -76,8 +76,8 @@ func (o outcome) writeVerdicts(w io.Writer, most int) (omitted int) {
 	for _, i := range shown {
 		t := o.targets[i]
 		fmt.Fprintf(w, "  %s: %s\n", Escape(t.Spec), Escape(verdictText(t)))
+		writeDetail(w, obstacleText(t))
 		if b := t.Blocker; b != nil {
-			writeDetail(w, blockerText(b))
 			if line := sourceLine(b.Frame); line != "" {
 				writeDetail(w, fmt.Sprintf("  %d | %s", b.Line, strings.ReplaceAll(line, "\t", " ")))
 			}

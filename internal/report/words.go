@@ -108,6 +108,17 @@ func nearestLabel(t store.TargetSummary) string {
 	return "nearest input"
 }
 
+// obstacleText says what keeps inputs from a target that is not reached, and is "" for any other.
+func obstacleText(t store.TargetSummary) string {
+	switch {
+	case t.Blocker != nil:
+		return blockerText(t.Blocker)
+	case verdictOf(t) == store.NotReached && len(t.Sites) > 0:
+		return "no code that ran after the first look at the input leads there; it may need other arguments"
+	}
+	return ""
+}
+
 func blockerText(b *store.Blocker) string {
 	text := "inputs got as far as " + placeText(b.Frame)
 	if b.Branch {
