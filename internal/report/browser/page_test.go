@@ -5,7 +5,6 @@ package browser_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -82,7 +81,7 @@ func open(t *testing.T, page string) context.Context {
 		if r.URL.Path != "/" && r.URL.Path != "/favicon.ico" {
 			t.Errorf("the page asked for %s", r.URL)
 		}
-		io.WriteString(w, page)
+		fmt.Fprint(w, page)
 	}))
 	t.Cleanup(server.Close)
 	const patience = 2 * time.Minute
