@@ -84,6 +84,9 @@ func (t *trail) add(graph *cfg.Graph, edge vm.Edge, by *store.Item) {
 	code := slices.Collect(graph.BlocksIn(edge.To.Module, program.Range{Start: edge.To.Addr, End: max(edge.End, edge.To.Addr+1)}))
 	for i, b := range code {
 		t.mark(graph, b, by)
+		if block := &graph.Blocks[b]; block.Is(cfg.Call) && !block.Is(cfg.Resumes) {
+			break // what lies after a call of exit may be another function
+		}
 		if len(graph.Callees(b)) > 0 && !slices.ContainsFunc(code[i+1:], func(b cfg.BlockID) bool { return graph.Blocks[b].Is(cfg.Indirect) }) {
 			break
 		}
