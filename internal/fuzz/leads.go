@@ -91,6 +91,21 @@ func (c *Corpus) favourLeads(total float64) {
 		}
 		part := share * claims[i] / sum
 		d.ledger.grant(lead.Block, part)
-		c.shareOut(total*part/(1-share), among, (*entry).weight)
+		c.shareOut(total*part/(1-share)/c.overrun(among), among, (*entry).weight)
 	}
+}
+
+// overrun returns how many times its energy a turn of these entries takes. A lead's share
+// is one of work, so one that only slow inputs run gets fewer picks.
+func (c *Corpus) overrun(among []int) float64 {
+	var sum, weights float64
+	for _, i := range among {
+		e := c.entries[i]
+		turn := (max(baseEnergy, e.cost) + e.spent) / time.Duration(1+e.picks)
+		sum, weights = sum+e.weight()*float64(turn)/float64(baseEnergy), weights+e.weight()
+	}
+	if sum <= weights {
+		return 1
+	}
+	return sum / weights
 }
