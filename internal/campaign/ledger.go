@@ -17,6 +17,7 @@ const ledgerPeriod = 10 * time.Second
 type solverLedger struct {
 	*symex.Ledger        // nil without a solver
 	setting       string // what its entries hold for
+	saved         int    // its count of changes when it was last saved, or -1 if the folder holds another
 }
 
 // resumeSolver hands the solver what earlier campaigns in the folder left for it.
@@ -31,6 +32,7 @@ func (c *campaign) resumeSolver() error {
 	}
 	if err != nil {
 		c.board.note(fmt.Sprintf("the solver's saved state is not used (%v), so it starts over from the queue", err))
+		c.ledger.saved = -1
 		if c.ledger.Ledger, err = symex.ParseLedger(nil); err != nil {
 			return err
 		}
@@ -61,9 +63,10 @@ func (c *campaign) solverSetting() string {
 }
 
 func (c *campaign) saveLedger() error {
-	if c.ledger.Ledger == nil {
+	if c.ledger.Ledger == nil || c.ledger.Changes() == c.ledger.saved {
 		return nil
 	}
+	c.ledger.saved = c.ledger.Changes()
 	return c.Store.WriteSolverState(c.ledger.setting, c.ledger.Bytes())
 }
 

@@ -27,8 +27,9 @@ const (
 type Ledger struct {
 	earlier map[uint64]uint32 // never changed
 
-	mu  sync.Mutex
-	all map[uint64]uint32 // by task, the budget to go on with
+	mu      sync.Mutex
+	changes int
+	all     map[uint64]uint32 // by task, the budget to go on with
 }
 
 // ParseLedger undoes Ledger.Bytes. No data gives an empty ledger.
@@ -45,6 +46,13 @@ func ParseLedger(data []byte) (*Ledger, error) {
 		entries[binary.LittleEndian.Uint64(data)] = budget
 	}
 	return &Ledger{earlier: entries, all: maps.Clone(entries)}, nil
+}
+
+// Changes counts the entries made since the ledger was read.
+func (l *Ledger) Changes() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.changes
 }
 
 // Bytes returns the ledger in the form that is saved.
@@ -109,5 +117,6 @@ func (a *attempt) enter() {
 	defer l.mu.Unlock()
 	if a.undecided || len(l.all) < maxLedger {
 		l.all[a.id] = budget
+		l.changes++
 	}
 }
