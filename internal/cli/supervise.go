@@ -75,10 +75,11 @@ func (f *campaignFlags) supervise(cmd *cobra.Command) {
 			}
 			return run(cmd, args)
 		}
-		if err := keepPipes(cmd); err != nil {
+		drained, err := keepPipes(cmd)
+		if err != nil {
 			return err
 		}
-		u := undertaker{cmd: cmd, out: f.out, name: f.name}
+		u := undertaker{cmd: cmd, out: f.out, name: f.name, drained: drained}
 		status, err := supervisor.Run(supervisor.Briefing{Start: time.Now()}, u.mourn)
 		if err != nil {
 			return err
@@ -105,17 +106,25 @@ func readsStdin(cmd *cobra.Command) bool {
 // descriptorPath matches what a shell passes for <(command).
 var descriptorPath = regexp.MustCompile(`^/(?:dev/stdin|(?:dev|proc/self)/fd/(\d+))$`)
 
-// keepPipes saves what the flags name and only one engine could read.
-func keepPipes(cmd *cobra.Command) (err error) {
+// keepPipes saves what the flags name and only one engine could read. It cannot
+// stand in for a named pipe, and returns the path of one if there is any.
+func keepPipes(cmd *cobra.Command) (drained string, err error) {
 	if readsStdin(cmd) {
 		if err := supervisor.Keep(0); err != nil {
-			return fmt.Errorf("--targets -: %w", err)
+			return "", fmt.Errorf("--targets -: %w", err)
 		}
 	}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		for _, path := range flagValues(flag) {
+			info, statErr := os.Stat(path)
+			if err != nil || statErr != nil || info.Mode()&(os.ModeNamedPipe|os.ModeCharDevice) == 0 {
+				continue
+			}
 			match := descriptorPath.FindStringSubmatch(path)
-			if info, statErr := os.Stat(path); err != nil || match == nil || statErr != nil || info.Mode().IsRegular() {
+			if match == nil {
+				if info.Mode()&os.ModeNamedPipe != 0 {
+					drained = path
+				}
 				continue
 			}
 			fd, _ := strconv.Atoi(match[1]) // 0 for /dev/stdin
@@ -124,7 +133,7 @@ func keepPipes(cmd *cobra.Command) (err error) {
 			}
 		}
 	})
-	return err
+	return drained, err
 }
 
 // showCursor undoes what the display of a killed engine has done to the terminal.
@@ -138,6 +147,7 @@ func showCursor(cmd *cobra.Command) {
 type undertaker struct {
 	cmd       *cobra.Command
 	out, name string
+	drained   string // a named pipe that the first engine has read, or ""
 
 	shortLives, shortSolverLives int // in a row
 }
@@ -160,6 +170,8 @@ func (u *undertaker) mourn(death supervisor.Death, next *supervisor.Briefing) er
 		return fmt.Errorf("%s; the same command resumes the campaign", news)
 	case len(death.Suspects) == 0:
 		return fmt.Errorf("%s; it had run no input, so starting it again would not help", news)
+	case u.drained != "":
+		return fmt.Errorf("%s; the pipe %s cannot be read again, so run the command anew to resume", news, u.drained)
 	case u.shortLives == maxShortLives:
 		return fmt.Errorf("%s; giving up after %d early deaths in a row", news, maxShortLives)
 	}
