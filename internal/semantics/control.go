@@ -41,12 +41,16 @@ func controlModels() map[string]func(*step) {
 func (s *step) conditional() {
 	code, _ := s.inst.Cond()
 	cond := s.condition(code)
-	switch {
-	case s.inst.Flow() == x86.FlowBranch:
+	if s.inst.Flow() == x86.FlowBranch {
 		s.branchIf(cond)
-	case s.inst.Args[1] == nil:
+		return
+	}
+	if symbolic(cond) {
+		s.listener.Select(Selection{s.site, cond})
+	}
+	if s.inst.Args[1] == nil {
 		s.write(0, s.ZExt(cond, 8))
-	default:
+	} else {
 		s.write(0, s.Ite(cond, s.read(1), s.read(0)))
 	}
 }

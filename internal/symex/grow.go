@@ -83,7 +83,7 @@ func (p *planner) grow(how growth, variant int, cost float64, edit func() []byte
 		t.line = mix(t.line, p.before[end].path)
 	}
 	p.rate(t, p.merits.total)
-	p.offer(t, p.question(growTask, end, mix(uint64(how), uint64(variant))))
+	p.offer(t, p.question(growTask, end, mix(uint64(how), uint64(variant), uint64(p.merits.total))))
 	return t
 }
 

@@ -45,7 +45,7 @@ func (k keyword) matches(input []byte) bool {
 	return bytes.Equal(input[k.Have.Offset:][:k.Have.Len], k.Want)
 }
 
-// score counts keywords beside branches, since optimized code often keeps the result of a comparison in a flag.
+// score counts keywords and selections beside branches, since optimized code often keeps the result of a comparison in a flag.
 func (tr *trace) score() merits {
 	m := merits{held: map[uint64]int{}, stake: map[int]int{}}
 	offsets := map[uint64]int{}
@@ -53,6 +53,11 @@ func (tr *trace) score() merits {
 	for _, k := range tr.keywords {
 		if k.matches(tr.input) {
 			hold(k.choice(0), k.Have.Offset)
+		}
+	}
+	for _, s := range tr.selections {
+		if s.met() {
+			hold(s.choice(0), s.field.lo)
 		}
 	}
 	for _, s := range tr.steps {

@@ -55,6 +55,7 @@ func (e *Engine) plan(tr *trace) []*task {
 	p.leads = e.compass.leads(tr.nearest) && p.novelty < familiar
 	p.planChoices()
 	p.planKeywords()
+	p.planSelections()
 	p.planHazards()
 	p.planAllocations()
 	p.planLoops()
@@ -85,6 +86,11 @@ func (p *planner) follow() {
 	for _, k := range p.keywords {
 		if k.matches(p.input) {
 			p.novelty = min(p.novelty, p.note(k.choice(p.before[k.at].state)))
+		}
+	}
+	for _, s := range p.selections {
+		if s.met() {
+			p.novelty = min(p.novelty, p.note(s.choice(p.before[s.at].state)))
 		}
 	}
 	if p.fresh {

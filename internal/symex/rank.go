@@ -84,6 +84,8 @@ func (e *Engine) noveltyOf(t *task) novelty {
 func (e *Engine) coveredElsewhere(t *task) bool {
 	to, ok := e.machine.Locate(t.choice.way)
 	switch {
+	case t.kind == selectTask:
+		return true
 	case t.kind == keywordTask || t.choice.entry > 0:
 		return false
 	case !ok || t.choice.spot.inRuntime || t.kind == assumedTask:

@@ -104,6 +104,17 @@ void test(void) {
 			*(volatile int *)sink = 1; // SITE
 	}
 }`, 300},
+	{"rounds that are counted with no branch", "aaaa", "SEGV", `
+void test(void) {
+	uint32_t nonce = 1;
+	volatile int passed = 0;
+	for (int at = 0; at + 4 <= n; at += 4) {
+		nonce = nonce * 1664525 + 1013904223;
+		passed += (u32(at) ^ nonce) * 77 == 0x12345678;
+	}
+	if (passed > 9)
+		*(volatile int *)sink = 1; // SITE
+}`, 500},
 	{"a string that must grow", "name=ab", "stack-buffer-overflow", `
 void test(void) {
 	char copy[100];

@@ -15,6 +15,7 @@ const (
 	jumpTask                 // send an indirect jump or call elsewhere
 	assumedTask              // change a pinned value, or the shape of some text
 	keywordTask              // write in a keyword of another length
+	selectTask               // meet an equality that no branch tests
 	growTask                 // make the input longer
 	accessTask               // move an access out of its object
 	divideTask               // make a division trap
@@ -24,7 +25,7 @@ const (
 )
 
 func (k kind) String() string {
-	return [numKinds]string{"seed", "branch", "jump", "assumption", "keyword", "grow", "access", "division", "allocation", "loop"}[k]
+	return [numKinds]string{"seed", "branch", "jump", "assumption", "keyword", "selection", "grow", "access", "division", "allocation", "loop"}[k]
 }
 
 // asksForBug reports whether the task succeeds by ending in an error, rather than by making a choice.

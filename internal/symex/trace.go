@@ -46,6 +46,7 @@ type trace struct {
 	visits      []visit
 	numbers     []semantics.Number
 	keywords    []keyword
+	selections  []selection
 
 	// cut says that the run outgrew its budget.
 	cut bool
