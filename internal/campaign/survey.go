@@ -9,7 +9,6 @@ import (
 
 	"symfuzz/internal/cfg"
 	"symfuzz/internal/guide"
-	"symfuzz/internal/program"
 	"symfuzz/internal/store"
 	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
@@ -81,12 +80,9 @@ func (t *trail) add(graph *cfg.Graph, edge vm.Edge, by *store.Item) {
 	}
 	// The edge's code runs on through calls, but the program's own function may exit or crash. So what
 	// follows one waits for the next edge to vouch for it, unless that is indirect and so has no source.
-	code := slices.Collect(graph.BlocksIn(edge.To.Module, program.Range{Start: edge.To.Addr, End: max(edge.End, edge.To.Addr+1)}))
+	code := graph.Stretch(edge.To, edge.End)
 	for i, b := range code {
 		t.mark(graph, b, by)
-		if block := &graph.Blocks[b]; block.Is(cfg.Call) && !block.Is(cfg.Resumes) {
-			break // what lies after a call of exit may be another function
-		}
 		if len(graph.Callees(b)) > 0 && !slices.ContainsFunc(code[i+1:], func(b cfg.BlockID) bool { return graph.Blocks[b].Is(cfg.Indirect) }) {
 			break
 		}

@@ -227,6 +227,17 @@ func (g *Graph) BlocksIn(m *program.Module, r program.Range) iter.Seq[BlockID] {
 	}
 }
 
+// Stretch returns the blocks that run when control goes straight from an instruction, through calls, to the address end.
+// It stops at a call that does not return, since what follows may be another function.
+func (g *Graph) Stretch(from program.Location, end uint64) (blocks []BlockID) {
+	for b := range g.BlocksIn(from.Module, program.Range{Start: from.Addr, End: max(end, from.Addr+1)}) {
+		if blocks = append(blocks, b); g.Blocks[b].Is(Call) && !g.Blocks[b].Is(Resumes) {
+			break
+		}
+	}
+	return blocks
+}
+
 // AddEdge records that the indirect call or jump at from went to another instruction.
 // It returns the edge's blocks, and whether the edge is new.
 func (g *Graph) AddEdge(from, to program.Location) (source, destination BlockID, added bool) {

@@ -106,7 +106,7 @@ func (g *Guide) Graph() *cfg.Graph { return g.graph }
 // Blocks returns the starts of the blocks that run when control goes straight from an instruction to the address end.
 func (g *Guide) Blocks(from program.Location, end uint64) []program.Location {
 	var starts []program.Location
-	for b := range g.graph.BlocksIn(from.Module, program.Range{Start: from.Addr, End: max(end, from.Addr+1)}) {
+	for _, b := range g.graph.Stretch(from, end) {
 		starts = append(starts, g.graph.Location(b))
 	}
 	return starts

@@ -53,7 +53,7 @@ func NewTracker(r *Ranking) *Tracker {
 
 // Cover records that control went straight from an instruction to the address end, and returns the blocks that ran.
 func (t *Tracker) Cover(from program.Location, end uint64) []cfg.BlockID {
-	blocks := slices.Collect(t.ranking.Graph.BlocksIn(from.Module, program.Range{Start: from.Addr, End: max(end, from.Addr+1)}))
+	blocks := t.ranking.Graph.Stretch(from, end)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, b := range blocks {
