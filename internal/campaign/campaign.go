@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -79,6 +81,9 @@ type Listener interface {
 // and translate their code for the first time.
 const exactPatience = 10
 
+// gcPercent keeps the heap close to what is live. Fuzzing allocates next to nothing, so only the solver pays for that.
+const gcPercent = 40
+
 type campaign struct {
 	Config
 	guide     *guide.Guide  // nil without targets
@@ -122,6 +127,9 @@ func Run(ctx context.Context, config Config) (Status, error) {
 		return Status{}, err
 	}
 
+	if os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+	}
 	defer c.startPeers()()
 	var background sync.WaitGroup
 	background.Go(func() { c.publishRegularly(ctx) })

@@ -16,8 +16,8 @@ const (
 	// effortUnit is the time that counts as much as one more task. It is what a task
 	// with a run and a cheap query takes at most, on a program of ordinary size.
 	effortUnit = 20 * time.Millisecond
-	// maxHeldTerms limits the traces that waiting tasks keep alive, to about 100 MB.
-	maxHeldTerms = 800_000
+	// maxHeldTerms limits the traces that waiting tasks keep alive, to about 30 MB.
+	maxHeldTerms = 200_000
 )
 
 // agenda orders the waiting tasks. Tasks that try the same thing stand in one line, and a line's

@@ -274,7 +274,11 @@ func (h *Heap) forgetFreed() {
 
 // Restore returns to the snapshot, along with the space's Restore.
 func (h *Heap) Restore() {
-	if keep := (h.savedTop + keptArena) &^ (growStep - 1); h.frontier > keep {
+	kept := uint64(keptArena)
+	if h.spacious {
+		kept /= 4 // such a machine makes few runs
+	}
+	if keep := (h.savedTop + kept) &^ (growStep - 1); h.frontier > keep {
 		h.space.UnmapScratch(keep, h.frontier-keep)
 		h.frontier, h.top = keep, min(h.top, keep)
 	}
