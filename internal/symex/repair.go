@@ -40,7 +40,35 @@ func (a *attempt) replay(g goal, answer solver.Answer, exact bool) bool {
 	slices.Sort(kept)
 	plain := draft{answer.Input, slices.Compact(kept)}
 	likely, unlikely := a.resized(plain, answer.Changed, exact)
+	if !exact {
+		unlikely = append(a.mirrored(plain, answer.Changed), unlikely...)
+	}
 	return a.replayDrafts(exact, len(likely), slices.Concat(likely, []draft{plain}, unlikely)...)
+}
+
+// mirrored returns a draft in which the earlier indexes that equalled a changed byte have changed with it, if there
+// are any. A command that names a slot often needs the one that filled the slot to name the same, and no term links the two.
+func (a *attempt) mirrored(d draft, changed []int) []draft {
+	old := a.trace.input
+	if len(d.input) != len(old) || len(changed) > maxField {
+		return nil
+	}
+	input := slices.Clone(d.input)
+	for _, s := range a.trace.steps[:a.at] {
+		if s.assumed == nil || s.assumed.Kind != semantics.PinAddress || a.trace.spans.of(s.cond).len() > maxField {
+			continue
+		}
+		for _, offset := range expr.Inputs(s.cond) {
+			i := slices.IndexFunc(changed, func(c int) bool { return old[c] == old[offset] })
+			if i >= 0 && !slices.Contains(d.kept, offset) {
+				input[offset] = d.input[changed[i]]
+			}
+		}
+	}
+	if slices.Equal(input, d.input) {
+		return nil
+	}
+	return []draft{{input, d.kept}}
 }
 
 // replayDrafts is replay for the drafts of one answer, of which the one at index plain is the answer as it came.

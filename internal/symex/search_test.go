@@ -115,6 +115,14 @@ void test(void) {
 	if (passed > 9)
 		*(volatile int *)sink = 1; // SITE
 }`, 500},
+	{"a slot that an earlier command must fill", "\x05\x05", "heap-buffer-overflow", `
+void test(void) {
+	volatile char *used = calloc(200, 1);
+	if (in[0] >= 200 || in[1] >= 200) return;
+	used[in[0]] = 1;
+	if (used[in[1]])
+		used[in[1] + 1] = 2; // SITE
+}`, 30},
 	{"a string that must grow", "name=ab", "stack-buffer-overflow", `
 void test(void) {
 	char copy[100];
