@@ -33,6 +33,9 @@ func (c *campaign) examine(input []byte, from store.Provenance) {
 }
 
 func (c *campaign) settleIfDue() {
+	if c.crashes.busy.Load() {
+		return
+	}
 	elapsed, left := time.Since(c.Start), time.Duration(math.MaxInt64)
 	if c.Duration > 0 {
 		left = c.Duration - elapsed
@@ -67,6 +70,8 @@ func (c *campaign) settle(s suspect) {
 	d := c.crashes
 	d.settling.Lock()
 	defer d.settling.Unlock()
+	d.busy.Store(true)
+	defer d.busy.Store(false)
 	start := time.Now()
 	nearer := s
 	nearer.input = c.triage.Approach(s.input)

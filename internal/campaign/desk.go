@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"symfuzz/internal/finding"
@@ -21,7 +22,8 @@ const (
 
 // crashDesk knows which findings are saved, and which wait to be settled.
 type crashDesk struct {
-	settling sync.Mutex // held while one is settled
+	settling sync.Mutex  // held while one is settled
+	busy     atomic.Bool // so is this, for the workers that would sooner not wait
 
 	mu        sync.Mutex
 	groups    map[string]*group

@@ -19,6 +19,8 @@ type worker struct {
 	machine *vm.Machine
 	fuzzer  *fuzz.Fuzzer
 	errors  map[uint64]*knownError // by signature
+	// deferred holds the inputs that erred while another worker had the Exact machine, to settle a finding.
+	deferred []suspect
 
 	// source describes where the inputs now being run come from.
 	source store.Provenance
@@ -61,8 +63,19 @@ func (w *worker) run(ctx context.Context) {
 			}
 		}
 		w.runImports(ctx)
+		if !w.crashes.busy.Load() {
+			w.examineDeferred()
+		}
 		w.settleIfDue()
 	}
+	w.examineDeferred()
+}
+
+func (w *worker) examineDeferred() {
+	for _, s := range w.deferred {
+		w.examine(s.input, s.from)
+	}
+	w.deferred = nil
 }
 
 func (w *worker) provenance(run fuzz.Run) store.Provenance {
@@ -160,7 +173,11 @@ func (w *worker) Erred(run fuzz.Run) {
 	again := bits.OnesCount64(known.runs) == 1 && bits.TrailingZeros64(known.runs)%3 == 0 // at the powers of 8
 	if again || doubt < known.doubt && doubt <= known.doubt/2 || w.mayExpose(known, run.Result) {
 		known.doubt = min(known.doubt, doubt)
-		w.examine(run.Input, w.provenance(run))
+		if w.crashes.busy.Load() && len(w.deferred) < maxWaiting {
+			w.deferred = append(w.deferred, suspect{input: slices.Clone(run.Input), from: w.provenance(run)})
+		} else {
+			w.examine(run.Input, w.provenance(run))
+		}
 	}
 }
 
