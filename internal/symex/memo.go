@@ -2,8 +2,8 @@ package symex
 
 import "symfuzz/internal/expr"
 
-// memoGeneration keys take about 2.5 MB.
-const memoGeneration = 1 << 17
+// memoGeneration keys take about 1.2 MB.
+const memoGeneration = 1 << 16
 
 // memo is a set of hashes that forgets the oldest, so that a campaign of days stays level in memory.
 type memo struct{ young, old map[uint64]struct{} }

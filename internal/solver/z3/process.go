@@ -29,6 +29,9 @@ type Solver struct {
 	child    *process // nil when none runs
 }
 
+// idleMB is the most that Z3 may hold between queries. A new one takes about half of it.
+const idleMB = 64
+
 // New returns a Solver that runs program with at most memoryMB megabytes of heap.
 func New(program string, memoryMB int) *Solver {
 	return &Solver{program: program, memoryMB: memoryMB}
@@ -46,8 +49,8 @@ func (s *Solver) Check(ctx context.Context, facts []Fact, free func(offset int) 
 		s.child = child
 	}
 	reply, err := s.child.check(ctx, newScript(facts, free), limit)
-	// Z3 gives little memory back, so one that has grown would starve the next query.
-	if err != nil || s.child.residentMB() > s.memoryMB/2 {
+	// Z3 gives little memory back, so one that has grown would hold it for good, and starve the next query.
+	if err != nil || s.child.residentMB() > min(s.memoryMB/2, idleMB) {
 		s.Close()
 	}
 	if err != nil && ctx.Err() != nil {
