@@ -14,8 +14,8 @@ import (
 // Each finding needs a fresh machine, and real programs have shallow bugs by the dozen, each with many
 // callers. So those that expose no wanted target wait, and are settled in one part in so many of the time.
 const (
-	novelShare  = 16 // at a place that has no finding yet
-	repeatShare = 50 // other stacks of a known place
+	novelShare  = 25  // at a place that has no finding yet
+	repeatShare = 100 // other stacks of a known place
 	// maxWaiting bounds the findings that wait, and so the delay when the campaign ends.
 	maxWaiting = 64
 )

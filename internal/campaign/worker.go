@@ -26,7 +26,7 @@ type worker struct {
 	source store.Provenance
 	// resumed is the saved input now being run again, if any.
 	resumed *store.Item
-	// gains counts the kept inputs that took a new edge.
+	// gains counts the kept inputs, and the advances toward a target.
 	gains int
 }
 
@@ -111,9 +111,7 @@ func (w *worker) Kept(run fuzz.Run, fresh []vm.Edge) int {
 	w.survey.kept(item, run.Input, run.Result, fresh, w.machine)
 	w.share(item)
 	advanced := w.recordStages(run.Result, item)
-	if len(fresh) > 0 {
-		w.gains++
-	}
+	w.gains++
 	if w.guide != nil && slices.ContainsFunc(fresh, func(edge vm.Edge) bool { return edge.From.Module == nil }) {
 		for _, call := range w.triage.IndirectCalls(run.Input) {
 			w.guide.Learn(call[0], call[1])

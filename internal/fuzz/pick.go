@@ -90,9 +90,9 @@ func (e *entry) weight() float64 {
 // briskness turns an entry's share of the time into its share of the picks. A turn lasts at least one run,
 // so a slow entry is picked less often; and one far slower than is typical is a poor buy, and gets less time too.
 func (e *entry) briskness(typicalCost float64) float64 {
-	const tolerance = 4
+	const tolerance = 2
 	cost := float64(e.cost)
-	return min(1, float64(baseEnergy)/cost) * math.Sqrt(min(1, tolerance*typicalCost/cost))
+	return min(1, float64(baseEnergy)/cost) * min(1, tolerance*typicalCost/cost)
 }
 
 func (c *Corpus) weigh() {
