@@ -25,7 +25,7 @@ func (c *campaign) examine(input []byte, from store.Provenance) {
 		return
 	}
 	s := suspect{input: slices.Clone(input), from: from, finding: f}
-	if slices.ContainsFunc(f.Targets, func(i int) bool { return !c.board.target(i).Exposed || f.Firm() && c.crashes.seeksFirmer(i) }) {
+	if slices.ContainsFunc(f.Targets, func(i int) bool { return !c.board.target(i).Exposed || f.Firm() && !c.crashes.hasFirm(i) }) {
 		c.settle(s)
 	} else {
 		c.crashes.postpone(s)

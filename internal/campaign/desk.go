@@ -31,7 +31,8 @@ type crashDesk struct {
 	waiting   []suspect
 	spent     time.Duration // on settling
 	settled   int
-	tentative map[int]time.Time // by exposed target, until when a firmer input is looked for; zero once it has one
+	tentative map[int]time.Time // by exposed target, until when it stays wanted for a firmer input; then zero
+	firm      map[int]bool      // the targets that a firm finding exposes
 }
 
 // group is the findings that have the same kind and stack, and expose the same targets.
@@ -54,7 +55,7 @@ func groupKey(f *finding.Finding) string { return fmt.Sprint(f.Targets, f.Group(
 func placeKey(f *finding.Finding) string { return fmt.Sprint(f.Kind, f.Site().At) }
 
 func newCrashDesk() *crashDesk {
-	return &crashDesk{groups: map[string]*group{}, places: map[string]bool{}, tentative: map[int]time.Time{}}
+	return &crashDesk{groups: map[string]*group{}, places: map[string]bool{}, tentative: map[int]time.Time{}, firm: map[int]bool{}}
 }
 
 // claim reports whether a finding is new, or less doubtful than the known example of it.
@@ -148,7 +149,7 @@ func (d *crashDesk) file(f *finding.Finding, item *store.Item, grace time.Durati
 	d.places[placeKey(f)] = true
 	for _, target := range f.Targets {
 		if _, known := d.tentative[target]; f.Firm() {
-			d.tentative[target] = time.Time{}
+			d.tentative[target], d.firm[target] = time.Time{}, true
 		} else if !known {
 			d.tentative[target] = time.Now().Add(grace)
 		}
@@ -160,6 +161,13 @@ func (d *crashDesk) seeksFirmer(target int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return !d.tentative[target].IsZero()
+}
+
+// hasFirm reports whether a firm finding exposes a target.
+func (d *crashDesk) hasFirm(target int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.firm[target]
 }
 
 // endGrace reports whether the time of grace has just run out for any target.

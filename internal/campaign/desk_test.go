@@ -67,7 +67,7 @@ func TestADoubtfulExposureKeepsItsTargetWanted(t *testing.T) {
 	}
 	d.file(suspectAt(vm.HeapBufferOverflow, 0).finding, &store.Item{}, time.Hour)
 	d.file(far(0), &store.Item{}, time.Hour)
-	if d.seeksFirmer(0) {
+	if d.seeksFirmer(0) || !d.hasFirm(0) || d.hasFirm(1) {
 		t.Error("a firm exposure did not end the search")
 	}
 }

@@ -34,7 +34,7 @@ type worker struct {
 type knownError struct {
 	targets []int // that the error lies at
 	runs    uint64
-	chances uint64 // the runs that seemed to expose a target that was not exposed yet
+	chances uint64 // the runs that seemed to expose a target that had no firm finding yet
 	doubt   uint64 // the least so far
 }
 
@@ -182,11 +182,12 @@ func (w *worker) Erred(run fuzz.Run) {
 // mayExpose reports whether a run deserves a look for the sake of a target. The Fast machine goes on after
 // an error, so its stages cannot tell whether the sites ran before it; most such runs are then in vain.
 func (w *worker) mayExpose(known *knownError, result *vm.Result) bool {
-	const period = 16
-	known.targets = slices.DeleteFunc(known.targets, func(i int) bool { return w.board.target(i).Exposed && !w.crashes.seeksFirmer(i) })
+	known.targets = slices.DeleteFunc(known.targets, w.crashes.hasFirm)
 	if !slices.ContainsFunc(known.targets, func(i int) bool { return result.Stages[i] == len(w.Targets[i].Sites) }) {
 		return false
 	}
 	known.chances++
-	return w.source.Origin != store.Fuzz || known.chances < period || known.chances%period == 0
+	// The period grows with the square root of the chances, since some errors have no firm form and recur all the time.
+	period := uint64(1) << (bits.Len64(known.chances) / 2) / 4
+	return w.source.Origin != store.Fuzz || period <= 1 || known.chances%period == 0
 }
