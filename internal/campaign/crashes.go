@@ -74,7 +74,9 @@ func (c *campaign) settle(s suspect) {
 	defer d.busy.Store(false)
 	start := time.Now()
 	nearer := s
-	nearer.input = c.triage.Approach(s.input)
+	if nearer.input = c.triage.Approach(s.input); s.finding.NeedsZeroHeap && slices.ContainsFunc(s.finding.Targets, c.wanted) {
+		nearer.input = c.triage.Steady(nearer.input)
+	}
 	nearer.finding = c.triage.Examine(nearer.input)
 	improved := nearer.finding != nil && nearer.finding.Doubt <= s.finding.Doubt && slices.Equal(nearer.finding.Targets, s.finding.Targets) && !slices.Equal(nearer.input, s.input)
 	done := improved && c.confirmAndSaveSmall(nearer) || c.confirmAndSaveSmall(s)

@@ -30,7 +30,7 @@ int main(void) {
 	if (in[0] == '1') look_up(table, in[1]);
 	if (in[0] == '2') look_up(table, in[1] << 8 | in[2]);
 	if (in[0] == '-') look_up(table, (signed char)in[1]);
-	if (in[0] == 'u' && *(char *)malloc(1) == 0) look_up(table, 6);
+	if (in[0] == 'u' && *(char *)(in[1] == 3 ? calloc(1, 1) : malloc(1)) == 0) look_up(table, 6);
 	if (in[0] == 'r') descend(in[1]);
 	if (in[3] == 'a') prepare();
 }

@@ -30,3 +30,9 @@ func TestAnErrorThatNeedsUnsetMemoryToBeZeroIsNotFirm(t *testing.T) {
 		}
 	}
 }
+
+func TestSteadyFindsTheVariantThatSetsTheMemory(t *testing.T) {
+	if got := string(newTriage(t).Steady([]byte("u\x05-b"))); got != "u\x03-b" {
+		t.Errorf("steadied to %q", got)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"symfuzz/internal/program"
 	"symfuzz/internal/target"
@@ -69,4 +70,25 @@ func (t *Triage) IndirectCalls(input []byte) [][2]program.Location {
 	calls := t.machine.IndirectCalls()[t.told:]
 	t.told += len(calls)
 	return calls
+}
+
+// Steady looks for a variant of an input whose error also shows when new objects hold junk. A nearby value of a
+// type or a length often makes the program set the memory that the error leaned on. It returns the input itself if there is none.
+func (t *Triage) Steady(input []byte) []byte {
+	const budget, reach = 200 * time.Millisecond, 16
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	tr := t.newTrial(input, budget)
+	variant := slices.Clone(input)
+	for step := byte(1); tr != nil && step <= reach && !tr.spent(); step++ {
+		for at, original := range slices.Backward(input) {
+			for _, variant[at] = range []byte{original - step, original + step} {
+				if tr.withDirtyHeap(variant) && tr.asGood(variant) {
+					return variant
+				}
+			}
+			variant[at] = original
+		}
+	}
+	return input
 }
