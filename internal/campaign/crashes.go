@@ -18,9 +18,8 @@ const (
 	lastChance = 200 * time.Millisecond
 )
 
-// examine looks at an input that had an error, and has it settled if it is the best example of its finding.
-func (c *campaign) examine(input []byte, from store.Provenance) {
-	f := c.triage.Examine(input)
+// consider has an input settled if it is the best example of its finding, which may be nil.
+func (c *campaign) consider(f *finding.Finding, input []byte, from store.Provenance) {
 	if f == nil || !c.crashes.claim(f) {
 		return
 	}

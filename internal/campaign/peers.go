@@ -107,6 +107,6 @@ func (w *worker) runImport(in Import) {
 	w.source = store.Provenance{Origin: store.Import, Peer: in.Peer, Parent: in.ID}
 	w.fuzzer.Try(input)
 	if in.Crash {
-		w.examine(input, w.provenance(fuzz.Run{}))
+		w.look(input, w.provenance(fuzz.Run{}))
 	}
 }

@@ -28,6 +28,8 @@ type worker struct {
 	resumed *store.Item
 	// gains counts the kept inputs, and the advances toward a target.
 	gains int
+	// looking is the time spent on examining errors.
+	looking time.Duration
 }
 
 // knownError is what a worker remembers of the runs whose first errors share a signature.
@@ -71,9 +73,17 @@ func (w *worker) run(ctx context.Context) {
 	w.examineDeferred()
 }
 
+// look examines an input that had an error, and counts the time that takes, without that of settling it.
+func (w *worker) look(input []byte, from store.Provenance) {
+	start := time.Now()
+	f := w.triage.Examine(input)
+	w.looking += time.Since(start)
+	w.consider(f, input, from)
+}
+
 func (w *worker) examineDeferred() {
 	for _, s := range w.deferred {
-		w.examine(s.input, s.from)
+		w.look(s.input, s.from)
 	}
 	w.deferred = nil
 }
@@ -174,7 +184,7 @@ func (w *worker) Erred(run fuzz.Run) {
 		if w.crashes.busy.Load() && len(w.deferred) < maxWaiting {
 			w.deferred = append(w.deferred, suspect{input: slices.Clone(run.Input), from: w.provenance(run)})
 		} else {
-			w.examine(run.Input, w.provenance(run))
+			w.look(run.Input, w.provenance(run))
 		}
 	}
 }
@@ -186,8 +196,12 @@ func (w *worker) mayExpose(known *knownError, result *vm.Result) bool {
 	if !slices.ContainsFunc(known.targets, func(i int) bool { return result.Stages[i] == len(w.Targets[i].Sites) }) {
 		return false
 	}
-	known.chances++
-	// The period grows with the square root of the chances, since some errors have no firm form and recur all the time.
-	period := uint64(1) << (bits.Len64(known.chances) / 2) / 4
-	return w.source.Origin != store.Fuzz || period <= 1 || known.chances%period == 0
+	firstExposure := slices.ContainsFunc(known.targets, func(i int) bool { return !w.board.target(i).Exposed })
+	if known.chances++; firstExposure {
+		const period = 16 // counted, not timed, since an exposure turns the fuzzer away from its target
+		return w.source.Origin != store.Fuzz || known.chances < period || known.chances%period == 0
+	}
+	// Some errors have no firm form and recur all the time, so looking for one gets only a share of the time.
+	const lookShare = 8
+	return w.source.Origin != store.Fuzz || w.looking <= time.Since(w.Start)/lookShare
 }

@@ -33,7 +33,7 @@ type Margin struct {
 // Gauge measures margins. It is safe for concurrent use.
 type Gauge struct {
 	config   vm.Config
-	targets  int
+	targets  []target.Target
 	accesses map[program.Location][]int // the targets that each watched instruction belongs to
 
 	mu      sync.Mutex
@@ -44,7 +44,7 @@ type Gauge struct {
 
 // NewGauge returns a gauge, or nil if the targets' sites have no access worth watching.
 func NewGauge(config vm.Config, targets []target.Target) *Gauge {
-	g := &Gauge{config: config, targets: len(targets), accesses: map[program.Location][]int{}}
+	g := &Gauge{config: config, targets: targets, accesses: map[program.Location][]int{}}
 	for i, t := range targets {
 		accesses := indirectAccesses(&t.Sites[len(t.Sites)-1])
 		if len(g.accesses)+len(accesses) > maxGauged {
@@ -94,7 +94,7 @@ func (g *Gauge) Margins(input []byte) ([]Margin, error) {
 			return nil, err
 		}
 	}
-	margins, stacks := make([]Margin, g.targets), make([][]uint64, g.targets)
+	margins, stacks := make([]Margin, len(g.targets)), make([][]uint64, len(g.targets))
 	for i := range margins {
 		margins[i].Bytes = NoMargin
 	}
@@ -102,10 +102,14 @@ func (g *Gauge) Margins(input []byte) ([]Margin, error) {
 	for stops := 0; stops < maxStops && g.machine.Resume().Kind != vm.Ended; stops++ {
 		for _, i := range g.watched[g.machine.Regs().RIP] {
 			bytes := g.margin()
+			if bytes > margins[i].Bytes || bytes == NoMargin {
+				continue
+			}
+			if g.callers = g.machine.Callers(g.callers[:0]); !g.underCallersOf(&g.targets[i]) {
+				continue
+			}
 			if bytes < margins[i].Bytes {
 				margins[i], stacks[i] = Margin{Bytes: bytes}, stacks[i][:0]
-			} else if bytes > margins[i].Bytes || bytes == NoMargin {
-				continue
 			}
 			if stack := g.stack(); !slices.Contains(stacks[i], stack) {
 				stacks[i] = append(stacks[i], stack)
@@ -116,8 +120,22 @@ func (g *Gauge) Margins(input []byte) ([]Margin, error) {
 	return margins, nil
 }
 
+// underCallersOf reports whether the instruction about to run has the callers that a target's report names, if any.
+func (g *Gauge) underCallersOf(t *target.Target) bool {
+	if len(t.Callers) == 0 {
+		return true
+	}
+	const depth = 16
+	at, _ := g.machine.Locate(g.machine.Regs().RIP)
+	stack := []program.Location{at}
+	for _, caller := range g.callers[:min(len(g.callers), depth)] {
+		at, _ = g.machine.Locate(caller - 1)
+		stack = append(stack, at)
+	}
+	return t.ExposedBy(stack)
+}
+
 func (g *Gauge) stack() (hash uint64) {
-	g.callers = g.machine.Callers(g.callers[:0])
 	for _, caller := range g.callers[:min(len(g.callers), groupDepth)] {
 		hash = mix(hash, caller)
 	}
@@ -130,6 +148,7 @@ func (g *Gauge) start() (err error) {
 		return err
 	}
 	g.machine.SetLoopLimit(gaugeLoopLimit)
+	g.machine.SetDirtyHeap(true) // a way to the edge that leans on unset memory leads to no firm finding
 	g.watched = map[uint64][]int{}
 	for at, targets := range g.accesses {
 		if addr, ok := g.machine.Address(at); ok {
