@@ -15,7 +15,7 @@ import (
 )
 
 // analyzed are installed programs with from 1 to 25 MB of code.
-var analyzed = []string{"bash", "perl", "python3", "cc1"}
+var analyzed = []string{"bash", "perl", "cc1"}
 
 // planAnalyses measures each program with a target, and with none, when SymFuzz ranks the sites itself.
 func (s *session) planAnalyses(p part) (jobs []job, err error) {
