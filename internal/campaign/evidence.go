@@ -21,10 +21,11 @@ const (
 )
 
 func (c *campaign) polishBudget(f *finding.Finding) time.Duration {
-	if !slices.ContainsFunc(f.Targets, c.wanted) {
-		return min(max(time.Since(c.Start)/polishShare, leastPolish), mostPolishAside)
+	most := mostPolishAside
+	if slices.ContainsFunc(f.Targets, c.wanted) {
+		most = mostPolish
 	}
-	return min(max(time.Since(c.Start)/polishShare, leastPolish), mostPolish)
+	return min(max(time.Since(c.Start)/polishShare, leastPolish), most)
 }
 
 // minimized returns a suspect with a shorter input, if it exposes a target and has one.

@@ -32,7 +32,7 @@ func (u *unit) findLeaders() {
 		r := &u.regions[i]
 		leaders = append(leaders, r.starts...)
 		for _, t := range r.transfers {
-			if t.via == direct && !isCall(t.flow) {
+			if t.via == direct && !t.flow.IsCall() {
 				leaders = append(leaders, t.addr)
 			}
 		}
@@ -137,7 +137,7 @@ func (b *builder) adoptColdParts(i int) {
 	}
 	for _, t := range b.endings[home.first:home.end] {
 		switch {
-		case isCall(t.flow):
+		case t.flow.IsCall():
 		case t.via == direct:
 			consider(t.addr, t.flow == x86.FlowJump)
 		case t.via == pointerTable || t.via == relativeTable:

@@ -137,7 +137,7 @@ func (s *scanner) digest(r *region) {
 			t.destination = s.operand(i, 0, maxDepth).destination()
 		case x86.FlowReturn, x86.FlowStop:
 		}
-		if isCall(t.flow) && t.via == direct {
+		if t.flow.IsCall() && t.via == direct {
 			r.callees = append(r.callees, t.addr)
 		}
 		r.indirect = r.indirect || t.via == unknown && (t.flow == x86.FlowIndirectCall || t.flow == x86.FlowIndirectJump)
@@ -181,7 +181,5 @@ func padding(inst *x86.Inst) bool {
 }
 
 func fallsThrough(flow x86.Flow) bool {
-	return flow == x86.FlowNext || flow == x86.FlowBranch || isCall(flow)
+	return flow == x86.FlowNext || flow == x86.FlowBranch || flow.IsCall()
 }
-
-func isCall(flow x86.Flow) bool { return flow == x86.FlowCall || flow == x86.FlowIndirectCall }

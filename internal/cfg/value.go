@@ -198,7 +198,7 @@ func (s *scanner) definitions(start int, reg x86.GPR) []int {
 // clobbers reports whether to ignore a call just before a label. If the label's code reads a register that calls
 // neither preserve nor return, then either the callee does not return, or the jumps to the label tell the value too.
 func clobbers(inst *x86.Inst, reg x86.GPR, label bool) bool {
-	return label && isCall(inst.Flow()) && reg != x86.RAX && !calleeSaved(reg)
+	return label && inst.Flow().IsCall() && reg != x86.RAX && !calleeSaved(reg)
 }
 
 func calleeSaved(reg x86.GPR) bool { return reg == x86.RBX || reg == x86.RBP || reg >= x86.R12 }

@@ -18,6 +18,8 @@ const (
 	maxGauged = 32
 	// maxStops bounds the stops of one run, since a site may lie in a hot loop.
 	maxStops = 4096
+	// gaugedCallers is how far up the stack the callers that a report names are looked for.
+	gaugedCallers = 16
 	// gaugeLoopLimit ends a run that goes on for long without a stop.
 	gaugeLoopLimit = 1 << 22
 )
@@ -39,7 +41,7 @@ type Gauge struct {
 	mu      sync.Mutex
 	machine *vm.Machine // started on first use, since most targets fall before that
 	watched map[uint64][]int
-	callers []uint64
+	frames  [1 + gaugedCallers]program.Location
 }
 
 // NewGauge returns a gauge, or nil if the targets' sites have no access worth watching.
@@ -105,13 +107,14 @@ func (g *Gauge) Margins(input []byte) ([]Margin, error) {
 			if bytes > margins[i].Bytes || bytes == NoMargin {
 				continue
 			}
-			if g.callers = g.machine.Callers(g.callers[:0]); !g.underCallersOf(&g.targets[i]) {
+			frames := g.machine.Stack(g.frames[:0])
+			if t := &g.targets[i]; len(t.Callers) > 0 && !t.ExposedBy(frames) {
 				continue
 			}
 			if bytes < margins[i].Bytes {
 				margins[i], stacks[i] = Margin{Bytes: bytes}, stacks[i][:0]
 			}
-			if stack := g.stack(); !slices.Contains(stacks[i], stack) {
+			if stack := hashCallers(frames); !slices.Contains(stacks[i], stack) {
 				stacks[i] = append(stacks[i], stack)
 				margins[i].Context += stack
 			}
@@ -120,24 +123,10 @@ func (g *Gauge) Margins(input []byte) ([]Margin, error) {
 	return margins, nil
 }
 
-// underCallersOf reports whether the instruction about to run has the callers that a target's report names, if any.
-func (g *Gauge) underCallersOf(t *target.Target) bool {
-	if len(t.Callers) == 0 {
-		return true
-	}
-	const depth = 16
-	at, _ := g.machine.Locate(g.machine.Regs().RIP)
-	stack := []program.Location{at}
-	for _, caller := range g.callers[:min(len(g.callers), depth)] {
-		at, _ = g.machine.Locate(caller - 1)
-		stack = append(stack, at)
-	}
-	return t.ExposedBy(stack)
-}
-
-func (g *Gauge) stack() (hash uint64) {
-	for _, caller := range g.callers[:min(len(g.callers), groupDepth)] {
-		hash = mix(hash, caller)
+// hashCallers hashes the nearest callers on a stack.
+func hashCallers(stack []program.Location) (hash uint64) {
+	for _, caller := range stack[1:min(len(stack), 1+groupDepth)] {
+		hash = mix(hash, caller.Addr)
 	}
 	return hash
 }

@@ -60,7 +60,7 @@ func (m *Module) readFrameCode(parts []Range) *frameCode {
 	return &r.frameCode
 }
 
-func (s frameStep) calls() bool { return s.flow == x86.FlowCall || s.flow == x86.FlowIndirectCall }
+func (s frameStep) calls() bool { return s.flow.IsCall() }
 
 type frameReader struct {
 	frameCode

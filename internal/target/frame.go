@@ -241,12 +241,8 @@ func fitsBuild(m *program.Module, f intake.Frame, caller bool) bool {
 // endsCall reports whether addr is the last byte of a call, as that of every frame but the innermost must be.
 func endsCall(m *program.Module, addr uint64) bool {
 	return slices.ContainsFunc(decode(m, regionAt(m, addr, program.Range{})), func(inst x86.Inst) bool {
-		return isCall(&inst) && inst.Next() == addr+1
+		return inst.Flow().IsCall() && inst.Next() == addr+1
 	})
-}
-
-func isCall(inst *x86.Inst) bool {
-	return inst.Flow() == x86.FlowCall || inst.Flow() == x86.FlowIndirectCall
 }
 
 func overlap(a, b *Site) bool {

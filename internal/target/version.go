@@ -81,5 +81,5 @@ func leavesFunction(m *program.Module, inst *x86.Inst) bool {
 	case x86.FlowIndirectJump:
 		return true
 	}
-	return isCall(inst)
+	return inst.Flow().IsCall()
 }

@@ -41,6 +41,9 @@ func (m *Machine) underGeneratedCode() bool {
 	return false
 }
 
+// Stack fills buf, up to its capacity, with the instruction about to run and its callers, as an error there would have them.
+func (m *Machine) Stack(buf []program.Location) []program.Location { return m.stack(buf, m.regs.RIP) }
+
 // Callers appends the return addresses of the calls under way, innermost first.
 func (m *Machine) Callers(buf []uint64) []uint64 {
 	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {

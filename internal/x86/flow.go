@@ -89,3 +89,6 @@ func (i *Inst) Cond() (Cond, bool) {
 func (c Cond) Reads() Flags {
 	return [...]Flags{OF, CF, ZF, CF | ZF, SF, PF, SF | OF, ZF | SF | OF}[c>>1]
 }
+
+// IsCall reports whether the flow is a call, direct or not.
+func (f Flow) IsCall() bool { return f == FlowCall || f == FlowIndirectCall }

@@ -146,7 +146,7 @@ func (c *CPU) counterFor(from, to uint64) EdgeID {
 			break
 		}
 		e.End, weight = inst.Next(), weight+1
-		if flow := inst.Flow(); flow != x86.FlowNext && flow != x86.FlowCall && flow != x86.FlowIndirectCall {
+		if flow := inst.Flow(); flow != x86.FlowNext && !flow.IsCall() {
 			break
 		}
 	}
