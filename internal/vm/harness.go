@@ -26,13 +26,16 @@ const (
 	slotCount
 )
 
+// slotSize is that of a pointer.
+const slotSize = 8
+
 // Places in the page of stubs, past those of the replaced functions.
 const (
 	driverOffset    = mem.PageSize - 256
 	nextInputOffset = mem.PageSize - 96
 	finishOffset    = mem.PageSize - 80
 	returnOffset    = mem.PageSize - 64
-	slotsOffset     = mem.PageSize - 8*slotCount
+	slotsOffset     = mem.PageSize - slotSize*slotCount
 )
 
 // The numbers of the driver's stops, clear of the replaced functions and their resolvers.
@@ -43,20 +46,22 @@ const (
 
 // driver returns guest code with the arguments of main.
 func driver(stubs uint64) []byte {
-	call := func(slot uint64) []byte {
-		return binary.LittleEndian.AppendUint32([]byte{0xff, 0x14, 0x25}, uint32(stubs+slotsOffset+8*slot)) // call [address]
-	}
-	return slices.Concat(
-		[]byte{0x57, 0x57, 0x56},             // push rdi; push rdi; push rsi
-		[]byte{0x48, 0x8d, 0x7c, 0x24, 0x08}, // lea rdi, [rsp+8]
-		[]byte{0x48, 0x89, 0xe6},             // mov rsi, rsp
-		call(slotInitialize),
-		call(slotNextInput),
-		call(slotHarness),
-		[]byte{0x31, 0xff}, // xor edi, edi
-		call(slotFlush),
-		call(slotFinish),
-	)
+	// The initializer takes the addresses of argc and argv, so they go on the stack, argv on top.
+	const argcAt = 8
+	slot := func(index uint64) jit.Operand { return jit.AtAddress(stubs + slotsOffset + slotSize*index) }
+	return jit.Assemble(func(a *jit.Assembler) {
+		a.Push(x86.RDI) // aligns the stack for the calls
+		a.Push(x86.RDI)
+		a.Push(x86.RSI)
+		a.Lea(8, x86.RDI, jit.At(x86.RSP, argcAt))
+		a.Store(8, jit.Reg(x86.RSI), x86.RSP)
+		a.CallTo(slot(slotInitialize))
+		a.CallTo(slot(slotNextInput))
+		a.CallTo(slot(slotHarness))
+		a.Xor(4, jit.Reg(x86.RDI), x86.RDI) // fflush(NULL) flushes every stream
+		a.CallTo(slot(slotFlush))
+		a.CallTo(slot(slotFinish))
+	})
 }
 
 // command returns what the kernel is to run. A library is run by the loader, which

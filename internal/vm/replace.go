@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm/heap"
 	"symfuzz/internal/vm/jit"
@@ -66,14 +68,14 @@ func fortify(plain replacement) replacement {
 }
 
 // outOfMemoryStub is guest code that sets errno to ENOMEM and returns NULL, with __errno_location in RAX.
-var outOfMemoryStub = slices.Concat(
-	[]byte{0x50},                    // push rax
-	[]byte{0xff, 0xd0},              // call rax
-	[]byte{0xc7, 0x00, 12, 0, 0, 0}, // mov dword [rax], ENOMEM
-	[]byte{0x31, 0xc0},              // xor eax, eax
-	[]byte{0x59},                    // pop rcx
-	[]byte{0xc3},                    // ret
-)
+var outOfMemoryStub = jit.Assemble(func(a *jit.Assembler) {
+	a.Push(x86.RAX) // aligns the stack for the call
+	a.CallTo(jit.Reg(x86.RAX))
+	a.StoreImm(4, jit.At(x86.RAX, 0), int32(unix.ENOMEM))
+	a.Xor(4, jit.Reg(x86.RAX), x86.RAX)
+	a.Pop(x86.RCX)
+	a.Ret()
+})
 
 // stubStride is the space for each function in the page of stubs, after outOfMemoryStub.
 const stubStride = 16
@@ -82,12 +84,12 @@ func (m *Machine) stubFor(number uint64) uint64 { return m.stubs + (number+1)*st
 
 // mapStubs gives each function an address for its resolver to return, which catches the C library's own calls too.
 func (m *Machine) mapStubs() error {
-	const ret = 0xc3
 	m.stubs, _ = m.space.FindFree(mem.PageSize)
 	if err := m.space.Map(m.stubs, mem.PageSize, mem.Read|mem.Exec); err != nil {
 		return err
 	}
-	page := bytes.Repeat([]byte{ret}, mem.PageSize)
+	ret := jit.Assemble((*jit.Assembler).Ret)
+	page := bytes.Repeat(ret, mem.PageSize/len(ret))
 	copy(page, outOfMemoryStub)
 	m.space.Poke(m.stubs, page)
 	for number := range replacements {

@@ -70,6 +70,14 @@ func (a *asm) encode(size int, field x86.GPR, rm operand, opcode ...byte) {
 	a.modRM(byte(field), rm)
 }
 
+// inOpcode emits an instruction that has its register in the low bits of its opcode.
+func (a *asm) inOpcode(opcode byte, r x86.GPR) {
+	if r >= x86.R8 {
+		a.bytes(x86.PrefixREX | x86.RexB)
+	}
+	a.bytes(opcode | byte(r&7))
+}
+
 func (a *asm) addressPrefixes(rm operand) {
 	if rm.gs {
 		a.bytes(x86.PrefixGS)
@@ -151,9 +159,11 @@ func (a *asm) Xchg(r x86.GPR, other operand)            { a.encode(8, r, other, 
 func (a *asm) Inc(size int, dst operand)                { a.encode(size, 0, dst, sized(0xfe, size)) }
 func (a *asm) JmpTo(target operand)                     { a.encode(4, 4, target, 0xff) }
 func (a *asm) CallTo(target operand)                    { a.encode(4, 2, target, 0xff) }
-func (a *asm) Pop(dst x86.GPR)                          { a.encode(4, 0, reg(dst), 0x8f) }
+func (a *asm) Xor(size int, dst operand, src x86.GPR)   { a.encode(size, src, dst, sized(0x30, size)) }
+func (a *asm) Push(src x86.GPR)                         { a.inOpcode(0x50, src) }
+func (a *asm) Pop(dst x86.GPR)                          { a.inOpcode(0x58, dst) }
 func (a *asm) Ret()                                     { a.bytes(0xc3) }
-func (a *asm) Nop()                                     { a.bytes(0x90) }
+func (a *asm) Nop()                                     { a.bytes(opcodeNop) }
 
 // LoadZX loads up to 8 bytes, zero-extended.
 func (a *asm) LoadZX(size int, dst x86.GPR, src operand) {
@@ -253,7 +263,7 @@ func (a *asm) JmpIfShort(to label, opcode ...byte) label {
 	return a.Jmp(to)
 }
 
-const opcodeJrcxz = 0xe3
+const opcodeNop, opcodeJrcxz = 0x90, 0xe3
 
 // Rewritten emits a guest instruction with another memory operand, whose registers must be among the first eight.
 func (a *asm) Rewritten(inst *x86.Inst, rm operand) {

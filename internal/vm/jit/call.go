@@ -151,12 +151,11 @@ func (c *CPU) Frames(sp uint64) iter.Seq[Frame] {
 }
 
 func (c *CPU) frame(slot, pad uint64) (Frame, bool) {
-	const nop = 0x90
 	offset := pad - c.hostAddress(0)
 	if offset >= uint64(c.hot.pos) {
 		return Frame{}, false
 	}
-	tagged := c.mode == Exact && c.hot.code[offset] != nop
+	tagged := c.mode == Exact && c.hot.code[offset] != opcodeNop
 	if c.mode == Exact && !tagged {
 		offset++
 	}
