@@ -1,19 +1,23 @@
 package campaign
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
 
+	"symfuzz/internal/budget"
+	"symfuzz/internal/corpus"
+	"symfuzz/internal/fuzz"
 	"symfuzz/internal/store"
 )
 
 const (
-	// jobsPerSlice is small, so that a burst of jobs is spread over the solvers that share the queue.
-	jobsPerSlice = 8
-	// jobTime is the solving time after which a job counts as done. A search seldom ends, so
-	// what is left of the job then competes with the engine's other tasks.
-	jobTime = time.Second
+	// jobsAtOnce is small, so that a burst of jobs is spread over the solvers that share the queue.
+	jobsAtOnce = 8
+	// jobTasks is the count of tasks after which a job counts as done: about a second's worth. A search
+	// seldom ends, so what is left of the job then competes with the engine's other tasks.
+	jobTasks = 100
 	// sparePatience is how long a solver has nothing to do before it turns to the entries that were left
 	// to the queue. Whoever took those may be gone; until then, its unfinished jobs come round again.
 	sparePatience = 15 * time.Second
@@ -33,80 +37,73 @@ type Job struct {
 	Done func()
 }
 
-// jobDesk is the solver's side of a JobQueue. Any worker may add to spare; the rest is the solving worker's.
-type jobDesk struct {
+// jobs is the solver's side of a JobQueue.
+type jobs struct {
 	incoming chan Job
-	open     []openJob
-	lastWork time.Time
 
-	mu    sync.Mutex
-	spare [][]byte // the entries that were left to the queue
+	mu       sync.Mutex
+	open     []openJob
+	spare    []*corpus.Entry // those that were left to the queue
+	lastBusy time.Time
+	lastTake int // the engine's count of tasks when jobs were last taken
 }
 
 type openJob struct {
-	done  func()
-	spent time.Duration
+	done func()
+	due  int // the engine's count of tasks at which it is
 }
 
-func newJobDesk() *jobDesk {
-	return &jobDesk{incoming: make(chan Job, jobsPerSlice), lastWork: time.Now()}
+func newJobs() *jobs {
+	return &jobs{incoming: make(chan Job, jobsAtOnce), lastBusy: time.Now(), lastTake: -1}
 }
 
 func (l link) Jobs() chan<- Job {
 	if l.solver == nil {
 		return nil
 	}
-	return l.solver.jobs.incoming
+	return l.jobs.incoming
 }
 
 // offerToSolver gives a new entry to the campaign's own solver, unless a queue will find one for it.
 // An entry that this campaign got further with a target is too good to wait in a queue.
-func (w *worker) offerToSolver(input []byte, advanced bool) {
+func (w *worker) offerToSolver(e *corpus.Entry, advanced bool) {
 	queued := slices.ContainsFunc(w.Peers, func(peer Peer) bool {
 		queue, ok := peer.(JobQueue)
 		return ok && queue.Queuing()
 	})
-	if !queued || w.resumed != nil || advanced && w.source.Origin != store.Import {
-		w.solver.offer(input)
+	if !queued || w.resumed != nil || advanced && w.executor.Source.Origin != store.Import {
+		w.solver.Add(e)
 		return
 	}
-	d := w.solver.jobs
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.spare = append(d.spare, slices.Clone(input))
+	w.jobs.mu.Lock()
+	defer w.jobs.mu.Unlock()
+	w.jobs.spare = append(w.jobs.spare, e)
 }
 
-// waiting reports whether take has anything to return.
-func (d *jobDesk) waiting() bool { return len(d.incoming) > 0 || d.spareDue() }
-
-func (d *jobDesk) spareDue() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return len(d.spare) > 0 && time.Since(d.lastWork) > sparePatience
-}
-
-// take opens the jobs that have come, and returns the inputs to add to the engine.
-func (d *jobDesk) take() (inputs [][]byte) {
-	for range len(d.incoming) {
-		job := <-d.incoming
-		inputs, d.open = append(inputs, job.Input), append(d.open, openJob{done: job.Done})
-	}
-	if len(inputs) == 0 && d.spareDue() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		inputs, d.spare = d.spare, nil
-	}
-	return inputs
-}
-
-// worked records a slice of solving, and closes the jobs that it completed.
-func (d *jobDesk) worked(took time.Duration, dry bool) {
-	d.lastWork = time.Now()
-	for i := range d.open {
-		d.open[i].spent += took
-	}
-	for len(d.open) > 0 && (dry || d.open[0].spent >= jobTime) {
-		d.open[0].done()
-		d.open = d.open[1:]
-	}
+// jobStage closes the jobs that are done, and takes a few more whenever the engine has got on or has nothing to do.
+func (w *worker) jobStage() fuzz.Stage {
+	return fuzz.Stage{Technique: importing, Share: budget.Always, Run: func(context.Context, time.Duration) {
+		j := w.jobs
+		if !j.mu.TryLock() {
+			return
+		}
+		defer j.mu.Unlock()
+		tasks, idle := w.solver.Progress()
+		for ; len(j.open) > 0 && (idle || tasks >= j.open[0].due); j.open = j.open[1:] {
+			j.open[0].done()
+		}
+		if !idle {
+			j.lastBusy = time.Now()
+		} else if len(j.spare) > 0 && time.Since(j.lastBusy) > sparePatience {
+			w.solver.Add(j.spare...)
+			j.spare = nil
+		}
+		if idle || tasks > j.lastTake {
+			for range len(j.incoming) {
+				job := <-j.incoming
+				w.solver.Add(w.executor.Measure(job.Input))
+				j.open, j.lastTake = append(j.open, openJob{job.Done, tasks + jobTasks}), tasks
+			}
+		}
+	}}
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"symfuzz/internal/fuzz"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 )
 
@@ -15,50 +15,55 @@ import (
 var blankSeed = store.SeedFile{Path: "blank", Data: make([]byte, 64)}
 
 // resumeFindings takes up the crashes and hangs of an earlier campaign in the same folder.
-// The program or the targets may have changed since, so each crash is examined again.
-func (c *campaign) resumeFindings() error {
-	crashes, err := c.Store.List(store.Crashes)
+func (w *worker) resumeFindings() error {
+	crashes, err := w.Store.List(store.Crashes)
 	if err != nil {
 		return err
 	}
 	for _, item := range crashes {
-		input, err := c.Store.Load(item)
+		input, err := w.Store.Load(item)
 		if err != nil {
 			return err
 		}
-		c.board.resumeClock(item)
-		if f := c.triage.Examine(input); f != nil {
-			c.adopt(f, item, input)
-		} else {
-			c.board.note(fmt.Sprintf("%s shows no error any more; the file stays, but is not counted", c.Store.Path(item)))
-		}
+		w.resumeClock(item)
+		w.triage.Adopt(item, input)
 	}
-	hangs, err := c.Store.List(store.Hangs)
+	hangs, err := w.Store.List(store.Hangs)
 	for _, item := range hangs {
-		c.board.hung(item)
+		w.hung(item)
 	}
 	return err
 }
 
 // loadCorpus runs the folder's queue, and then the seeds that are not in it.
 func (w *worker) loadCorpus(ctx context.Context) error {
+	if err := w.loadInputs(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	w.scheduler.Update(w.executor.Counters)
+	w.resuming.Store(false)
+	w.checkGoal()
+	return nil
+}
+
+func (w *worker) loadInputs(ctx context.Context) error {
 	known, err := w.loadQueue(ctx)
 	if err != nil {
 		return err
 	}
 	for _, seed := range w.Seeds {
 		if seed.Truncated {
-			w.board.note(fmt.Sprintf("only the first %d MiB of the seed %s is used", fuzz.MaxInputSize>>20, seed.Path))
+			w.Note(fmt.Sprintf("only the first %d MiB of the seed %s is used", mutate.MaxInputSize>>20, seed.Path))
 		}
 		if ctx.Err() == nil && !known[sha256.Sum256(seed.Data)] {
 			w.addSeed(seed)
 		}
 	}
-	if ctx.Err() != nil || w.corpus.Stats().Entries > 0 {
+	if ctx.Err() != nil || len(w.state.Corpus.Entries()) > 0 {
 		return nil
 	}
-	if w.Method != SolveOnly {
-		w.board.note("there is no seed to start from; a small, valid input given with -i finds bugs far sooner")
+	if w.Fuzzes() {
+		w.Note("there is no seed to start from; a small, valid input given with -i finds bugs far sooner")
 		if w.addSeed(blankSeed) || ctx.Err() != nil {
 			return nil
 		}
@@ -67,8 +72,9 @@ func (w *worker) loadCorpus(ctx context.Context) error {
 }
 
 func (w *worker) addSeed(seed store.SeedFile) (kept bool) {
-	w.source = store.Provenance{Origin: store.Seed, SeedName: filepath.Base(seed.Path)}
-	return w.fuzzer.AddSeed(seed.Data)
+	w.executor.Source = store.Provenance{Origin: store.Seed, SeedName: filepath.Base(seed.Path)}
+	defer w.triage.DoUrgent()
+	return w.executor.Seed(seed.Data)
 }
 
 // loadQueue returns the hashes of the inputs that it loaded.
@@ -78,8 +84,8 @@ func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, err
 		return nil, err
 	}
 	if len(items) > 0 {
-		w.board.note(fmt.Sprintf("resuming the campaign in %s", w.Store.Dir()))
-		w.board.resumeClock(items[len(items)-1])
+		w.Note(fmt.Sprintf("resuming the campaign in %s", w.Store.Dir()))
+		w.resumeClock(items[len(items)-1])
 	}
 	defer func() { w.resumed = nil }()
 	known := map[[sha256.Size]byte]bool{}
@@ -90,7 +96,8 @@ func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, err
 		}
 		known[sha256.Sum256(input)] = true
 		w.resumed = &item
-		w.fuzzer.AddSeed(input[:min(len(input), fuzz.MaxInputSize)])
+		w.executor.Seed(input[:min(len(input), mutate.MaxInputSize)])
+		w.triage.DoUrgent()
 	}
 	return known, nil
 }

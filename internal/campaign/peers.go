@@ -4,9 +4,13 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
+	"symfuzz/internal/budget"
 	"symfuzz/internal/fuzz"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
+	"symfuzz/internal/technique"
 )
 
 // Peer connects a campaign to fuzzers outside its process.
@@ -24,7 +28,7 @@ type Link interface {
 	// Import has a worker run the inputs, and keep those that show something new there.
 	// It returns when they have all run, or with ctx's error.
 	Import(ctx context.Context, inputs ...Import) error
-	// Jobs is where the solver takes jobs from, a few for each slice of its time. It is nil if there is no solver.
+	// Jobs is where the solver takes jobs from, a few at a time. It is nil if there is no solver.
 	Jobs() chan<- Job
 	// Note tells the user something, once.
 	Note(text string)
@@ -55,7 +59,7 @@ func (c *campaign) startPeers() (end func()) {
 	for _, peer := range c.Peers {
 		running.Go(func() {
 			if err := peer.Exchange(ctx, link{c}); err != nil {
-				c.fail(err)
+				c.Fail(err)
 			}
 		})
 	}
@@ -70,8 +74,6 @@ func (c *campaign) share(item store.Item) {
 		peer.Saved(item)
 	}
 }
-
-func (l link) Note(text string) { l.board.note(text) }
 
 func (l link) Import(ctx context.Context, inputs ...Import) error {
 	batch := importBatch{slices.Clone(inputs), make(chan struct{})}
@@ -88,25 +90,25 @@ func (l link) Import(ctx context.Context, inputs ...Import) error {
 	}
 }
 
-// runImports runs a batch of imports, if one is waiting.
-func (w *worker) runImports(ctx context.Context) {
-	select {
-	case batch := <-w.imports:
-		for _, in := range batch.inputs {
-			if w.runImport(in); ctx.Err() != nil {
-				return
-			}
-		}
-		close(batch.done)
-	default:
-	}
-}
+var importing = technique.Required("import")
 
-func (w *worker) runImport(in Import) {
-	input := in.Input[:min(len(in.Input), fuzz.MaxInputSize)]
-	w.source = store.Provenance{Origin: store.Import, Peer: in.Peer, Parent: in.ID}
-	w.fuzzer.Try(input)
-	if in.Crash {
-		w.look(input, w.provenance(fuzz.Run{}))
-	}
+// importStage runs a batch of imports, if one is waiting.
+func (w *worker) importStage() fuzz.Stage {
+	return fuzz.Stage{Technique: importing, Share: budget.Always, Run: func(ctx context.Context, _ time.Duration) {
+		select {
+		case batch := <-w.imports:
+			for _, in := range batch.inputs {
+				input := in.Input[:min(len(in.Input), mutate.MaxInputSize)]
+				w.executor.Source = store.Provenance{Origin: store.Import, Peer: in.Peer, Parent: in.ID}
+				if w.executor.Try(input, 0); ctx.Err() != nil {
+					return
+				} else if in.Crash {
+					w.triage.Submit(input, w.provenance(&fuzz.Run{}), importing)
+				}
+			}
+			w.triage.DoUrgent()
+			close(batch.done)
+		default:
+		}
+	}}
 }

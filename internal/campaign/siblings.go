@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"symfuzz/internal/fuzz"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 )
 
@@ -51,7 +51,7 @@ func (s siblings) Exchange(ctx context.Context, link Link) error {
 
 func readOffers(offers []store.Offer, link Link) (imports []Import) {
 	for _, offer := range offers {
-		input, err := offer.Read(fuzz.MaxInputSize)
+		input, err := offer.Read(mutate.MaxInputSize)
 		if err == nil {
 			imports = append(imports, Import{Input: input, Peer: offer.Sibling, ID: offer.ID, Crash: offer.Shelf == store.Crashes})
 		} else if errors.Is(err, fs.ErrPermission) {

@@ -1,90 +1,63 @@
 package campaign
 
 import (
-	"context"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
+	"fmt"
+	"os"
+	"strings"
 
-	"symfuzz/internal/program"
-	"symfuzz/internal/store"
+	"symfuzz/internal/fuzz/stage"
 	"symfuzz/internal/symex"
+	"symfuzz/internal/symex/search"
 )
 
-// solverSlice is how long the solver works at a time: enough for a few runs and queries.
-const solverSlice = 20 * time.Millisecond
-
-// solver is the symbolic engine's place in a campaign. The first worker runs it; any may offer it inputs.
-type solver struct {
-	engine *symex.Engine
-	stats  atomic.Pointer[symex.Stats]
-	split  timeSplit
-	jobs   *jobDesk
-	dry    bool // the engine had nothing left to try
-
-	mu     sync.Mutex
-	offers [][]byte
+// startSolver makes the symbolic engine, with what earlier campaigns in the folder left for it.
+func (c *campaign) startSolver() {
+	if c.Disabled&stage.Solving != 0 {
+		return
+	}
+	if notice := symex.SolverNotice(); notice != "" {
+		c.Note(notice)
+	}
+	c.solver = symex.New(search.Config{
+		Targets: c.Targets, Focus: c.focus, Corpus: c.state.Corpus, Workers: min(c.Workers, maxSolvers), Suspicion: c.suspicion,
+	}, c.Store.Previous().Solver)
+	c.solverSetting = c.describeSetting()
+	state, err := c.Store.SolverState(c.solverSetting)
+	if state != nil {
+		err = c.solver.Resume(state)
+	}
+	if err != nil {
+		c.Note(fmt.Sprintf("the solver's saved state is not used (%v), so it starts over from the queue", err))
+	}
 }
 
-func (c *campaign) startSolver() error {
-	if c.Method == FuzzOnly {
+// describeSetting describes what decides a query's answer. Files go by their size and time, as in make:
+// to take an unchanged one for changed costs only time.
+func (c *campaign) describeSetting() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%q %q %v\n", c.Command.Args, symex.SolverNotice(), c.Disabled&^stage.Mutations)
+	for _, t := range c.Targets {
+		fmt.Fprintf(&text, "%q\n", t.Spec)
+	}
+	paths := []string{"/proc/self/exe"}
+	for _, module := range c.Command.Program.Modules() {
+		paths = append(paths, module.Path)
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(&text, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return text.String()
+}
+
+func (c *campaign) saveSolverState() error {
+	if c.solver == nil {
 		return nil
 	}
-	engine, err := symex.New(symex.Config{VM: c.recorders.onWorker(0, c.machineConfig(c.patientCommand())), Guide: c.guide, Targets: c.Targets, Tracker: c.tracker})
+	state, err := c.solver.State()
 	if err != nil {
 		return err
 	}
-	if notice := symex.SolverNotice(); notice != "" {
-		c.board.note(notice)
-	}
-	c.solver = &solver{engine: engine, split: timeSplit{workers: c.Workers}, jobs: newJobDesk()}
-	c.solver.stats.Store(new(engine.Stats()))
-	return nil
+	return c.Store.WriteSolverState(c.solverSetting, state)
 }
-
-func (s *solver) offer(input []byte) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.offers = append(s.offers, slices.Clone(input))
-}
-
-func (s *solver) takeOffers() [][]byte {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	offers := s.offers
-	s.offers = nil
-	return offers
-}
-
-func (s *solver) idle() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.dry && len(s.offers) == 0 && !s.jobs.waiting()
-}
-
-// due reports whether it is the solver's turn.
-func (s *solver) due() bool { return s.split.solverDue() && !s.idle() }
-
-// waited records a turn of the fuzzer's.
-func (s *solver) waited(took time.Duration, gains int) { s.split.fuzzed(took, gains) }
-
-// work gives the engine one slice of a worker's time.
-func (s *solver) work(ctx context.Context, w *worker) {
-	start, gains := time.Now(), w.gains
-	for _, input := range append(s.takeOffers(), s.jobs.take()...) {
-		s.engine.Add(input)
-	}
-	w.source = store.Provenance{Origin: store.Symbolic}
-	s.dry = s.engine.Work(ctx, solverSlice, host{w})
-	s.jobs.worked(time.Since(start), s.dry)
-	s.stats.Store(new(s.engine.Stats()))
-	s.split.solved(time.Since(start), w.gains-gains)
-}
-
-// host lets the engine try inputs on a worker.
-type host struct{ worker *worker }
-
-func (h host) Try(input []byte) bool                  { return h.worker.fuzzer.Try(input) }
-func (h host) Covered(from, to program.Location) bool { return h.worker.corpus.Covered(from, to) }
-func (h host) Wanted(target int) bool                 { return h.worker.wanted(target) }

@@ -3,12 +3,13 @@ package campaign
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"math"
 	"time"
 
-	"symfuzz/internal/fuzz"
 	"symfuzz/internal/store"
 	"symfuzz/internal/symex"
+	"symfuzz/internal/technique"
 	"symfuzz/internal/vm"
 )
 
@@ -29,12 +30,12 @@ func (e Ending) Error() string { return string(e) }
 // Status is a campaign's state at one moment. Its totals include earlier campaigns in the same folder.
 type Status struct {
 	achievements
-	Ending  Ending // empty while it runs
-	Elapsed time.Duration
-	Execs   uint64
-	Speed   float64 // runs a second: lately while it runs, and on average at its end
-	Corpus  fuzz.Stats
-	Solver  *symex.Stats // nil when the solver is off
+	Ending        Ending // empty while it runs
+	Elapsed       time.Duration
+	Execs         uint64
+	Speed         float64 // runs a second: lately while it runs, and on average at its end
+	Inputs, Edges int
+	Solver        *symex.Stats // nil when the solver is off
 	// Summary is the same state in the form that is saved, and that reports are made from.
 	Summary store.Summary
 }
@@ -42,75 +43,85 @@ type Status struct {
 func (c *campaign) execs() uint64 {
 	execs := c.Store.Previous().Execs
 	for _, w := range c.workers {
-		execs += w.fuzzer.Execs()
+		execs += w.executor.Execs.Load()
 	}
 	return execs
 }
 
-func (c *campaign) cutOff() (runs uint64) {
-	for _, w := range c.workers {
-		runs += w.fuzzer.CutOff()
-	}
-	return runs
-}
-
-func (c *campaign) status() Status {
-	s := Status{achievements: c.board.snapshot(), Elapsed: c.board.elapsed(), Execs: c.execs(), Corpus: c.corpus.Stats()}
+// status is more thorough about a long list of targets if it is the final one.
+func (c *campaign) status(final bool) Status {
+	s := Status{achievements: c.snapshot(), Elapsed: c.elapsed(), Execs: c.execs(), Inputs: len(c.state.Corpus.Entries()), Edges: c.state.Corpus.Edges()}
 	s.Speed = float64(s.Execs) / s.Elapsed.Seconds()
+	var solver symex.Stats
 	if c.solver != nil {
-		s.Solver = c.solver.stats.Load()
+		solver = c.solver.Stats()
+		s.Solver = &solver
 	}
 	s.Summary = c.summary(s)
+	c.survey.Describe(&s.Summary, s.Targets, s.Findings, &solver, final)
 	return s
 }
 
 // publishRegularly reports progress each second. The files are written every five seconds,
-// as afl-fuzz does with its plot, and whenever there is a new finding.
+// as afl-fuzz does with its plot, and whenever there is a new finding. A kill costs the solver ten seconds' progress at most.
 func (c *campaign) publishRegularly(ctx context.Context) {
-	const writePeriod = 5
+	const writePeriod, solverPeriod = 5, 10
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
-	last := c.status()
+	last := Status{Execs: c.execs(), Elapsed: c.elapsed(), achievements: c.snapshot()}
 	for tick := 0; ; tick++ {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		now := c.status()
+		now := c.status(false)
 		now.Speed = float64(now.Execs-last.Execs) / (now.Elapsed - last.Elapsed).Seconds()
 		now.Summary.Speed = math.Round(now.Speed)
-		c.board.progress(now)
+		c.events <- func(l Listener) { l.Progress(now) }
+		var err error
 		if tick%writePeriod == 0 || len(now.Findings) > len(last.Findings) {
-			if err := c.publish(now); err != nil {
-				c.fail(err)
-			}
+			err = c.publish(now)
+		}
+		if err == nil && tick%solverPeriod == solverPeriod-1 {
+			err = c.saveSolverState()
+		}
+		if err != nil {
+			c.Fail(err)
 		}
 		last = now
 	}
 }
 
 func (c *campaign) publish(s Status) error {
-	if c.knowsLess(s) {
-		return nil
+	if c.resuming.Load() && len(s.Findings) == len(c.Store.Previous().Findings) {
+		return nil // it would replace the earlier campaign's status with a part of it
 	}
 	if err := c.Store.WriteSummary(s.Summary); err != nil {
 		return err
 	}
+	seeds, cutOff, edgeIDs := c.scheduler.Stats(), uint64(0), c.edges.Len()
+	for _, w := range c.workers {
+		cutOff += w.executor.CutOff.Load()
+	}
 	return c.Store.WriteStats(store.Stats{
-		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: c.cutOff(), Speed: s.Speed,
-		Corpus: s.Corpus.Entries, Favoured: s.Corpus.Favoured, Found: s.discovered,
-		Pending: s.Corpus.Pending, PendingFavoured: s.Corpus.PendingFavoured,
-		Current: s.Corpus.Current, MaxDepth: s.Corpus.MaxDepth, Cycles: s.Corpus.Cycles,
-		Edges: s.Corpus.Edges, TotalEdges: s.Corpus.TotalEdges, Crashes: len(s.Findings), Hangs: s.Hangs,
+		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: cutOff, Speed: s.Speed,
+		Corpus: s.Inputs, Favoured: seeds.Favoured, Found: s.discovered,
+		Pending: seeds.Pending, PendingFavoured: seeds.PendingFavoured,
+		Current: seeds.Current, MaxDepth: seeds.MaxDepth, Cycles: seeds.Cycles,
+		Edges: s.Edges, TotalEdges: edgeIDs, Crashes: len(s.Findings), Hangs: s.Hangs,
 		LastFind: s.lastFind, LastCrash: s.lastCrash, LastHang: s.lastHang,
 	})
 }
 
 func (c *campaign) summary(s Status) store.Summary {
 	summary := store.Summary{
-		Elapsed: seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args,
-		Inputs: s.Corpus.Entries, Edges: s.Corpus.Edges, Hangs: s.Hangs, Ranked: c.rankedSites(),
+		Elapsed: store.Seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args,
+		Inputs: s.Inputs, Edges: s.Edges, Hangs: s.Hangs, Ranked: c.rankedSites(), Techniques: map[string]technique.Counts{},
+	}
+	maps.Copy(summary.Techniques, c.Store.Previous().Techniques)
+	for _, w := range c.workers {
+		w.executor.Counters.AddTo(summary.Techniques)
 	}
 	if c.Command.MemoryLimit != vm.DefaultMemoryLimit {
 		summary.MemoryMB = int(c.Command.MemoryLimit >> 20)
@@ -118,15 +129,15 @@ func (c *campaign) summary(s Status) store.Summary {
 	if s.Solver != nil {
 		var err error
 		if summary.Solver, err = json.Marshal(s.Solver); err != nil {
-			c.fail(err)
+			c.Fail(err)
 		}
 	}
 	for _, t := range s.Targets {
 		summary.Targets = append(summary.Targets, store.TargetSummary{
 			Spec:         t.Spec,
-			Reached:      nullUnless(t.Reached, seconds(t.ReachedBy.Time)),
+			Reached:      nullUnless(t.Reached, store.Seconds(t.ReachedBy.Time)),
 			ReachedInput: nullUnless(t.Reached, t.ReachedBy.Name),
-			Exposed:      nullUnless(t.Exposed, seconds(t.ExposedAt)),
+			Exposed:      nullUnless(t.Exposed, store.Seconds(t.ExposedAt)),
 		})
 	}
 	for _, f := range s.Findings {
@@ -135,16 +146,12 @@ func (c *campaign) summary(s Status) store.Summary {
 			Kind:     string(f.Kind),
 			Function: nullUnless(site.Function != "", site.Function),
 			Location: nullUnless(site.Source() != "", site.Source()),
-			Input:    f.Item.Name, Found: seconds(f.Item.Time), FoundBy: f.Item.Origin, Targets: f.Targets,
+			Input:    f.Item.Name, Found: store.Seconds(f.Item.Time), FoundBy: f.Item.Origin, Targets: f.Targets,
 			Evidence: f.Evidence,
 		})
 	}
-	c.survey.describe(&summary, s, &c.sources)
 	return summary
 }
-
-// seconds keeps the precision that file names have, so that a resumed campaign reports the same times.
-func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
 func nullUnless[T any](known bool, value T) *T {
 	if !known {

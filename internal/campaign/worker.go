@@ -3,205 +3,165 @@ package campaign
 import (
 	"context"
 	"fmt"
-	"math/bits"
 	"slices"
 	"time"
 
-	"symfuzz/internal/finding"
+	"symfuzz/internal/budget"
+	"symfuzz/internal/corpus"
 	"symfuzz/internal/fuzz"
+	"symfuzz/internal/fuzz/schedule"
+	"symfuzz/internal/fuzz/stage"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
+	"symfuzz/internal/supervisor"
+	"symfuzz/internal/technique"
+	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
 )
 
-// worker is one goroutine's machine and fuzzer. It is the fuzzer's observer.
+// indirectCalls adds the calls that runs make through pointers to the graph.
+var indirectCalls = technique.New("indirect-calls")
+
+// maxSolvers keeps the address space that all machines reserve within what a process has.
+const maxSolvers = 64
+
+// worker is one goroutine's part of the search. It receives its executor's events.
 type worker struct {
 	*campaign
-	machine *vm.Machine
-	fuzzer  *fuzz.Fuzzer
-	errors  map[uint64]*knownError // by signature
-	// deferred holds the inputs that erred while another worker had the Exact machine, to settle a finding.
-	deferred []suspect
-
-	// source describes where the inputs now being run come from.
-	source store.Provenance
-	// resumed is the saved input now being run again, if any.
-	resumed *store.Item
-	// gains counts the kept inputs, and the advances toward a target.
-	gains int
-	// looking is the time spent on examining errors.
-	looking time.Duration
+	number   int
+	machine  *vm.Machine
+	recorder *supervisor.Recorder // nil without a supervisor
+	executor *fuzz.Executor
+	triage   *triage.Worker
+	concolic stage.Concolic
+	budget   budget.Budget
+	resumed  *store.Item // the saved input now being run again, if any
 }
 
-// knownError is what a worker remembers of the runs whose first errors share a signature.
-type knownError struct {
-	targets []int // that the error lies at
-	runs    uint64
-	chances uint64 // the runs that seemed to expose a target that had no firm finding yet
-	doubt   uint64 // the least so far
-}
-
-func newWorker(c *campaign, machine *vm.Machine, number int) *worker {
-	w := &worker{campaign: c, machine: machine, errors: map[uint64]*knownError{}}
-	w.fuzzer = fuzz.New(c.corpus, machine, w, number)
-	return w
+// join gives the worker its stages.
+func (w *worker) join(ctx context.Context) {
+	x := fuzz.NewExecutor(w.state, w.machine, w, &technique.Counters{Disabled: w.Disabled}, new(mutate.NewRand(w.Seed, w.number)))
+	w.executor, w.triage = x, w.campaign.triage.NewWorker(x)
+	stages := slices.Concat(w.triage.Stages(), w.scheduler.Stages(x), []fuzz.Stage{
+		w.importStage(),
+		stage.Trim(x, w.scheduler),
+		stage.Hangs(x),
+		stage.Havoc(x, w.scheduler, w.Dictionary, &w.constants),
+	})
+	if w.Schedule == schedule.Auto {
+		stages = append(stages, w.headroom.Stage(x))
+	}
+	if w.solver != nil && w.number < maxSolvers {
+		w.concolic = stage.Concolic{Executor: x, Engine: w.solver, Config: w.exactConfig(ctx), Wants: func() []int { return *w.wanted.Load() }, Fail: w.Fail}
+		if w.recorder != nil {
+			w.concolic.Config.Recorder = w.recorder
+		}
+		stages = append(stages, w.jobStage(), w.concolic.Stage())
+	}
+	for _, s := range stages {
+		w.budget.Add(s.Share, x.Turn(ctx, s))
+	}
 }
 
 func (w *worker) run(ctx context.Context) {
-	solves := w.solver != nil && w == w.workers[0]
-	for ctx.Err() == nil {
-		switch {
-		case w.Method == SolveOnly:
-			if w.solver.work(ctx, w); w.solver.idle() {
+	work := func() {
+		for ctx.Err() == nil {
+			if !w.budget.Next() {
 				w.stop(Exhausted)
-			}
-		case solves && w.solver.due():
-			w.solver.work(ctx, w)
-		default:
-			start, gains := time.Now(), w.gains
-			w.source = store.Provenance{Origin: store.Fuzz}
-			w.fuzzer.Turn(ctx)
-			if solves {
-				w.solver.waited(time.Since(start), w.gains-gains)
+			} else if w.Duration > 0 && w.campaign.triage.Backlog() > time.Duration(w.Workers)*time.Until(w.Start.Add(w.Duration)) {
+				// The rest of the time goes to the findings that wait. The search must not go on after that, or it would depend on the clock.
+				w.triage.Drain()
+				<-ctx.Done()
 			}
 		}
-		w.runImports(ctx)
-		if !w.crashes.busy.Load() {
-			w.examineDeferred()
-		}
-		w.settleIfDue()
+		w.triage.DoUrgent()
 	}
-	w.examineDeferred()
-}
-
-// look examines an input that had an error, and counts the time that takes, without that of settling it.
-func (w *worker) look(input []byte, from store.Provenance) {
-	start := time.Now()
-	f := w.triage.Examine(input)
-	w.looking += time.Since(start)
-	w.consider(f, input, from)
-}
-
-func (w *worker) examineDeferred() {
-	for _, s := range w.deferred {
-		w.look(s.input, s.from)
+	if w.recorder == nil {
+		work()
+	} else {
+		w.recorder.Guard(work) // so that a panic is laid to this worker's input
 	}
-	w.deferred = nil
 }
 
-func (w *worker) provenance(run fuzz.Run) store.Provenance {
+func (w *worker) provenance(run *fuzz.Run) store.Provenance {
 	if w.resumed != nil {
 		return w.resumed.Provenance
 	}
-	from := w.source
-	from.Time, from.Execs = w.board.elapsed(), w.execs()
-	if from.Origin == store.Fuzz {
-		from.Parent = run.Parent
+	from := w.executor.Source
+	if from.Time, from.Execs = w.elapsed(), w.execs(); run.Parent != nil {
+		from.Parent = run.Parent.ID
 	}
 	return from
 }
 
 // save puts a run's input on a shelf, unless it comes from there.
-func (w *worker) save(shelf store.Shelf, run fuzz.Run) store.Item {
+func (w *worker) save(shelf store.Shelf, run *fuzz.Run) store.Item {
+	if w.resumed != nil {
+		return *w.resumed
+	}
 	item, err := w.Store.Add(shelf, w.provenance(run), run.Input)
 	if err != nil {
-		w.fail(err)
+		w.Fail(err)
 	}
 	return item
 }
 
 // Kept saves a new entry, and passes on what it teaches.
-func (w *worker) Kept(run fuzz.Run, fresh []vm.Edge) int {
-	var item store.Item
-	if w.resumed != nil {
-		item = *w.resumed
-	} else {
-		item = w.save(store.Queue, run)
-	}
-	w.board.kept(item)
-	w.survey.kept(item, run.Input, run.Result, fresh, w.machine)
+func (w *worker) Kept(run *fuzz.Run, e *corpus.Entry) {
+	item := w.save(store.Queue, run)
+	e.ID = item.ID
+	w.kept(item)
+	w.survey.Kept(item, run, e)
 	w.share(item)
-	advanced := w.recordStages(run.Result, item)
-	w.gains++
-	if w.guide != nil && slices.ContainsFunc(fresh, func(edge vm.Edge) bool { return edge.From.Module == nil }) {
-		for _, call := range w.triage.IndirectCalls(run.Input) {
-			w.guide.Learn(call[0], call[1])
-		}
+	advanced := w.advance(run, item)
+	for _, edge := range e.NewEdges {
+		w.constants.Scan(edge.To)
+	}
+	isIndirect := func(edge vm.Edge) bool { return edge.From.Module == nil }
+	if len(w.Targets) > 0 && w.executor.Counters.Enabled(indirectCalls) && slices.ContainsFunc(e.NewEdges, isIndirect) {
+		w.triage.With(func(x *triage.Examiner) {
+			for _, call := range x.IndirectCalls(run.Input) {
+				w.focus.Learn(call[0], call[1])
+			}
+			w.executor.Counters.Used(indirectCalls, e.Cost)
+		})
 	}
 	if w.solver != nil {
-		w.offerToSolver(run.Input, advanced)
+		w.offerToSolver(e, advanced)
 	}
-	return item.ID
 }
 
-// recordStages reports whether the run got further with a target than any before.
-func (w *worker) recordStages(result *vm.Result, item store.Item) (advanced bool) {
-	for target, stage := range result.Stages {
-		if stage > 0 && w.board.advance(target, stage, item) {
-			advanced = true
-			w.gains++
-			w.checkGoal()
-		}
+// advance reports whether a run got further with a target than any before.
+func (w *worker) advance(run *fuzz.Run, item store.Item) (advanced bool) {
+	for _, p := range run.Progress {
+		advanced = w.progress.advance(p.Target, p.Stage, item) || advanced
+	}
+	if advanced {
+		w.checkGoal()
 	}
 	return advanced
 }
 
+// Erred passes a run on to triage.
+func (w *worker) Erred(run *fuzz.Run) { w.triage.Observe(run, w.provenance) }
+
 // Hung saves a hang.
-func (w *worker) Hung(run fuzz.Run) {
+func (w *worker) Hung(run *fuzz.Run) {
 	if w.resumed != nil {
 		return
 	}
-	if w.source.Origin == store.Seed {
-		w.board.note(fmt.Sprintf("the seed %s runs past the time limit, and is left out; -t raises the limit", w.source.SeedName))
+	if source := w.executor.Source; source.Origin == store.Seed {
+		w.Note(fmt.Sprintf("the seed %s runs past the time limit, and is left out; -t raises the limit", source.SeedName))
 		if w.Store.Holds(store.Hangs, run.Input) { // from an earlier campaign
 			return
 		}
 	}
 	item := w.save(store.Hangs, run)
-	w.board.hung(item)
-	w.recordStages(run.Result, item)
+	w.hung(item)
+	w.advance(run, item)
 }
 
 // Failed tells the user why some runs cannot be finished.
-func (w *worker) Failed(run fuzz.Run) {
-	w.board.note("inputs are skipped where the run cannot go on: " + run.Result.Failure.Error())
-}
-
-// Erred has a run examined if its first error may be news.
-func (w *worker) Erred(run fuzz.Run) {
-	first := &run.Result.Errors[0]
-	signature, doubt := finding.Signature(first), finding.Doubt(first)
-	known := w.errors[signature]
-	if known == nil {
-		known = &knownError{targets: finding.TargetsAt(first, w.Targets), doubt: doubt}
-		w.errors[signature] = known
-	}
-	// One signature can hide several findings, since blame is settled only on the Exact machine, and an
-	// error that did not confirm once may do so with another input. So each is looked at again, ever more rarely.
-	known.runs++
-	again := bits.OnesCount64(known.runs) == 1 && bits.TrailingZeros64(known.runs)%3 == 0 // at the powers of 8
-	if again || doubt < known.doubt && doubt <= known.doubt/2 || w.mayExpose(known, run.Result) {
-		known.doubt = min(known.doubt, doubt)
-		if w.crashes.busy.Load() && len(w.deferred) < maxWaiting {
-			w.deferred = append(w.deferred, suspect{input: slices.Clone(run.Input), from: w.provenance(run)})
-		} else {
-			w.look(run.Input, w.provenance(run))
-		}
-	}
-}
-
-// mayExpose reports whether a run deserves a look for the sake of a target. The Fast machine goes on after
-// an error, so its stages cannot tell whether the sites ran before it; most such runs are then in vain.
-func (w *worker) mayExpose(known *knownError, result *vm.Result) bool {
-	known.targets = slices.DeleteFunc(known.targets, w.crashes.hasFirm)
-	if !slices.ContainsFunc(known.targets, func(i int) bool { return result.Stages[i] >= w.Targets[i].Required() }) {
-		return false
-	}
-	firstExposure := slices.ContainsFunc(known.targets, func(i int) bool { return !w.board.target(i).Exposed })
-	if known.chances++; firstExposure {
-		const period = 16 // counted, not timed, since an exposure turns the fuzzer away from its target
-		return w.source.Origin != store.Fuzz || known.chances < period || known.chances%period == 0
-	}
-	// Some errors have no firm form and recur all the time, so looking for one gets only a share of the time.
-	const lookShare = 8
-	return w.source.Origin != store.Fuzz || w.looking <= time.Since(w.Start)/lookShare
+func (w *worker) Failed(run *fuzz.Run) {
+	w.Note("inputs are skipped where the run cannot go on: " + run.Result.Failure.Error())
 }

@@ -206,12 +206,9 @@ func (g *Graph) Location(b BlockID) program.Location {
 
 // Instructions decodes a block.
 func (g *Graph) Instructions(b BlockID) (insts []x86.Inst) {
-	for at := g.Location(b); at.Addr < g.Blocks[b].End(); {
-		inst, err := x86.Decode(at.Module.Bytes(at.Addr), at.Addr)
-		if err != nil {
-			break
-		}
-		insts, at.Addr = append(insts, inst), inst.Next()
+	at := g.Location(b)
+	for inst := range at.Module.Instructions(program.Range{Start: at.Addr, End: g.Blocks[b].End()}) {
+		insts = append(insts, *inst)
 	}
 	return insts
 }

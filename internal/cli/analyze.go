@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"symfuzz/internal/cfg"
-	"symfuzz/internal/guide"
+	"symfuzz/internal/distance"
 	"symfuzz/internal/program"
 	"symfuzz/internal/rank"
 	"symfuzz/internal/report"
@@ -78,5 +78,5 @@ func analyze(prog *program.Program, targets []target.Target) (*report.Analysis, 
 	if err != nil {
 		return nil, err
 	}
-	return report.Analyze(prog, targets, guide.New(graph, targets)), nil
+	return report.Analyze(prog, targets, distance.New(graph, targets)), nil
 }

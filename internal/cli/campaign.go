@@ -16,6 +16,7 @@ import (
 	"symfuzz/internal/report"
 	"symfuzz/internal/store"
 	"symfuzz/internal/supervisor"
+	"symfuzz/internal/technique"
 )
 
 // campaignTimeout is AFL++'s default limit for one run.
@@ -32,6 +33,7 @@ type campaignFlags struct {
 	out, name string      // only fuzz has a flag for name
 	confirm   string
 	seconds   float64
+	disabled  []string
 }
 
 func (f *campaignFlags) register(cmd *cobra.Command) {
@@ -39,6 +41,8 @@ func (f *campaignFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&f.out, "output", "o", "symfuzz-out", "write to the folder `OUT`, or resume the campaign there")
 	cmd.Flags().Float64VarP(&f.seconds, "duration", "V", 0, "stop after `SECONDS` (default no limit)")
 	cmd.Flags().StringVar(&f.confirm, "confirm", "", "run each finding natively on `PROGRAM`, your sanitizer build, and record whether it agrees")
+	cmd.Flags().StringSliceVar(&f.disabled, "disable", nil, "turn off the techniques of these `NAMES`, for measuring")
+	cmd.Flags().Lookup("disable").Hidden = true
 	f.limits.register(cmd, campaignTimeout)
 	f.name = defaultName
 	f.supervise(cmd)
@@ -53,6 +57,9 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config cam
 	config.Start, config.Duration = time.Now(), time.Duration(f.seconds*float64(time.Second))
 	if config.Engine = engineOf(cmd); config.Engine != nil {
 		keepTime(&config)
+	}
+	if config.Disabled, err = technique.Parse(f.disabled); err != nil {
+		return config, fmt.Errorf("--disable: %w", err)
 	}
 	if f.confirm != "" {
 		if config.Confirm, err = exec.LookPath(f.confirm); err != nil {
@@ -93,7 +100,7 @@ func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, opening 
 	if config.Engine != nil {
 		config.Store.SetOwner(config.Engine.Supervisor)
 	}
-	if config.Method != campaign.SolveOnly {
+	if config.Fuzzes() {
 		config.Peers = append(config.Peers, campaign.Siblings(config.Store))
 	}
 	if err := f.cluster.join(ctx, cmd, &config); err != nil {

@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"symfuzz/internal/campaign"
-	"symfuzz/internal/fuzz"
+	"symfuzz/internal/fuzz/schedule"
+	"symfuzz/internal/fuzz/stage"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 )
 
@@ -51,7 +53,7 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 	flags.Uint64VarP(&o.seed, "random-seed", "s", 0, "start the random choices from the number `SEED` (default a random one)")
 	flags.IntVarP(&o.workers, "jobs", "j", min(runtime.GOMAXPROCS(0), maxWorkers), "run `N` workers")
 	flags.Lookup("jobs").DefValue = "one a core"
-	flags.StringVar(&o.schedule, "schedule", string(fuzz.Auto), "divide time among inputs by `RULE`: auto, paper, aflgo or coverage")
+	flags.StringVar(&o.schedule, "schedule", string(schedule.Auto), "divide time among inputs by `RULE`: auto, paper, aflgo or coverage")
 	flags.BoolVar(&o.noSymbolic, "no-symbolic", false, "only fuzz, with no solver")
 	flags.StringVar(&o.until, "until", string(campaign.UntilExposed), "stop at `GOAL`: every target reached, every target exposed, or time")
 	flags.StringVar(&o.name, "name", defaultName, "write to the folder `NAME` inside OUT")
@@ -72,9 +74,9 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 		o.noSymbolic = o.noSymbolic || config.Engine.NoSolver
 	}
 	if o.noSymbolic {
-		config.Method = campaign.FuzzOnly
+		config.Disabled |= stage.Solving
 	}
-	if config.Schedule, err = fuzz.ParseSchedule(o.schedule); err != nil {
+	if config.Schedule, err = schedule.Parse(o.schedule); err != nil {
 		return err
 	}
 	if err := checkFuzzConfig(config); err != nil {
@@ -103,7 +105,7 @@ func checkFuzzConfig(config campaign.Config) error {
 
 func (o *fuzzOptions) loadFiles(cmd *cobra.Command, config *campaign.Config) (err error) {
 	for _, path := range o.dictionaries {
-		tokens, skipped, err := fuzz.LoadDictionary(path)
+		tokens, skipped, err := mutate.LoadDictionary(path)
 		if err != nil {
 			return fmt.Errorf("-x: %w", err)
 		}
@@ -117,7 +119,7 @@ func (o *fuzzOptions) loadFiles(cmd *cobra.Command, config *campaign.Config) (er
 		return fmt.Errorf("-i - resumes a campaign, and %s holds none; check -o and --name, or name seeds with -i", filepath.Join(o.out, o.name))
 	}
 	if o.seeds != "" && o.seeds != "-" {
-		if config.Seeds, err = store.ReadSeeds(o.seeds, fuzz.MaxInputSize); err != nil {
+		if config.Seeds, err = store.ReadSeeds(o.seeds, mutate.MaxInputSize); err != nil {
 			return fmt.Errorf("-i: %w", err)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"symfuzz/internal/finding"
 	"symfuzz/internal/report"
 	"symfuzz/internal/store"
+	"symfuzz/internal/triage"
 )
 
 // minimizeBudget bounds the work of shrinking an input, and again that of finding the bytes that decide it.
@@ -60,17 +60,17 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	// The program can see its input's path, and the result is to be replayed from this one.
 	config := command.Machine(o.output)
 	config.Notice = func(text string) { note(cmd, text) }
-	triage, err := finding.NewTriage(config, nil)
+	examiner, err := triage.NewExaminer(config, nil)
 	if err != nil {
 		return err
 	}
-	defer triage.Close()
-	original := triage.Examine(input)
+	defer examiner.Close()
+	original := examiner.Examine(input)
 	if original == nil {
 		return fmt.Errorf("%s shows no error, so there is nothing to keep; `symfuzz replay` shows what the program does with it", o.input)
 	}
 
-	small, finished := triage.Minimize(input, minimizeBudget)
+	small, finished := examiner.Minimize(input, minimizeBudget)
 	if !finished {
 		note(cmd, "the work limit ended the search; minimizing the result again may shrink it further")
 	}
@@ -82,7 +82,7 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	if err := os.WriteFile(o.output, small, 0o666); err != nil {
 		return fmt.Errorf("-o: %w", err)
 	}
-	offsets, known := triage.DecidingBytes(small, minimizeBudget)
+	offsets, known := examiner.DecidingBytes(small, minimizeBudget)
 	fmt.Fprintf(cmd.OutOrStdout(), "%s\n%s: %d of %d bytes; %s\n", report.Headline(original),
 		report.Escape(o.output), len(small), len(input), report.Deciding(store.Spans(offsets), known))
 	return nil

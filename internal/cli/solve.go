@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"symfuzz/internal/campaign"
-	"symfuzz/internal/fuzz"
+	"symfuzz/internal/fuzz/schedule"
+	"symfuzz/internal/fuzz/stage"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 )
 
@@ -53,12 +55,12 @@ func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
 	if len(config.Targets) == 0 {
 		return errors.New("solve needs a target; name one with --target or --targets")
 	}
-	if config.Seeds, err = store.ReadSeeds(o.input, fuzz.MaxInputSize); err != nil {
+	if config.Seeds, err = store.ReadSeeds(o.input, mutate.MaxInputSize); err != nil {
 		return fmt.Errorf("--input: %w", err)
 	}
 	if len(config.Seeds) == 0 {
 		return fmt.Errorf("--input: %s holds no file", o.input)
 	}
-	config.Method, config.Schedule, config.Workers, config.Until = campaign.SolveOnly, fuzz.Auto, 1, until
+	config.Disabled, config.Schedule, config.Workers, config.Until = config.Disabled|stage.Mutations, schedule.Auto, 1, until
 	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], o.input))
 }

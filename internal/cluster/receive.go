@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"symfuzz/internal/campaign"
-	"symfuzz/internal/fuzz"
+	"symfuzz/internal/mutate"
 )
 
 // importBatch bounds the inputs that wait in memory, and how long importing keeps a core from fuzzing.
@@ -124,7 +124,7 @@ func (s *session) importAll(ctx context.Context, ch channel, batch []jetstream.M
 // inputOf unpacks the input of an entry, a finding or a job. It tells the user of a damaged one.
 func (s *session) inputOf(ctx context.Context, msg jetstream.Msg) ([]byte, error) {
 	name := msg.Subject()[strings.LastIndexByte(msg.Subject(), '.')+1:]
-	input, err := s.unpack(ctx, name, msg.Data(), fuzz.MaxInputSize)
+	input, err := s.unpack(ctx, name, msg.Data(), mutate.MaxInputSize)
 	if errors.Is(err, errDamaged) {
 		s.link.Note(fmt.Sprintf("a message in %s is skipped, since %v", s.address, err))
 	}

@@ -13,7 +13,7 @@ import (
 
 	"symfuzz/internal/campaign"
 	"symfuzz/internal/finding"
-	"symfuzz/internal/fuzz"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/program"
 	"symfuzz/internal/store"
 )
@@ -135,7 +135,7 @@ func TestSizeLimit(t *testing.T) {
 		url := startServer(t, fmt.Sprint("max_payload: ", limit)).url("")
 		jobs := make(chan campaign.Job, 100)
 		a, b := join(t, url, nil), join(t, url, jobs)
-		inputs := []string{string(noise(0, fuzz.MaxInputSize))}
+		inputs := []string{string(noise(0, mutate.MaxInputSize))}
 		for size := limit - headerRoom - 256; size <= limit; size += 128 {
 			inputs = append(inputs, string(noise(1, size)))
 		}
@@ -245,7 +245,7 @@ func TestDamagedMessagesAreSkipped(t *testing.T) {
 	t.Parallel()
 	url := startServer(t, "").url("")
 	a, b, view := join(t, url, nil), join(t, url, make(chan campaign.Job, 10)), inspect(t, url)
-	for i, body := range [][]byte{nil, []byte("rubbish"), []byte(`{"parts": 1000000000}`), compress(make([]byte, fuzz.MaxInputSize+1))} {
+	for i, body := range [][]byte{nil, []byte("rubbish"), []byte(`{"parts": 1000000000}`), compress(make([]byte, mutate.MaxInputSize+1))} {
 		for _, ch := range []channel{corpusChannel, findingsChannel, jobsChannel} {
 			_, err := view.js.Publish(t.Context(), view.address.subject(ch, fmt.Sprint(i)), body)
 			must(t, err)

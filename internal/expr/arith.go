@@ -127,7 +127,7 @@ func (b *Builder) UDiv(x, y *Term) *Term {
 // URem returns x % y, unsigned. As in SMT-LIB, dividing by zero leaves x.
 func (b *Builder) URem(x, y *Term) *Term {
 	switch {
-	case x.hi < y.lo:
+	case x.Hi < y.Lo:
 		return x
 	case y.isPowerOfTwo():
 		return b.And(x, b.Const(y.imm-1, y.Width()))

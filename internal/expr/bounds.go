@@ -1,12 +1,16 @@
 package expr
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"symfuzz/internal/interval"
+)
 
 // bounds is what holds of a term's value under every input. No field has a bit set above the
 // term's width.
 type bounds struct {
 	zeros, ones uint64 // bits known to be 0, and 1
-	lo, hi      uint64 // inclusive, unsigned
+	interval.Range
 }
 
 // scannedEntries limits the part of a table that is read to bound one look-up: enough for any
@@ -21,27 +25,31 @@ func (t *Term) inferBounds() bounds {
 		r = t.lookupBounds()
 	} else {
 		r.zeros, r.ones = t.inferBits()
-		r.lo, r.hi = t.inferRange()
+		var operands [3]interval.Range
+		for i, a := range t.Args() {
+			operands[i] = a.bounds.Range
+		}
+		r.Range = t.Image(operands[0], operands[1], operands[2])
 	}
 	// Each view sharpens the other.
-	r.lo, r.hi = max(r.lo, r.ones&mask), min(r.hi, ^r.zeros&mask)
-	shared := ^Mask(bits.Len64(r.lo ^ r.hi))
-	r.zeros, r.ones = (r.zeros|shared&^r.lo)&mask, (r.ones|shared&r.lo)&mask
+	r.Lo, r.Hi = max(r.Lo, r.ones&mask), min(r.Hi, ^r.zeros&mask)
+	shared := ^Mask(bits.Len64(r.Lo ^ r.Hi))
+	r.zeros, r.ones = (r.zeros|shared&^r.Lo)&mask, (r.ones|shared&r.Lo)&mask
 	return r
 }
 
 func (t *Term) lookupBounds() bounds {
 	index := t.args[0]
-	last := min(index.hi, max(index.lo, uint64(t.table.Len())))
-	if last-index.lo > scannedEntries {
-		return bounds{hi: t.mask()}
+	last := min(index.Hi, max(index.Lo, uint64(t.table.Len())))
+	if last-index.Lo > scannedEntries {
+		return bounds{Range: interval.Of(0, t.mask())}
 	}
-	r := bounds{zeros: t.mask(), ones: t.mask(), lo: t.mask()}
-	for n := range last - index.lo + 1 {
-		i := index.lo + n
+	r := bounds{zeros: t.mask(), ones: t.mask(), Range: interval.Of(t.mask(), 0)}
+	for n := range last - index.Lo + 1 {
+		i := index.Lo + n
 		if i == last || i&index.zeros == 0 && i&index.ones == index.ones {
 			v := t.table.At(i)
-			r = bounds{zeros: r.zeros &^ v, ones: r.ones & v, lo: min(r.lo, v), hi: max(r.hi, v)}
+			r = bounds{zeros: r.zeros &^ v, ones: r.ones & v, Range: interval.Of(min(r.Lo, v), max(r.Hi, v))}
 		}
 	}
 	return r
@@ -76,6 +84,8 @@ func (t *Term) inferBits() (zeros, ones uint64) {
 		return ^t.value & Mask(n), t.value & Mask(n)
 	case OpShl:
 		return Mask(x.lowZeros()), 0
+	case OpEq:
+		return bit(x.zeros&y.ones|x.ones&y.zeros != 0), 0
 	}
 	return 0, 0
 }
@@ -83,73 +93,80 @@ func (t *Term) inferBits() (zeros, ones uint64) {
 // lowZeros counts the low bits that are known to be 0.
 func (t *Term) lowZeros() int { return bits.TrailingZeros64(^t.zeros) }
 
-func (t *Term) inferRange() (lo, hi uint64) {
-	x, y, z := t.args[0], t.args[1], t.args[2]
+// Image returns a range that holds the term's value whenever its operands lie in the given ones.
+func (t *Term) Image(x, y, z interval.Range) interval.Range {
+	if x.Lo == x.Hi && y.Lo == y.Hi && z.Lo == z.Hi && t.op != OpInput {
+		v := t.Apply(x.Lo, y.Lo, z.Lo)
+		return interval.Of(v, v)
+	}
+	return interval.Of(t.image(x, y, z))
+}
+
+func (t *Term) image(x, y, z interval.Range) (lo, hi uint64) {
 	mask := t.mask()
 	switch t.op {
 	case OpExtract:
-		if lo, hi = x.lo>>t.imm, x.hi>>t.imm; lo&^mask == hi&^mask {
+		if lo, hi = x.Lo>>t.imm, x.Hi>>t.imm; lo&^mask == hi&^mask {
 			return lo & mask, hi & mask
 		}
 	case OpConcat:
-		return x.lo<<y.width | y.lo, x.hi<<y.width | y.hi
+		return x.Lo<<t.args[1].width | y.Lo, x.Hi<<t.args[1].width | y.Hi
 	case OpSExt:
-		return t.Apply(x.lo, 0, 0), t.Apply(x.hi, 0, 0)
+		return t.Apply(x.Lo, 0, 0), t.Apply(x.Hi, 0, 0)
 	case OpNot:
-		return ^x.hi & mask, ^x.lo & mask
+		return ^x.Hi & mask, ^x.Lo & mask
 	case OpAnd:
-		return 0, min(x.hi, y.hi)
+		return x.Lo & y.Lo & bit(t.width == 1), min(x.Hi, y.Hi)
 	case OpOr:
-		return max(x.lo, y.lo), mask
+		return max(x.Lo, y.Lo), Mask(bits.Len64(x.Hi | y.Hi))
 	case OpIte:
-		return min(y.lo, z.lo), max(y.hi, z.hi)
+		return min(y.Lo, z.Lo), max(y.Hi, z.Hi)
 	case OpLShr:
-		return x.lo >> y.hi, x.hi >> y.lo
+		return x.Lo >> y.Hi, x.Hi >> y.Lo
 	case OpShl:
-		if y.hi < uint64(t.width) && x.hi <= mask>>y.hi {
-			return x.lo << y.lo, x.hi << y.hi
+		if y.Hi < uint64(t.width) && x.Hi <= mask>>y.Hi {
+			return x.Lo << y.Lo, x.Hi << y.Hi
 		}
 	case OpPopCount, OpLeadingZeros, OpTrailingZeros:
 		return 0, uint64(t.width)
 	case OpEq:
-		if x.hi < y.lo || y.hi < x.lo || x.zeros&y.ones|x.ones&y.zeros != 0 {
+		if x.Hi < y.Lo || y.Hi < x.Lo {
 			return 0, 0
 		}
 	case OpUlt:
-		return bit(x.hi < y.lo), bit(x.lo < y.hi)
+		return bit(x.Hi < y.Lo), bit(x.Lo < y.Hi)
 	default:
-		return t.arithmeticRange()
+		return t.arithmeticImage(x, y)
 	}
 	return 0, mask
 }
 
-func (t *Term) arithmeticRange() (lo, hi uint64) {
-	x, y := t.args[0], t.args[1]
+func (t *Term) arithmeticImage(x, y interval.Range) (lo, hi uint64) {
 	mask := t.mask()
 	switch t.op {
 	case OpAdd: // both ends wrap, or neither
-		if (x.lo > mask-y.lo) == (x.hi > mask-y.hi) {
-			return (x.lo + y.lo) & mask, (x.hi + y.hi) & mask
+		if (x.Lo > mask-y.Lo) == (x.Hi > mask-y.Hi) {
+			return (x.Lo + y.Lo) & mask, (x.Hi + y.Hi) & mask
 		}
 	case OpSub:
-		if (x.lo < y.hi) == (x.hi < y.lo) {
-			return (x.lo - y.hi) & mask, (x.hi - y.lo) & mask
+		if (x.Lo < y.Hi) == (x.Hi < y.Lo) {
+			return (x.Lo - y.Hi) & mask, (x.Hi - y.Lo) & mask
 		}
 	case OpMul:
-		if mulHigh(x.hi, y.hi, t.Width()) == 0 {
-			return x.lo * y.lo, x.hi * y.hi
+		if mulHigh(x.Hi, y.Hi, t.Width()) == 0 {
+			return x.Lo * y.Lo, x.Hi * y.Hi
 		}
 	case OpUMulHigh:
-		return mulHigh(x.lo, y.lo, t.Width()), mulHigh(x.hi, y.hi, t.Width())
+		return mulHigh(x.Lo, y.Lo, t.Width()), mulHigh(x.Hi, y.Hi, t.Width())
 	case OpUDiv:
-		if y.lo > 0 {
-			return x.lo / y.hi, x.hi / y.lo
+		if y.Lo > 0 {
+			return x.Lo / y.Hi, x.Hi / y.Lo
 		}
 	case OpURem:
-		if y.lo > 0 {
-			return 0, min(x.hi, y.hi-1)
+		if y.Lo > 0 {
+			return 0, min(x.Hi, y.Hi-1)
 		}
-		return 0, x.hi
+		return 0, x.Hi
 	}
 	return 0, mask
 }
@@ -161,7 +178,7 @@ func (t *Term) signedRange() (lo, hi int64) {
 	if t.op == OpSExt {
 		return t.args[0].signedRange()
 	}
-	if lo, hi = Signed(t.lo, t.Width()), Signed(t.hi, t.Width()); (lo < 0) == (hi < 0) {
+	if lo, hi = Signed(t.Lo, t.Width()), Signed(t.Hi, t.Width()); (lo < 0) == (hi < 0) {
 		return lo, hi
 	}
 	hi = int64(t.mask() >> 1)

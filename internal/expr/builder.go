@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+
+	"symfuzz/internal/interval"
 )
 
 const (
@@ -87,8 +89,8 @@ func (b *Builder) intern(op Op, width int, imm uint64, table *Table, args [3]*Te
 	t := b.term(b.count)
 	*t = Term{op: op, width: uint8(width), imm: imm, table: table, args: args, hash: hash, id: b.count}
 	b.derive(t)
-	if op != OpConst && t.lo == t.hi {
-		return b.Const(t.lo, width)
+	if op != OpConst && t.Lo == t.Hi {
+		return b.Const(t.Lo, width)
 	}
 	b.count++
 	b.slots[slot] = b.count
@@ -115,7 +117,7 @@ func (b *Builder) derive(t *Term) {
 		t.value = uint64(b.input[t.imm])
 	}
 	if constant {
-		t.bounds = bounds{zeros: ^t.value & t.mask(), ones: t.value, lo: t.value, hi: t.value}
+		t.bounds = bounds{zeros: ^t.value & t.mask(), ones: t.value, Range: interval.Of(t.value, t.value)}
 	} else {
 		t.bounds = t.inferBounds()
 	}
@@ -148,6 +150,15 @@ func structuralHash(op Op, width int, imm uint64, table *Table, args *[3]*Term) 
 	}
 	for _, a := range args[:operators[op].arity] {
 		h = Mix(h, a.hash)
+	}
+	return h
+}
+
+// Hash mixes a sequence of values.
+func Hash(values ...uint64) uint64 {
+	h := uint64(len(values))
+	for _, v := range values {
+		h = Mix(h, v)
 	}
 	return h
 }

@@ -22,7 +22,7 @@ func (b *Builder) equalsConst(x *Term, c uint64) *Term {
 	c &= x.mask()
 	p, q, r := x.args[0], x.args[1], x.args[2]
 	switch {
-	case c < x.lo || c > x.hi || c&x.zeros != 0 || ^c&x.ones != 0:
+	case c < x.Lo || c > x.Hi || c&x.zeros != 0 || ^c&x.ones != 0:
 		return b.Bool(false)
 	case x.width == 1 && c == 1:
 		return x

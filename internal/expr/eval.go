@@ -120,14 +120,17 @@ func divideWideSigned(hi, lo, d uint64, w int) uint64 {
 }
 
 // Eval returns the term's value under another input. Bytes past its end are 0.
-func (t *Term) Eval(input []byte) uint64 {
+func (t *Term) Eval(input []byte) uint64 { return Values(input, t)[t] }
+
+// Values is Eval for every term that is reachable from the roots.
+func Values(input []byte, roots ...*Term) map[*Term]uint64 {
 	values := map[*Term]uint64{}
-	for _, n := range Nodes(t) {
+	for _, n := range Nodes(roots...) {
 		if n.op != OpInput {
 			values[n] = n.Apply(values[n.args[0]], values[n.args[1]], values[n.args[2]])
 		} else if n.imm < uint64(len(input)) {
 			values[n] = uint64(input[n.imm])
 		}
 	}
-	return values[t]
+	return values
 }

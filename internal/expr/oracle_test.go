@@ -55,7 +55,7 @@ func TestValuesAndBoundsHold(t *testing.T) {
 		if got := s.Eval(g.Bytes()); got != s.Value() {
 			t.Fatalf("seed %d: %v has value %#x, but evaluates to %#x", seed, s.Term, s.Value(), got)
 		}
-		lo, hi := s.Range()
+		lo, hi := s.Range().Lo, s.Range().Hi
 		zeros, ones := s.KnownBits()
 		for range 8 {
 			if v := s.Eval(g.RandomInput(inputSize)); v < lo || v > hi || v&zeros != 0 || v&ones != ones {

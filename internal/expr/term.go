@@ -11,6 +11,8 @@ package expr
 import (
 	"fmt"
 	"strings"
+
+	"symfuzz/internal/interval"
 )
 
 // Term is an immutable node of an expression graph. It is valid until its Builder is reset.
@@ -65,7 +67,7 @@ func (t *Term) Size() int { return int(t.size) }
 func (t *Term) Depth() int { return int(t.depth) }
 
 // Range returns inclusive unsigned bounds that hold under every input.
-func (t *Term) Range() (lo, hi uint64) { return t.lo, t.hi }
+func (t *Term) Range() interval.Range { return t.bounds.Range }
 
 // KnownBits returns the bits that are 0, and those that are 1, under every input.
 func (t *Term) KnownBits() (zeros, ones uint64) { return t.zeros, t.ones }
@@ -75,7 +77,7 @@ func (t *Term) is(value uint64) bool { return t.op == OpConst && t.imm == value 
 func (t *Term) mask() uint64 { return Mask(t.Width()) }
 
 // Mask returns the value with the low width bits set.
-func Mask(width int) uint64 { return 1<<uint(width) - 1 }
+func Mask(width int) uint64 { return interval.Top(width) }
 
 // Signed reads the low width bits of v as a two's complement number.
 func Signed(v uint64, width int) int64 {

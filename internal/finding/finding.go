@@ -1,14 +1,14 @@
-// Package finding describes the errors that runs show, groups them, and confirms them.
+// Package finding describes the errors that runs show in the terms of the source code, and compares them with other runs.
 package finding
 
 import (
 	"fmt"
-	"math/bits"
 	"path"
 	"slices"
 	"strings"
 
-	"symfuzz/internal/intake"
+	"symfuzz/internal/errkind"
+	"symfuzz/internal/expr"
 	"symfuzz/internal/program"
 	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
@@ -29,8 +29,8 @@ type Finding struct {
 	Object     *Object
 	Targets    []int  // the indexes of the targets that it exposes
 	Follows    []int  // those of them that are changed lines in another function
-	Doubt      uint64 // as the function Doubt gives it
-	// NeedsZeroHeap says that the error shows only if memory that the program has not set is zero. Only Triage can tell.
+	Fragility  uint64 // as the function of that name gives it
+	// NeedsZeroHeap says that the error shows only if memory that the program has not set is zero. Only triage can tell.
 	NeedsZeroHeap bool
 }
 
@@ -69,7 +69,7 @@ func Describe(result *vm.Result) *Finding {
 	e := &result.Errors[0]
 	f := &Finding{
 		Kind: e.Kind, Write: e.Write, Addr: e.Addr, Size: e.Size, Replaced: e.Function, Detail: e.Detail,
-		Stack: symbolize(e.Stack), Doubt: Doubt(e),
+		Stack: symbolize(e.Stack), Fragility: Fragility(e),
 	}
 	if o := e.Object; o != nil {
 		f.Object = &Object{Addr: o.Addr, Size: o.Size, Freed: o.Freed, AllocStack: symbolize(o.AllocStack), FreeStack: symbolize(o.FreeStack)}
@@ -98,9 +98,6 @@ func (f *Finding) Site() Frame {
 	return Frame{}
 }
 
-// Settles reports whether there is no need to look for a better finding for one of its targets.
-func (f *Finding) Settles(target int) bool { return f.Firm() && !slices.Contains(f.Follows, target) }
-
 // Passes reports whether a line, given as file.c:LINE, is on the finding's stack.
 func (f *Finding) Passes(source string) bool {
 	return slices.ContainsFunc(f.Stack, func(frame Frame) bool { return frame.Source() == source })
@@ -108,12 +105,15 @@ func (f *Finding) Passes(source string) bool {
 
 // Near says how the finding differs from what would expose a target, or returns nil if it is not near that.
 func (f *Finding) Near(t *target.Target) []target.Difference {
-	fault := target.Fault{Kind: string(f.Kind), Addr: f.Addr, Write: f.Write}
-	for _, frame := range f.Stack {
-		fault.Stack = append(fault.Stack, frame.At)
+	return t.Near(target.Fault{Kind: string(f.Kind), Addr: f.Addr, Write: f.Write, Stack: Locations(f.Stack)}, f.Site().Function)
+}
+
+// Locations returns the instructions of a stack. Inlined frames share theirs.
+func Locations(frames []Frame) (stack []program.Location) {
+	for _, frame := range frames {
+		stack = append(stack, frame.At)
 	}
-	fault.Stack = slices.Compact(fault.Stack) // inlined frames share their instruction
-	return t.Near(fault, f.Site().Function)
+	return slices.Compact(stack)
 }
 
 // Group returns a key that is equal for findings of the same kind and stack.
@@ -148,20 +148,21 @@ func recursion(places []string) []string {
 // Signature hashes an error's kind and the innermost frames of each module on its stack. Errors with one
 // signature have the same group and targets, yet it needs no symbols and is cheap enough for every run.
 func Signature(e *vm.Error) uint64 {
-	hash := hashStack(e.Stack)
-	if e.Addr < intake.NullPage {
-		hash = mix(hash, 1) // a report tells a null pointer from a wild one
+	hash := HashStack(e.Stack)
+	if e.Addr < errkind.NullPage {
+		hash = expr.Mix(hash, 1) // a report tells a null pointer from a wild one
 	}
 	if e.Write {
-		hash = mix(hash, 2) // and a write from a read
+		hash = expr.Mix(hash, 2) // and a write from a read
 	}
 	for i := range len(e.Kind) {
-		hash = mix(hash, uint64(e.Kind[i]))
+		hash = expr.Mix(hash, uint64(e.Kind[i]))
 	}
 	return hash
 }
 
-func hashStack(stack []program.Location) (hash uint64) {
+// HashStack hashes the innermost frames of each module on a stack.
+func HashStack(stack []program.Location) (hash uint64) {
 	const signatureDepth = groupDepth + 3 // runtime code that is linked into the module may come first
 	depth := 0
 	for i, at := range stack {
@@ -169,15 +170,10 @@ func hashStack(stack []program.Location) (hash uint64) {
 			depth = 1
 		}
 		if depth <= signatureDepth {
-			hash = mix(hash, at.Addr)
+			hash = expr.Mix(hash, at.Addr)
 		}
 	}
 	return hash
-}
-
-func mix(hash, value uint64) uint64 {
-	const golden = 0x9e3779b97f4a7c15
-	return (bits.RotateLeft64(hash, 23) ^ value) * golden
 }
 
 // TargetsAt returns the indexes of the targets that an error lies at.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // assertionMessages has each C library's wording, with groups for the condition, the file, the line and the function.
@@ -68,13 +70,13 @@ func parseAssertion(line string) (Bug, bool) {
 		if function == "error" || function == "warning" {
 			return Bug{}, false // a compiler's message
 		}
-		bug := Bug{Kind: Assertion, Condition: group("condition"), Within: group("helper") != ""}
+		bug := Bug{Kind: errkind.Assertion, Condition: group("condition"), Within: group("helper") != ""}
 		if unquoted, err := strconv.Unquote(group("quoted")); err == nil {
 			bug.Condition = unquoted
 		}
 		bug.Title, bug.Stack = "assertion "+bug.Condition, Stack{{Function: function, File: group("file"), Line: int(number)}}
 		if strings.Contains(group("file"), "/c++/") {
-			bug.Kind, bug.Condition = Abort, "" // a build without the library's checks goes on to the bad access
+			bug.Kind, bug.Condition = errkind.Abort, "" // a build without the library's checks goes on to the bad access
 		}
 		return bug, number > 0
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // This file has what the debuggers and the systems' crash logs share: a signal, and a stack for each thread.
@@ -149,7 +151,7 @@ func signalled(lines []string) Bug {
 		}
 	}
 	if slices.Contains(signals, "INT") {
-		return Bug{Title: "a run that had to be interrupted", Kind: Timeout}
+		return Bug{Title: "a run that had to be interrupted", Kind: errkind.Timeout}
 	}
 	return Bug{Title: "backtrace"}
 }

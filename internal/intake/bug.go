@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // Bug is an error that a tool saw or predicts.
 type Bug struct {
 	Title string // the tool's own words
-	Kind  Kind
+	Kind  errkind.Kind
 	// Before has what led up to it, in order: the allocation and the free, or the steps of a code flow.
 	Before []Stack
 	Stack  Stack
@@ -73,7 +75,7 @@ func (f Frame) InRuntimeSource() bool {
 
 // withHistory puts the allocation and the free before an error on freed memory.
 func withHistory(bug Bug, alloc, freed Stack) Bug {
-	if bug.Kind != UseAfterFree && bug.Kind != DoubleFree && (bug.Kind != Any || freed == nil) {
+	if bug.Kind != errkind.UseAfterFree && bug.Kind != errkind.DoubleFree && (bug.Kind != errkind.Any || freed == nil) {
 		bug.Neighbour = alloc
 		return bug
 	}

@@ -3,6 +3,8 @@ package intake
 import (
 	"regexp"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 var (
@@ -23,8 +25,8 @@ func readClusterFuzz(lines []string) *Document {
 		if m := crashType.find(line); m != nil {
 			bug = Bug{Title: m[1], Kind: namedKinds[strings.ToLower(m[1])]}
 			if m[2] == "race" {
-				bug.Title, bug.Kind = "data race", DataRace
-			} else if bug.Kind != BadAccess && bug.Kind != NullDereference {
+				bug.Title, bug.Kind = "data race", errkind.DataRace
+			} else if bug.Kind != errkind.BadAccess && bug.Kind != errkind.NullDereference {
 				bug.Access = accesses[m[2]] // of a fault, the direction may be that of the sanitizer's own check
 			}
 		}
@@ -33,7 +35,7 @@ func readClusterFuzz(lines []string) *Document {
 			continue
 		}
 		state := stateOf(m[2], withoutMargin(lines[i+1:min(i+2+2*stateLines, len(lines))], m[1]))
-		if bug.Kind == Assertion && len(state) > 0 {
+		if bug.Kind == errkind.Assertion && len(state) > 0 {
 			bug.Condition, state = state[0], state[1:]
 		}
 		for _, function := range state {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // reader finds the bugs that a text gives in one layout. It may return notes without bugs, to say what is missing.
@@ -74,12 +76,12 @@ func complete(doc *Document, lines []string) {
 		if leaveHandler(bug) {
 			doc.note("the stack passes through a signal handler; aiming at the code that it interrupted")
 		}
-		if bug.Kind == Any && slices.ContainsFunc(bug.Stack, aborts) {
-			bug.Kind = Abort
+		if bug.Kind == errkind.Any && slices.ContainsFunc(bug.Stack, aborts) {
+			bug.Kind = errkind.Abort
 		}
 		switch {
-		case bug.Kind != Any && bug.Kind != Abort && bug.Kind != Trap:
-		case complaint != Any && bug.Kind != Trap:
+		case bug.Kind != errkind.Any && bug.Kind != errkind.Abort && bug.Kind != errkind.Trap:
+		case complaint != errkind.Any && bug.Kind != errkind.Trap:
 			bug.Kind = complaint
 		default:
 			addMessage(bug, messages)
@@ -106,7 +108,7 @@ func addMessage(bug *Bug, messages []Bug) {
 			return
 		}
 	}
-	if len(messages) == 1 && bug.Kind != Any {
+	if len(messages) == 1 && bug.Kind != errkind.Any {
 		m, at := messages[0], 0
 		for i, f := range bug.Stack {
 			if aborts(f) {
@@ -134,15 +136,15 @@ var heapComplaint = regexp.MustCompile(`\b(malloc|free|realloc|munmap_chunk|mall
 	`corrupted (size vs|double-linked)|\bsysmalloc\b|Scudo ERROR|malloc: (\*\*\* error for object|Heap corruption|Incorrect checksum)`)
 
 // allocatorKind tells from the allocator's message why it aborted, or returns Any if there is none.
-func allocatorKind(lines []string) Kind {
+func allocatorKind(lines []string) errkind.Kind {
 	for _, line := range lines {
 		switch {
 		case !containsAny(line, "(): ", "corrupt", "sysmalloc", "Scudo", "malloc: "):
 		case strings.Contains(line, "double free detected"):
-			return DoubleFree
+			return errkind.DoubleFree
 		case heapComplaint.MatchString(line):
-			return HeapCorruption
+			return errkind.HeapCorruption
 		}
 	}
-	return Any
+	return errkind.Any
 }

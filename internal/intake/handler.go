@@ -3,6 +3,8 @@ package intake
 import (
 	"regexp"
 	"slices"
+
+	"symfuzz/internal/errkind"
 )
 
 // handlerMark is GDB's frame for a signal.
@@ -17,8 +19,8 @@ func isTrampoline(f Frame) bool {
 func leaveHandler(bug *Bug) bool {
 	for i, f := range slices.Backward(bug.Stack[:len(bug.Stack)-1]) {
 		if isTrampoline(f) || isUnnamedTrampoline(bug.Stack, i) {
-			if bug.Stack = bug.Stack[i+1:]; bug.Kind == Abort {
-				bug.Kind = Any // that is how the handler ended
+			if bug.Stack = bug.Stack[i+1:]; bug.Kind == errkind.Abort {
+				bug.Kind = errkind.Any // that is how the handler ended
 			}
 			return true
 		}

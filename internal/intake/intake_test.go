@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"symfuzz/internal/errkind"
 )
 
 func fixture(tb testing.TB, name string) string {
@@ -278,7 +280,7 @@ func TestAssertionsOfEachCLibrary(t *testing.T) {
 		if err != nil || len(doc.Bugs) != 1 {
 			t.Fatalf("%s: got %+v, %v", message, doc, err)
 		}
-		if bug := doc.Bugs[0]; bug.Kind != Assertion || bug.Condition != "size < (10)" || bug.Stack[0].String() != "src/shelf.c:76" {
+		if bug := doc.Bugs[0]; bug.Kind != errkind.Assertion || bug.Condition != "size < (10)" || bug.Stack[0].String() != "src/shelf.c:76" {
 			t.Errorf("%s: got %+v", message, bug)
 		}
 	}

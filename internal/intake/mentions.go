@@ -3,6 +3,8 @@ package intake
 import (
 	"regexp"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // Mentions is what may be a place in a text of unknown layout. Only the program can tell which of them are.
@@ -39,17 +41,17 @@ var (
 
 // spokenKinds has how people and other tools name errors.
 var spokenKinds = []wordedKind{
-	{regexp.MustCompile(`(?i)double.free`), DoubleFree},
-	{regexp.MustCompile(`(?i)use.after.free`), UseAfterFree},
-	{regexp.MustCompile(`(?i)divi(de|sion).by.zero`), Division},
-	{regexp.MustCompile(`\bpanicked\b`), Panic},
-	{regexp.MustCompile(`(?i)null.(pointer.)?deref|segfault|access.violation|buffer.over(flow|read|run)|\bsignal:? 11\b`), BadAccess},
+	{regexp.MustCompile(`(?i)double.free`), errkind.DoubleFree},
+	{regexp.MustCompile(`(?i)use.after.free`), errkind.UseAfterFree},
+	{regexp.MustCompile(`(?i)divi(de|sion).by.zero`), errkind.Division},
+	{regexp.MustCompile(`\bpanicked\b`), errkind.Panic},
+	{regexp.MustCompile(`(?i)null.(pointer.)?deref|segfault|access.violation|buffer.over(flow|read|run)|\bsignal:? 11\b`), errkind.BadAccess},
 }
 
 // spokenOf returns a bug, without a stack, of the kind that the start of a text speaks of.
 func spokenOf(lines []string) Bug {
 	bug := signalled(lines)
-	if text := strings.Join(lines, "\n"); bug.Kind == Any {
+	if text := strings.Join(lines, "\n"); bug.Kind == errkind.Any {
 		bug.Kind = kindByWords(spokenKinds, text[:min(len(text), maxUnknown)])
 	}
 	return bug

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 var (
@@ -24,7 +26,7 @@ func readPanics(lines []string) *Document {
 		line = trimEnd(line)
 		if m := rustPanic.find(line); m != nil {
 			doc.addPanic(bug)
-			bug, inBacktrace = &Bug{Kind: Panic, Title: "panic"}, false
+			bug, inBacktrace = &Bug{Kind: errkind.Panic, Title: "panic"}, false
 			message := m[1]
 			if place := rustPlace.FindStringSubmatch(m[1]); place != nil {
 				bug.Stack, message = Stack{{File: place[1], Line: decimal(place[2])}}, lines[min(i+1, len(lines)-1)]
@@ -36,7 +38,7 @@ func readPanics(lines []string) *Document {
 		switch {
 		case strings.Contains(line, "stack backtrace:"):
 			if inBacktrace = true; bug == nil {
-				bug = &Bug{Kind: Panic, Title: "panic"} // its message was not pasted
+				bug = &Bug{Kind: errkind.Panic, Title: "panic"} // its message was not pasted
 			}
 		case inBacktrace:
 			inBacktrace = addRustFrame(bug, line)

@@ -5,6 +5,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // The patterns for reports are not anchored at the start of the line, so no margin gets in their way.
@@ -36,14 +38,14 @@ var (
 
 // proseErrors has the errors whose first line gives no name, by the first word of that line.
 var proseErrors = map[string]Bug{
-	"free":      {Title: "bad-free", Kind: BadFree},
-	"detected":  {Title: "memory leak", Kind: Leak},
-	"data":      {Title: "data race", Kind: DataRace},
-	"deadly":    {Title: "deadly signal", Kind: Any},
-	"requested": {Title: "allocation-size-too-big", Kind: OutOfMemory},
-	"allocator": {Title: "out-of-memory", Kind: OutOfMemory},
-	"out":       {Title: "out-of-memory", Kind: OutOfMemory},
-	"calloc":    {Title: "calloc-overflow", Kind: OutOfMemory},
+	"free":      {Title: "bad-free", Kind: errkind.BadFree},
+	"detected":  {Title: "memory leak", Kind: errkind.Leak},
+	"data":      {Title: "data race", Kind: errkind.DataRace},
+	"deadly":    {Title: "deadly signal", Kind: errkind.Any},
+	"requested": {Title: "allocation-size-too-big", Kind: errkind.OutOfMemory},
+	"allocator": {Title: "out-of-memory", Kind: errkind.OutOfMemory},
+	"out":       {Title: "out-of-memory", Kind: errkind.OutOfMemory},
+	"calloc":    {Title: "calloc-overflow", Kind: errkind.OutOfMemory},
 }
 
 // sanitizerLog is the state of reading the reports of the sanitizers and libFuzzer.
@@ -70,7 +72,7 @@ func readExcerpt(lines []string) *Document {
 	var log sanitizerLog
 	log.start(Bug{Title: "stack trace"})
 	for _, line := range lines {
-		if m := summary.find(trimEnd(line)); m != nil && log.bug.Kind == Any {
+		if m := summary.find(trimEnd(line)); m != nil && log.bug.Kind == errkind.Any {
 			log.bug.Title, log.bug.Kind = m[1], sanitizerBug(m[1], "").Kind
 			if f := (Frame{File: m[2], Line: decimal(m[3]), Function: plainFunction(m[4] + m[5])}); log.bug.Stack == nil && f != (Frame{}) {
 				log.bug.Stack = Stack{f}
@@ -124,7 +126,7 @@ func (l *sanitizerLog) readHeadline(line string) bool {
 	case m[1] == "Indirect" && l.leaked: // it goes when the object that points to it does
 		l.stack = nil
 		return true
-	case l.bug != nil && l.bug.Kind == Leak && l.bug.Stack == nil:
+	case l.bug != nil && l.bug.Kind == errkind.Leak && l.bug.Stack == nil:
 		l.bug = nil // the title of all the leaks
 	}
 	l.start(proseErrors["detected"])
@@ -138,16 +140,16 @@ func (l *sanitizerLog) readDetail(line string) {
 	}
 	switch m := cause.find(line); {
 	case m != nil && l.bug.Title == "tag-mismatch": // the first is the likeliest
-		l.bug.Title, l.bug.Kind = m[1], cmp.Or(namedKinds[m[1]], BadAccess)
-	case strings.Contains(line, "freed by thread"), l.bug.Kind == UseAfterFree && strings.Contains(line, "Previous write of size"):
+		l.bug.Title, l.bug.Kind = m[1], cmp.Or(namedKinds[m[1]], errkind.BadAccess)
+	case strings.Contains(line, "freed by thread"), l.bug.Kind == errkind.UseAfterFree && strings.Contains(line, "Previous write of size"):
 		l.stack = &l.freed
 	case containsAny(line, "allocated by thread", "allocated by main thread", "previously allocated here"):
 		l.stack = &l.alloc
 	case strings.Contains(line, "caused by a dereference of a high value"):
-		l.bug.Kind = BadAccess // the CPU does not give such an address, and the report shows 0
+		l.bug.Kind = errkind.BadAccess // the CPU does not give such an address, and the report shows 0
 	case strings.Contains(line, "SUMMARY: "):
 		// Some first lines are prose, and only the summary names the error.
-		if m := summary.find(line); m != nil && l.bug.Kind == Unchecked && !strings.ContainsAny(l.bug.Title, " -") {
+		if m := summary.find(line); m != nil && l.bug.Kind == errkind.Unchecked && !strings.ContainsAny(l.bug.Title, " -") {
 			l.bug.Title, l.bug.Kind = m[1], sanitizerBug(m[1], "").Kind
 		}
 		l.stack = nil
@@ -180,8 +182,8 @@ func (l *sanitizerLog) finish() {
 		l.note("the report of " + quote(l.bug.Title) + " has no stack; paste it whole")
 	default:
 		// UBSan warns of an operation, lets it run, and then reports the signal with a stack.
-		if n := len(l.Bugs); n > 0 && sameLine(l.Bugs[n-1].Stack[0], l.bug.Stack[0]) && l.bug.Kind != Leak &&
-			(len(l.Bugs[n-1].Stack) == 1 || l.Bugs[n-1].Kind == Undefined) {
+		if n := len(l.Bugs); n > 0 && sameLine(l.Bugs[n-1].Stack[0], l.bug.Stack[0]) && l.bug.Kind != errkind.Leak &&
+			(len(l.Bugs[n-1].Stack) == 1 || l.Bugs[n-1].Kind == errkind.Undefined) {
 			l.Bugs = l.Bugs[:n-1]
 		}
 		l.Bugs = append(l.Bugs, withHistory(*l.bug, l.alloc, l.freed))
@@ -197,24 +199,24 @@ func sanitizerBug(name, rest string) Bug {
 	if bug, ok := proseErrors[name]; ok {
 		return bug
 	}
-	bug := Bug{Title: name, Kind: cmp.Or(namedKinds[strings.ToLower(name)], Unchecked)}
-	if m := faultAddress.FindStringSubmatch(rest); (name == "SEGV" || name == "access-violation") && m != nil && hex(m[1]) < NullPage {
-		bug.Kind = NullDereference
+	bug := Bug{Title: name, Kind: cmp.Or(namedKinds[strings.ToLower(name)], errkind.Unchecked)}
+	if m := faultAddress.FindStringSubmatch(rest); (name == "SEGV" || name == "access-violation") && m != nil && hex(m[1]) < errkind.NullPage {
+		bug.Kind = errkind.NullDereference
 	}
 	return bug
 }
 
-func undefinedKind(message string) Kind {
+func undefinedKind(message string) errkind.Kind {
 	has := func(text string) bool { return strings.Contains(message, text) }
 	switch {
 	case has("division by zero"), has("division of"):
-		return Division
+		return errkind.Division
 	case has("null pointer") && !has("offset"):
-		return NullDereference
+		return errkind.NullDereference
 	case has("out of bounds"), has("insufficient space"):
-		return BadAccess
+		return errkind.BadAccess
 	}
-	return Undefined
+	return errkind.Undefined
 }
 
 // parseSanitizerFrame reads a function, a source line, and a module with an offset, any of which may be missing.

@@ -3,24 +3,26 @@ package intake
 import (
 	"regexp"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 var (
 	tombstoneFrame = mark(" pc ", `#(\d+) +pc (?:0x)?[0-9a-f]+ +(\S+)(?: \(offset 0x[0-9a-f]+\))?(.*)`)
 	// The causes come from the debugger daemon itself, from GWP-ASan, and from memory tagging.
 	tombstoneCauses = []wordedKind{
-		{regexp.MustCompile(`Use After Free`), UseAfterFree},
-		{regexp.MustCompile(`Double Free`), DoubleFree},
-		{regexp.MustCompile(`Invalid \(Wild\) Free`), BadFree},
-		{regexp.MustCompile(`Buffer (Over|Under)flow`), HeapOverflow},
-		{regexp.MustCompile(`stack overflow`), StackExhaustion},
+		{regexp.MustCompile(`Use After Free`), errkind.UseAfterFree},
+		{regexp.MustCompile(`Double Free`), errkind.DoubleFree},
+		{regexp.MustCompile(`Invalid \(Wild\) Free`), errkind.BadFree},
+		{regexp.MustCompile(`Buffer (Over|Under)flow`), errkind.HeapOverflow},
+		{regexp.MustCompile(`stack overflow`), errkind.StackExhaustion},
 	}
 )
 
 // readTombstone reads Android's account of a crash. Its addresses are those of another system, and are dropped.
 func readTombstone(lines []string) *Document {
 	var crashed, alloc, freed Stack
-	stack, cause := &crashed, Any
+	stack, cause := &crashed, errkind.Any
 	for _, line := range lines {
 		if strings.Contains(line, "--- --- ---") && crashed != nil {
 			break // the other threads follow
@@ -36,7 +38,7 @@ func readTombstone(lines []string) *Document {
 			stack = &freed
 		case strings.Contains(line, "allocated by thread"):
 			stack = &alloc
-		case strings.Contains(line, "Cause: ") && cause == Any:
+		case strings.Contains(line, "Cause: ") && cause == errkind.Any:
 			cause = kindByWords(tombstoneCauses, line)
 		}
 	}
@@ -44,7 +46,7 @@ func readTombstone(lines []string) *Document {
 		return &Document{}
 	}
 	bug := signalled(lines)
-	if bug.Stack = crashed; cause != Any {
+	if bug.Stack = crashed; cause != errkind.Any {
 		bug.Title, bug.Kind = string(cause), cause
 	}
 	return &Document{Bugs: []Bug{withHistory(bug, alloc, freed)}}

@@ -3,6 +3,8 @@ package intake
 import (
 	"regexp"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // Valgrind loads a position-independent program on x86-64 at the first address up to release 3.24, and then at the second.
@@ -15,9 +17,9 @@ var (
 	valgrindError = regexp.MustCompile(`^(?:Invalid (?:read|write|free)|Syscall param .* unaddressable|Jump to the invalid address|` +
 		`Process terminating with default action of signal \d+ \(SIG(\w+)\))`)
 	valgrindUnchecked = []wordedKind{
-		{regexp.MustCompile(`uninitialised (?:value|byte)`), Uninitialized},
-		{regexp.MustCompile(`are (?:definitely|indirectly|possibly) lost in`), Leak},
-		{regexp.MustCompile(`^Mismatched free|^Source and destination overlap`), Misuse},
+		{regexp.MustCompile(`uninitialised (?:value|byte)`), errkind.Uninitialized},
+		{regexp.MustCompile(`are (?:definitely|indirectly|possibly) lost in`), errkind.Leak},
+		{regexp.MustCompile(`^Mismatched free|^Source and destination overlap`), errkind.Misuse},
 	}
 	valgrindAddress = regexp.MustCompile(`^Address 0x([0-9A-Fa-f]+) is (.*)`)
 )
@@ -93,18 +95,18 @@ func (p *valgrindProcess) read(text string) {
 	}
 }
 
-func valgrindKind(text string) (Kind, bool) {
+func valgrindKind(text string) (errkind.Kind, bool) {
 	switch m := valgrindError.FindStringSubmatch(text); {
 	case m == nil:
 		kind := kindByWords(valgrindUnchecked, text)
-		return kind, kind != Any
+		return kind, kind != errkind.Any
 	case m[1] != "":
 		kind, ok := signalKinds[m[1]]
 		return kind, ok
 	case strings.HasPrefix(text, "Invalid free"):
-		return BadFree, true
+		return errkind.BadFree, true
 	}
-	return BadAccess, true
+	return errkind.BadAccess, true
 }
 
 // describe narrows an error's kind by what Valgrind says of its address.
@@ -112,8 +114,8 @@ func (p *valgrindProcess) describe(e *valgrindReport, text string) {
 	if strings.HasPrefix(text, "Block was alloc'd") {
 		p.stack = &e.alloc
 	}
-	if strings.HasPrefix(text, "Stack overflow in thread") && e.Kind == BadAccess {
-		e.Kind = StackExhaustion
+	if strings.HasPrefix(text, "Stack overflow in thread") && e.Kind == errkind.BadAccess {
+		e.Kind = errkind.StackExhaustion
 	}
 	m := valgrindAddress.FindStringSubmatch(text)
 	if m == nil {
@@ -121,15 +123,15 @@ func (p *valgrindProcess) describe(e *valgrindReport, text string) {
 	}
 	p.stack = nil
 	switch freed := strings.HasSuffix(m[2], " free'd") && strings.Contains(m[2], "inside a block"); {
-	case e.Kind == BadFree && freed && strings.HasPrefix(m[2], "0 bytes"):
-		e.Kind, p.stack = DoubleFree, &e.freed
-	case e.Kind != BadAccess:
+	case e.Kind == errkind.BadFree && freed && strings.HasPrefix(m[2], "0 bytes"):
+		e.Kind, p.stack = errkind.DoubleFree, &e.freed
+	case e.Kind != errkind.BadAccess:
 	case freed:
-		e.Kind, p.stack = UseAfterFree, &e.freed
+		e.Kind, p.stack = errkind.UseAfterFree, &e.freed
 	case strings.HasSuffix(m[2], " alloc'd"):
-		e.Kind, p.stack = HeapOverflow, &e.alloc
-	case hex(m[1]) < NullPage:
-		e.Kind = NullDereference
+		e.Kind, p.stack = errkind.HeapOverflow, &e.alloc
+	case hex(m[1]) < errkind.NullPage:
+		e.Kind = errkind.NullDereference
 	}
 }
 

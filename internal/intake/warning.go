@@ -4,37 +4,39 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"symfuzz/internal/errkind"
 )
 
 // wordedKind is a kind, and the words that a tool may use for it.
 type wordedKind struct {
 	words *regexp.Regexp
-	kind  Kind
+	kind  errkind.Kind
 }
 
 // kindByWords returns the first kind whose words a text has, or Any.
-func kindByWords(kinds []wordedKind, text string) Kind {
+func kindByWords(kinds []wordedKind, text string) errkind.Kind {
 	if i := slices.IndexFunc(kinds, func(k wordedKind) bool { return k.words.MatchString(text) }); i >= 0 {
 		return kinds[i].kind
 	}
-	return Any
+	return errkind.Any
 }
 
 // warningKinds go by the words in a rule's id and its message.
 var warningKinds = []wordedKind{
-	{regexp.MustCompile(`(?i)double.{0,4}free|free released`), DoubleFree},
-	{regexp.MustCompile(`(?i)used?.after.{1,4}free|after it is (freed|deallocated)`), UseAfterFree},
-	{regexp.MustCompile(`(?i)divi(de|sion).?(by)?.?zero|div-by-zero`), Division},
-	{regexp.MustCompile(`(?i)null.?(pointer.)?(dereference|argument)`), NullDereference},
-	{regexp.MustCompile(`(?i)\bleak\b`), Leak},
-	{regexp.MustCompile(`(?i)\bdeadcode\.|\b(W)?unused-|^(style|performance|portability|information) `), Unchecked},
+	{regexp.MustCompile(`(?i)double.{0,4}free|free released`), errkind.DoubleFree},
+	{regexp.MustCompile(`(?i)used?.after.{1,4}free|after it is (freed|deallocated)`), errkind.UseAfterFree},
+	{regexp.MustCompile(`(?i)divi(de|sion).?(by)?.?zero|div-by-zero`), errkind.Division},
+	{regexp.MustCompile(`(?i)null.?(pointer.)?(dereference|argument)`), errkind.NullDereference},
+	{regexp.MustCompile(`(?i)\bleak\b`), errkind.Leak},
+	{regexp.MustCompile(`(?i)\bdeadcode\.|\b(W)?unused-|^(style|performance|portability|information) `), errkind.Unchecked},
 }
 
 // prediction makes a bug of an analyzer's warning. The words are its message with the rule's id.
 func prediction(title, words string, stack Stack) Bug {
 	bug := Bug{Title: title, Kind: kindByWords(warningKinds, words), Stack: stack, Predicted: true}
 	// An analyzer blames the call that passes a bad pointer on.
-	bug.Within = bug.Kind == UseAfterFree || bug.Kind == DoubleFree || bug.Kind == NullDereference
+	bug.Within = bug.Kind == errkind.UseAfterFree || bug.Kind == errkind.DoubleFree || bug.Kind == errkind.NullDereference
 	return bug
 }
 
@@ -82,7 +84,7 @@ func addNote(bug *Bug, at Frame, message string) {
 	switch {
 	case strings.HasPrefix(message, "in expansion of macro"):
 		bug.Stack[0] = at // the code counts for the line that uses the macro
-	case (bug.Kind == UseAfterFree || bug.Kind == DoubleFree) && heapEvent.MatchString(message) && !strings.HasPrefix(bug.Title, message) &&
+	case (bug.Kind == errkind.UseAfterFree || bug.Kind == errkind.DoubleFree) && heapEvent.MatchString(message) && !strings.HasPrefix(bug.Title, message) &&
 		!passage.MatchString(message):
 		bug.Before = append(bug.Before, Stack{at})
 	}

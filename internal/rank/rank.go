@@ -7,7 +7,6 @@ package rank
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"runtime"
 	"slices"
@@ -48,9 +47,6 @@ type Site struct {
 	counter name // of the loop that moves an Index site along
 }
 
-// weightOf is a score's claim on effort.
-func weightOf(score int) float64 { return math.Exp2(float64(score-50) / 10) }
-
 // because adds a reason.
 func (s *Site) because(points int, reason string) {
 	s.Score += points
@@ -67,6 +63,8 @@ type Ranking struct {
 	Read, Unread int
 	// Omitted has the libraries that such a program's graph leaves out.
 	Omitted []*program.Module
+
+	sitesIn map[cfg.BlockID][]int
 }
 
 const (
@@ -144,6 +142,7 @@ func rankGraph(graph *cfg.Graph) *Ranking {
 	}
 	slices.SortStableFunc(sites, func(a, b Site) int { return cmp.Compare(b.Score, a.Score) })
 	r.keepBest(sites)
+	r.indexSites()
 	return r
 }
 

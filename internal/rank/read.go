@@ -82,13 +82,8 @@ func (r *reader) layOut(entry cfg.BlockID) (loops bool) {
 	for i, b := range r.order {
 		r.place[b] = i
 		block := &r.graph.Blocks[b]
-		code := r.module.Bytes(block.Start)
-		for at := block.Start; at < block.End(); {
-			inst, err := x86.Decode(code[at-block.Start:], at)
-			if err != nil {
-				break
-			}
-			r.insts, at = append(r.insts, inst), inst.Next()
+		for inst := range r.module.Instructions(program.Range{Start: block.Start, End: block.End()}) {
+			r.insts = append(r.insts, *inst)
 		}
 		r.starts = append(r.starts, len(r.insts))
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"symfuzz/internal/cfg"
-	"symfuzz/internal/guide"
+	"symfuzz/internal/distance"
 	"symfuzz/internal/program"
 	"symfuzz/internal/target"
 )
@@ -91,7 +91,7 @@ type functionDistance struct {
 }
 
 // Analyze gathers the sites, call paths and distances of the targets that a guide was made for.
-func Analyze(prog *program.Program, targets []target.Target, g *guide.Guide) *Analysis {
+func Analyze(prog *program.Program, targets []target.Target, g *distance.Guide) *Analysis {
 	a := &Analysis{Format: 1, Program: prog.Path, Targets: []targetAnalysis{}, graph: g.Graph()}
 	for i, t := range targets {
 		analysis := targetAnalysis{Spec: t.Spec, Reachable: true, Functions: functionDistances(g, i)}
@@ -128,7 +128,7 @@ func summarizeModule(graph *cfg.Graph, m *program.Module) moduleSummary {
 	return s
 }
 
-func analyzeSite(g *guide.Guide, index, stage int, site *target.Site) siteAnalysis {
+func analyzeSite(g *distance.Guide, index, stage int, site *target.Site) siteAnalysis {
 	graph := g.Graph()
 	s := siteAnalysis{Spec: site.Spec, Path: []hop{}}
 	for _, loc := range site.Entries {
@@ -157,7 +157,7 @@ func analyzeSite(g *guide.Guide, index, stage int, site *target.Site) siteAnalys
 	return s
 }
 
-func functionDistances(g *guide.Guide, index int) []functionDistance {
+func functionDistances(g *distance.Guide, index int) []functionDistance {
 	functions := []functionDistance{}
 	if g.Pooled() {
 		return functions

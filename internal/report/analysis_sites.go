@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"symfuzz/internal/guide"
+	"symfuzz/internal/distance"
 	"symfuzz/internal/program"
 	"symfuzz/internal/rank"
 )
@@ -34,7 +34,7 @@ type suspect struct {
 
 // AnalyzeRanking is Analyze for a program with no target. It lists the suspicious sites.
 func AnalyzeRanking(prog *program.Program, r *rank.Ranking) *Analysis {
-	a := Analyze(prog, nil, guide.New(r.Graph, nil))
+	a := Analyze(prog, nil, distance.New(r.Graph, nil))
 	for i, m := range prog.Modules() {
 		a.Modules[i].TooLarge = slices.Contains(r.Omitted, m)
 	}

@@ -12,6 +12,9 @@ import (
 	"symfuzz/internal/finding"
 	"symfuzz/internal/store"
 	"symfuzz/internal/symex"
+	"symfuzz/internal/symex/search"
+	"symfuzz/internal/triage"
+	"symfuzz/internal/verdict"
 )
 
 // Log prints a campaign's events as plain lines. It is a campaign.Listener.
@@ -27,7 +30,7 @@ type Log struct {
 func (l *Log) Note(text string) { fmt.Fprintln(l.Out, "note:", EscapeLines(text)) }
 
 // Reached prints that a target's code has run, for the first few targets.
-func (l *Log) Reached(t campaign.TargetState) {
+func (l *Log) Reached(t verdict.TargetState) {
 	const mostLines = 20
 	if l.reached++; l.reached <= mostLines {
 		l.line(t.ReachedBy.Time, "reached "+Escape(t.Spec))
@@ -37,12 +40,12 @@ func (l *Log) Reached(t campaign.TargetState) {
 }
 
 // Found prints a new finding.
-func (l *Log) Found(f campaign.Found) {
+func (l *Log) Found(f triage.Found, now time.Duration) {
 	verb := "found "
 	if len(f.Targets) > 0 {
 		verb = "exposed "
 	}
-	l.line(f.Confirmed, verb+Headline(f.Finding))
+	l.line(now, verb+Headline(f.Finding))
 }
 
 // Progress prints the main figures, less often as time goes on, so that the log of a long campaign stays short.
@@ -54,7 +57,7 @@ func (l *Log) Progress(s campaign.Status) {
 	l.lastProgress, l.gap = time.Now(), min(l.gap*5/4+time.Second/4, longestGap)
 	parts := []string{
 		fmt.Sprintf("%s (%s/s)", count(s.Execs, "run"), grouped(uint64(s.Speed))),
-		count(s.Corpus.Entries, "input"), count(s.Corpus.Edges, "edge"), count(len(s.Findings), "finding"),
+		count(s.Inputs, "input"), count(s.Edges, "edge"), count(len(s.Findings), "finding"),
 	}
 	if len(s.Targets) > 0 {
 		var reached, exposed int
@@ -84,7 +87,7 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 	}
 	fmt.Fprintf(w, "\nStopped after %s: %s.\n", seconds(s.Elapsed), s.Ending)
 	fmt.Fprintf(w, "Runs:    %s (%s/s), %s kept, %s, %s\n", grouped(s.Execs), grouped(uint64(s.Speed)),
-		count(s.Corpus.Entries, "input"), count(s.Corpus.Edges, "edge"), count(s.Hangs, "hang"))
+		count(s.Inputs, "input"), count(s.Edges, "edge"), count(s.Hangs, "hang"))
 	if s.Solver != nil {
 		writeSolverWork(w, s.Solver)
 	}
@@ -100,7 +103,7 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 }
 
 // firstExposures returns the findings that were the first to expose a target.
-func firstExposures(s campaign.Status) (first []campaign.Found) {
+func firstExposures(s campaign.Status) (first []triage.Found) {
 	exposed := make([]bool, len(s.Targets))
 	for _, f := range s.Findings {
 		if slices.ContainsFunc(f.Targets, func(i int) bool { return !exposed[i] }) {
@@ -138,7 +141,7 @@ func writeSolverWork(w io.Writer, s *symex.Stats) {
 	}
 }
 
-func placeName(p symex.Place) string {
+func placeName(p search.Place) string {
 	if p.Module == nil {
 		return "generated code"
 	}

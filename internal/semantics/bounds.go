@@ -72,7 +72,7 @@ const boundsDepth = 10
 
 // arcOf returns the values that a term can have on this path.
 func (t *Tracer) arcOf(term *expr.Term, depth int) arc {
-	lo, hi := term.Range()
+	lo, hi := term.Range().Lo, term.Range().Hi
 	a := arc{lo, hi - lo}
 	if known, ok := t.bounds[term]; ok {
 		a = a.intersect(known, term.Width())

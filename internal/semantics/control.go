@@ -45,9 +45,6 @@ func (s *step) conditional() {
 		s.branchIf(cond)
 		return
 	}
-	if symbolic(cond) {
-		s.listener.Select(Selection{s.site, cond})
-	}
 	if s.inst.Args[1] == nil {
 		s.write(0, s.ZExt(cond, 8))
 	} else {

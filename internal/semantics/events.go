@@ -17,7 +17,6 @@ type Listener interface {
 	// Tracked is asked as each input byte arrives in memory. False leaves it concrete.
 	Tracked(offset int) bool
 	Branch(Branch)
-	Select(Selection)
 	Jump(Jump)
 	Assume(Assumption)
 	Access(Access)
@@ -36,7 +35,6 @@ type Ignore struct{}
 
 func (Ignore) Tracked(int) bool          { return true }
 func (Ignore) Branch(Branch)             {}
-func (Ignore) Select(Selection)          {}
 func (Ignore) Jump(Jump)                 {}
 func (Ignore) Assume(Assumption)         {}
 func (Ignore) Access(Access)             {}
@@ -65,12 +63,6 @@ type Branch struct {
 	// Cond holds on this run.
 	Cond           *expr.Term
 	Taken, Untaken uint64
-}
-
-// Selection is a setcc or a cmov whose condition depends on the input. The path goes on either way.
-type Selection struct {
-	Site
-	Cond *expr.Term
 }
 
 // Jump is an indirect jump, call or return whose destination depends on the input.

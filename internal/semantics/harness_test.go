@@ -68,7 +68,6 @@ type recorder struct {
 }
 
 func (r *recorder) Tracked(offset int) bool     { return r.tracked == nil || r.tracked(offset) }
-func (r *recorder) Select(Selection)            {}
 func (r *recorder) Access(e Access)             { r.accesses = append(r.accesses, e) }
 func (r *recorder) Divide(e Division)           { r.divisions = append(r.divisions, e) }
 func (r *recorder) Allocate(e Allocation)       { r.allocations = append(r.allocations, e) }

@@ -6,11 +6,17 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/interval"
+	"symfuzz/internal/technique"
 )
 
-// aim is a condition on a gauge that knows which way it is missed.
-type aim struct {
-	gauge
+// bisection meets a condition on the guess that it is monotonic, piece by piece, in one number below it.
+// That covers floating point, squares, and every way that compilers divide by a constant.
+var bisection = technique.New("bisect")
+
+// condition is a condition on a quantity that knows which way it is missed.
+type condition struct {
+	quantity
 	side func() int // 0 when the condition holds, and otherwise -1 or 1, or unordered
 }
 
@@ -18,23 +24,24 @@ type aim struct {
 const unordered = 2
 
 // ranged aims a node at a set.
-func (g *graph) ranged(n *node, set spans) aim {
-	return aim{g.gauge(n, n.width()), func() int {
-		nearest, _ := set.nearest(n.value)
+func (g *graph) ranged(n *node, set interval.Set) condition {
+	return condition{g.quantity(n, n.width()), func() int {
+		nearest, _ := set.Nearest(n.value)
 		return cmp.Compare(n.value, nearest)
 	}}
 }
 
-// relation aims a comparison at an outcome.
-func relation(n *node, holds bool) aim {
+// relation aims a comparison at an outcome. Equal operands miss a "less than" on the same side as
+// a greater one does, or they would hide the last value that meets it.
+func relation(n *node, holds bool) condition {
 	m := sides(n)
-	return aim{m, func() int {
+	return condition{m, func() int {
 		switch {
 		case (n.term.Apply(m.x.value, m.y.value, 0) == 1) == holds:
 			return 0
 		case n.op().IsFloat():
 			return compareFloats(m.x.value, m.y.value, m.width)
-		case n.op() == expr.OpUlt && m.x.value > m.y.value, n.op() != expr.OpUlt && expr.Signed(m.x.value, m.width) > expr.Signed(m.y.value, m.width):
+		case n.op() == expr.OpUlt && m.x.value >= m.y.value, n.op() != expr.OpUlt && expr.Signed(m.x.value, m.width) >= expr.Signed(m.y.value, m.width):
 			return 1
 		}
 		return -1
@@ -45,7 +52,7 @@ func compareFloats(x, y uint64, width int) int {
 	switch f, g := expr.Float(x, width), expr.Float(y, width); {
 	case math.IsNaN(f) || math.IsNaN(g):
 		return unordered
-	case f > g:
+	case f >= g:
 		return 1
 	}
 	return -1
@@ -56,70 +63,36 @@ func (s *inverter) matchFloat(n *node, want pattern, then func() bool) bool {
 		return s.bisect(relation(n, want.bits == 1), then)
 	}
 	target := want.over(n.value)
-	return s.bisect(s.ranged(n, spans{{target, target}}), then)
+	return s.bisect(s.ranged(n, interval.Point(target)), then)
 }
 
-// bisect meets an aim on the guess that it is monotonic, piece by piece, in one number below it.
-// That covers floating point, squares, and every way that compilers divide by a constant.
-func (s *inverter) bisect(a aim, then func() bool) bool {
-	return s.bisectLeaves(a, s.region(isNumber(a.gauge), a.x, a.y), then)
+func (s *inverter) bisect(a condition, then func() bool) bool {
+	return s.bisectLeaves(a, s.region(isNumber(a.quantity), a.x, a.y), then)
 }
 
-// throughNeck bisects a node whose operands are both functions of one value, on that value.
-func (s *inverter) throughNeck(n *node, set spans, then func() bool) bool {
-	if !s.thorough || !n.tangled() {
+func (s *inverter) bisectLeaves(a condition, r region, then func() bool) bool {
+	return s.using(bisection, func() bool {
+		slices.SortStableFunc(r.leaves, s.byFreedom)
+		for _, leaf := range r.leaves {
+			if s.spent() {
+				return false
+			}
+			// A match that failed has put the bytes back, but left the nodes above them stale.
+			s.value(a.x)
+			s.value(a.y)
+			for _, v := range s.crossings(a, cone{leaf, s.affected(r, leaf)}) {
+				if s.match(leaf, exactly(v, leaf.width()), then) {
+					return true
+				}
+			}
+		}
 		return false
-	}
-	at := neck(n, 64)
-	return at != nil && s.bisectLeaves(s.ranged(n, set), s.region(func(n *node) bool { return n == at }, n), then)
+	})
 }
 
-// neckReach is how many nodes below it the neck of an arithmetic idiom is looked for.
-const neckReach = 24
-
-// neck returns the nearest node that every path from n to the input passes through, or nil. It
-// disregards what is concatenated above the low width bits, such as the stale top of a register.
-func neck(n *node, width int) *node {
-	var frontier []*node
-	for range neckReach {
-		operands := n.args[:]
-		if n.op() == expr.OpConcat && n.args[1].width() >= width && !n.args[1].constant() {
-			operands = operands[1:]
-		}
-		for _, a := range operands {
-			if !a.constant() && !slices.Contains(frontier, a) {
-				frontier = append(frontier, a)
-			}
-		}
-		slices.SortFunc(frontier, func(x, y *node) int { return cmp.Compare(x.index, y.index) })
-		if n = pop(&frontier); len(frontier) == 0 {
-			return n
-		}
-		if n.isInput() {
-			break
-		}
-	}
-	return nil
-}
-
-func (s *inverter) bisectLeaves(a aim, r region, then func() bool) bool {
-	slices.SortStableFunc(r.leaves, s.byFreedom)
-	for _, leaf := range r.leaves {
-		if s.spent() {
-			return false
-		}
-		for _, v := range s.crossings(a, lever{leaf, s.affected(r, leaf)}) {
-			if s.match(leaf, exactly(v, leaf.width()), then) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isNumber says where to stop below a gauge: at a word of the input, or where a computation that
+// isNumber says where to stop below a quantity: at a word of the input, or where a computation that
 // is better inverted in other ways begins.
-func isNumber(m gauge) func(*node) bool {
+func isNumber(m quantity) func(*node) bool {
 	floats := m.x.op().IsFloat() || !m.y.constant() && m.y.op().IsFloat()
 	return func(n *node) bool {
 		switch n.op() {
@@ -134,12 +107,12 @@ func isNumber(m gauge) func(*node) bool {
 	}
 }
 
-// maxCrossings is how many values are tried for one number.
+// maxCrossings is how many values are tried for one number: both ends of a window, on either side of zero.
 const maxCrossings = 4
 
-// crossings returns values for a lever that meet the aim, the nearest first. It samples the whole
+// crossings returns values for a cone that meet the condition, the nearest first. It samples the whole
 // range on a logarithmic scale, and bisects wherever two neighbours fall on different sides.
-func (s *inverter) crossings(a aim, l lever) []uint64 {
+func (s *inverter) crossings(a condition, l cone) []uint64 {
 	now := l.leaf.value
 	defer s.try(l.leaf, now, l.moves)
 	side := func(v uint64) int {
@@ -147,7 +120,7 @@ func (s *inverter) crossings(a aim, l lever) []uint64 {
 		return a.side()
 	}
 	var found []uint64
-	points := landmarks(l.leaf)
+	points := samplePoints(l.leaf)
 	if len(points) == 0 {
 		return nil
 	}
@@ -156,7 +129,7 @@ func (s *inverter) crossings(a aim, l lever) []uint64 {
 		after := side(v)
 		if after != before && v-points[i] > 1 {
 			// Each end of the stretch that holds, if there is one, is where a side stops or starts.
-			between := span{points[i], v}
+			between := interval.Of(points[i], v)
 			found = append(found,
 				firstWhere(between, func(v uint64) bool { return side(v) != before }),
 				firstWhere(between, func(v uint64) bool { return side(v) == after })-1)
@@ -165,15 +138,15 @@ func (s *inverter) crossings(a aim, l lever) []uint64 {
 	}
 	found = append(found, points...)
 	possible := l.leaf.possible()
-	found = slices.DeleteFunc(found, func(v uint64) bool { return !possible.has(v) || side(v) != 0 })
-	slices.SortFunc(found, func(x, y uint64) int { return cmp.Compare(difference(x, now), difference(y, now)) })
+	found = slices.DeleteFunc(found, func(v uint64) bool { return !possible.Has(v) || side(v) != 0 })
+	slices.SortFunc(found, func(x, y uint64) int { return cmp.Compare(interval.Distance(x, now), interval.Distance(y, now)) })
 	found = slices.Compact(found)
 	return found[:min(len(found), maxCrossings)]
 }
 
-// landmarks returns ascending values of n that are spread well whether it is an unsigned number,
+// samplePoints returns ascending values of n that are spread well whether it is an unsigned number,
 // a signed one or a float.
-func landmarks(n *node) []uint64 {
+func samplePoints(n *node) []uint64 {
 	if n.isInput() {
 		choices, points := n.only.choices(), []uint64{}
 		for v := range choices.all() {
@@ -181,10 +154,10 @@ func landmarks(n *node) []uint64 {
 		}
 		return points
 	}
-	if lo, hi := n.term.Range(); hi-lo < 256 {
-		points := make([]uint64, hi-lo+1) // few enough to try them all
+	if r := n.term.Range(); r.Hi-r.Lo < 256 {
+		points := make([]uint64, r.Hi-r.Lo+1) // few enough to try them all
 		for i := range points {
-			points[i] = lo + uint64(i)
+			points[i] = r.Lo + uint64(i)
 		}
 		return points
 	}
@@ -201,7 +174,7 @@ func landmarks(n *node) []uint64 {
 		}
 	}
 	for _, r := range n.possible() {
-		points = append(points, r.lo, r.hi)
+		points = append(points, r.Lo, r.Hi)
 	}
 	slices.Sort(points)
 	return slices.Compact(points)

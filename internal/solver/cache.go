@@ -4,74 +4,61 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
 )
 
-// cacheGeneration is how many entries are added before those unused since the last time are
-// dropped. Two generations take a few megabytes.
-const cacheGeneration = 1 << 14
-
-// cache remembers the outcomes of costly problems. Its keys come from structural hashes, so it
+// caching remembers the outcomes of costly problems. Its keys come from structural hashes, so it
 // recognizes a question asked again in another run.
-type cache struct{ recent, older map[uint64]outcome }
+var caching = technique.New("cache")
 
 type outcome struct {
-	status Status
-	bytes  map[int]byte  // when Sat: the changes, by offset
-	effort time.Duration // when Unknown: the time that was allowed, or 0 for a cheap query
+	status  Status
+	bytes   map[int]byte  // when Sat: the changes, by offset
+	timeout time.Duration // when Unknown: the time that was allowed, or 0 for a cheap query
 }
 
-func (c *cache) get(key uint64) (outcome, bool) {
-	o, ok := c.recent[key]
-	if !ok {
-		if o, ok = c.older[key]; ok {
-			c.put(key, o)
+// cached calls solve, unless that has been done for the same problem.
+func (c *Chain) cached(solve func() Answer) Answer {
+	if !c.counters.Enabled(caching) {
+		return solve()
+	}
+	p, now := &c.problem, outcome{bytes: map[int]byte{}}
+	if !p.query.Cheap {
+		now.timeout = p.query.Timeout
+	}
+	key := p.key()
+	earlier, found := c.cache.Get(key)
+	// The changes of a solution may not fit this run's other bytes, which the check of every answer finds out.
+	answer := c.run(stage{caching, func(p *problem) Status {
+		for _, v := range p.variables {
+			if value, ok := earlier.bytes[v.offset()]; ok {
+				p.set(v, uint64(value))
+			}
 		}
+		return earlier.status
+	}})
+	if answer.Status != Unknown || found && earlier.status == Unknown && now.timeout <= earlier.timeout {
+		return answer
 	}
-	return o, ok
-}
-
-func (c *cache) put(key uint64, o outcome) {
-	if c.recent == nil || len(c.recent) >= cacheGeneration {
-		c.older, c.recent = c.recent, map[uint64]outcome{}
+	if answer = solve(); answer.Status != Unknown || !p.late && !p.z3Failed && p.ctx.Err() == nil {
+		for _, offset := range answer.Changed {
+			now.bytes[offset] = answer.Input[offset]
+		}
+		now.status = answer.Status
+		c.cache.Put(key, now)
 	}
-	c.recent[key] = o
+	return answer
 }
 
 // key identifies the whole slice: its facts in any order, and the values of its frozen bytes.
-func (p *problem) key() uint64 {
+func (p *problem) key() (key uint64) {
 	p.complete()
-	var key uint64
 	for _, n := range p.nodes {
 		if n.need.mask != 0 {
-			key += expr.Mix(expr.Mix(n.term.Hash(), n.need.mask), n.need.bits)
+			key += expr.Hash(n.term.Hash(), n.need.mask, n.need.bits)
 		} else if n.op() == expr.OpInput && n.constant() {
-			key += expr.Mix(n.term.Hash(), n.value)
+			key += expr.Hash(n.term.Hash(), n.value)
 		}
 	}
 	return key
-}
-
-// outcome describes how the problem ended, for the cache.
-func (p *problem) outcome(status Status, effort time.Duration) outcome {
-	o := outcome{status: status, effort: effort}
-	if status == Sat {
-		o.bytes = map[int]byte{}
-		for _, v := range p.variables {
-			if v.changed() {
-				o.bytes[v.offset()] = byte(v.node.value)
-			}
-		}
-	}
-	return o
-}
-
-// recall applies an earlier outcome. The changes of a solution may not fit this run's other bytes,
-// which the check of every answer finds out.
-func (p *problem) recall(o outcome) Status {
-	for _, v := range p.variables {
-		if value, ok := o.bytes[v.offset()]; ok {
-			p.set(v, uint64(value))
-		}
-	}
-	return o.status
 }

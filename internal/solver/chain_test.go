@@ -1,39 +1,40 @@
 package solver
 
 import (
-	"bytes"
 	"context"
+	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"symfuzz/internal/expr"
 )
 
-// factoring is beyond the built-in stages, and easy for Z3.
-func factoring(r run, offset int) *expr.Term {
-	x, y := r.ZExt(r.word(offset, 2), 32), r.ZExt(r.word(offset+2, 2), 32)
-	return r.is(r.xorShift(r.Mul(x, y), 7), 1009*4001^1009*4001>>7)
-}
+func (r run) coupledQuery() Query { return r.query(r.coupled()) }
 
 func wantInput(t *testing.T, a Answer, want string) {
 	t.Helper()
 	if string(a.Input) != want {
-		t.Fatalf("stage %v gave %q, want %q", a.Stage, a.Input, want)
+		t.Fatalf("stage %v gave %q, want %q", a.By, a.Input, want)
 	}
 }
 
-func TestZ3ThenCache(t *testing.T) {
-	chain := withZ3(t)
-	for _, stage := range []Stage{StageZ3, StageCache} {
-		r := newRun([]byte{2, 0, 2, 0})
-		if a := solve(t, chain, r.query(factoring(r, 0)), Sat); a.Stage != stage {
-			t.Fatalf("answered by %v, want %v", a.Stage, stage)
-		}
+func TestTallyCountsQueriesAndStages(t *testing.T) {
+	chain, r := builtIn(), newRun(filler(4))
+	r.branch(r.is(r.Input(0), 'A'))
+	solve(t, chain, r.query(r.is(r.Input(1), 'b')), Sat)
+	solve(t, chain, r.query(r.is(r.Input(0), 'b')), Unsat)
+	solve(t, chain, newRun(filler(4)).coupledQuery(), Unknown)
+	s := chain.tally.Stats()
+	if s.Queries != 3 || s.Sat != 1 || s.Unsat != 1 || s.Unknown != 1 {
+		t.Errorf("%+v", s)
 	}
-	if s := chain.Stats(); s.Queries != 2 || s.Sat != 2 || s.Stages[StageZ3].Queries != 1 || s.Stages[StageCache].Sat != 1 {
-		t.Fatalf("%+v", s)
+	if first := s.Stages[0]; first.Name != slicing.String() || first.Queries != 3 || first.Unsat != 1 {
+		t.Errorf("%+v", first)
 	}
 }
 
@@ -41,36 +42,51 @@ func TestZ3WidensToTheWholeSlice(t *testing.T) {
 	r := newRun([]byte{2, 0, 2, 0, 4, 0, 9})
 	r.branch(r.Eq(r.Add(r.word(0, 2), r.word(2, 2)), r.word(4, 2)))
 	r.branch(r.is(r.Input(6), 9))
-	if a := solve(t, withZ3(t), r.query(factoring(r, 0)), Sat); !slices.Contains(a.Changed, 5) || slices.Contains(a.Changed, 6) {
-		t.Fatalf("changed %v", a.Changed)
+	if a := solve(t, withZ3(t), r.coupledQuery(), Sat); a.By != smt || !slices.Contains(a.Changed, 5) || slices.Contains(a.Changed, 6) {
+		t.Fatalf("stage %v changed %v", a.By, a.Changed)
 	}
 }
 
 func TestBrokenZ3IsCounted(t *testing.T) {
-	chain, r := New(Config{Z3: filepath.Join(t.TempDir(), "z3")}), newRun([]byte{2, 0, 2, 0})
-	solve(t, chain, r.query(factoring(r, 0)), Unknown)
-	if s := chain.Stats(); s.Z3Failures != 1 || s.LastZ3Error == "" {
+	chain, r := newChain(filepath.Join(t.TempDir(), "z3")), newRun([]byte{2, 0, 2, 0})
+	solve(t, chain, r.coupledQuery(), Unknown)
+	if s := chain.tally.Stats(); s.Z3Failures != 1 || s.LastZ3Error == "" {
 		t.Fatalf("%+v", s)
 	}
 }
 
-func TestBudgetAndCancellation(t *testing.T) {
-	r := newRun(filler(8))
-	q := r.query(r.is(r.Mul(r.ZExt(r.word(0, 4), 64), r.ZExt(r.word(4, 4), 64)), 3267000013*2860486313))
-	q.Budget = 100 * time.Millisecond
-	solve(t, withZ3(t), q, Unknown)
+func TestQueryOutOfTimeCanBeAskedAgain(t *testing.T) {
+	chain, q := withZ3(t), newRun(filler(4)).coupledQuery()
+	late := q
+	late.Timeout = -time.Second
+	solve(t, chain, late, Unknown)
+	solve(t, chain, q, Sat)
+}
 
-	q.Budget = time.Hour
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	chain := withZ3(t)
-	if a := chain.Solve(ctx, q); a.Status != Unknown || chain.Stats().Z3Failures != 0 {
-		t.Fatalf("%v, %+v", a.Status, chain.Stats())
+func TestCancellationIsNoFailureOfZ3(t *testing.T) {
+	// This Z3 says through a pipe that it has started, and never replies.
+	silent := filepath.Join(t.TempDir(), "z3")
+	started := silent + ".started"
+	script := []byte("#!/bin/sh\n: >\"$0.started\"\nexec sleep 3600\n")
+	if err := errors.Join(os.WriteFile(silent, script, 0o700), unix.Mkfifo(started, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		defer cancel()
+		if _, err := os.ReadFile(started); err != nil {
+			t.Error(err)
+		}
+	}()
+	chain := newChain(silent)
+	defer chain.Close()
+	if a := chain.Solve(ctx, newRun(filler(4)).coupledQuery()); a.Status != Unknown || a.By != smt || chain.tally.Stats().Z3Failures != 0 {
+		t.Fatalf("%+v, %+v", a, chain.tally.Stats())
 	}
 }
 
 func TestPrefixesInAnyOrder(t *testing.T) {
-	chain, r := New(Config{}), newRun([]byte("abc"))
+	chain, r := builtIn(), newRun([]byte("abc"))
 	r.branch(r.above(r.Input(0), 'A'))
 	r.branch(r.is(r.Input(0), 'a'))
 	q := r.query(r.below(r.Input(0), 'M'))
@@ -82,7 +98,7 @@ func TestPrefixesInAnyOrder(t *testing.T) {
 }
 
 func TestSliceLeavesOutUnrelatedConstraints(t *testing.T) {
-	chain, r := New(Config{}), newRun(filler(5000))
+	chain, r := builtIn(), newRun(filler(5000))
 	for i := range 4999 {
 		r.branch(r.Ult(r.Input(i), r.Input(i+1)))
 	}
@@ -93,7 +109,7 @@ func TestSliceLeavesOutUnrelatedConstraints(t *testing.T) {
 }
 
 func TestFrozenBytes(t *testing.T) {
-	chain, r := New(Config{}), newRun([]byte{1, 2})
+	chain, r := builtIn(), newRun([]byte{1, 2})
 	q := r.query(r.is(r.Add(r.Input(0), r.Input(1)), 10))
 	for frozen, want := range []string{"\x01\x09", "\x08\x02"} {
 		q.Frozen = func(offset int) bool { return offset == frozen }
@@ -104,7 +120,7 @@ func TestFrozenBytes(t *testing.T) {
 }
 
 func TestBoundariesAndPreferences(t *testing.T) {
-	chain, r := New(Config{}), newRun([]byte{3, 0, 0, 0})
+	chain, r := builtIn(), newRun([]byte{3, 0, 0, 0})
 	index := r.word(0, 4)
 	r.branch(r.below(index, 5000))
 	q := r.query(r.above(index, 999))
@@ -115,53 +131,20 @@ func TestBoundariesAndPreferences(t *testing.T) {
 
 func TestInputGrowsForBytesPastItsEnd(t *testing.T) {
 	r := newRun([]byte("a"))
-	wantInput(t, solve(t, New(Config{}), r.query(r.is(r.Input(2), 'c')), Sat), "a\x00c")
+	wantInput(t, solve(t, builtIn(), r.query(r.is(r.Input(2), 'c')), Sat), "a\x00c")
 }
 
-func TestOptimisticAnswerKeepsItsChecksum(t *testing.T) {
-	chain, r := New(Config{}), newRun(withCRC([]byte("data"), 1))
-	r.branch(r.Eq(r.crc(0, 4), r.word(4, 4)))
+func TestOptimisticAnswerDropsThePathOnlyIfItMust(t *testing.T) {
+	chain, r := builtIn(), newRun([]byte("data"))
 	r.branch(r.is(r.Input(0), 'd'))
 	q := r.query(r.is(r.Input(0), 'D'))
 	solve(t, chain, q, Unsat)
-	q.Strict = false
-	if a := solve(t, chain, q, Sat); !a.Optimistic || !bytes.Equal(a.Input, withCRC([]byte("Data"), 1)) {
+	q.Optimistic = true
+	if a := solve(t, chain, q, Sat); !a.Optimistic || string(a.Input) != "Data" {
 		t.Fatalf("%+v", a)
 	}
-}
-
-func TestRefutationsNeedNoZ3(t *testing.T) {
-	for name, goal := range map[string]func(r run) *expr.Term{
-		"the opposite of a constraint": func(r run) *expr.Term {
-			r.branch(r.Ult(r.word(0, 4), r.word(4, 4)))
-			return r.Not(r.path.constraints[0])
-		},
-		"ranges that do not meet": func(r run) *expr.Term {
-			r.branch(r.above(r.word(0, 4), 1000))
-			return r.below(r.plus(r.ZExt(r.word(0, 4), 64), 5), 900)
-		},
-		"a value that is pinned": func(r run) *expr.Term {
-			h := r.times(r.xorShift(r.word(0, 4), 3), 12345)
-			r.branch(r.is(h, h.Value()))
-			return r.is(r.Mul(h, h), 4)
-		},
-		"a scaled index": func(r run) *expr.Term {
-			r.branch(r.below(r.word(0, 4), 0x42000000))
-			return r.above(r.plus(r.shl(r.ZExt(r.word(0, 4), 64), 3), 0x1000), 0x210001000)
-		},
-		"a number with too few digits": func(r run) *expr.Term {
-			sum := r.Const(0, 64)
-			for i := range 8 {
-				r.branch(r.below(r.Input(i), 200))
-				sum = r.Add(r.times(sum, 10), r.wide(i, 64))
-			}
-			return r.above(sum, 199*11111111)
-		},
-		"two bytes": func(r run) *expr.Term { return r.is(r.Mul(r.wide(0, 32), r.wide(1, 32)), 257) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRun(filler(8))
-			solve(t, New(Config{}), r.query(goal(r)), Unsat)
-		})
+	q.Goal = r.is(r.Input(1), 'A')
+	if a := solve(t, chain, q, Sat); a.Optimistic || string(a.Input) != "dAta" {
+		t.Fatalf("%+v", a)
 	}
 }

@@ -4,12 +4,15 @@ import (
 	"math/bits"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
 )
 
-// deduce draws the consequences of facts that fix whole values. Where a fact has one operand fixed
+// deduction draws the consequences of facts that fix whole values. Where a fact has one operand fixed
 // by other facts, its second operand is fixed too. This unwinds a cipher round by round, where
 // inversion would change both halves of the state at once, and it refutes a goal on a value that
 // the path has already pinned.
+var deduction = technique.New("deduce")
+
 func (p *problem) deduce() Status {
 	limit, before := p.work+invertWork+nodeWork*len(p.nodes), p.demands
 	var fixed []pattern // by node index: the bits that are the same in every solution
@@ -91,4 +94,20 @@ func undo(op expr.Op, position int, result, other uint64) uint64 {
 		return result + other
 	}
 	return other - result
+}
+
+// divide returns a q with q*d == v modulo 2^64, if there is one. d must not be 0.
+func divide(v, d uint64) uint64 {
+	n := bits.TrailingZeros64(d)
+	return v >> n * inverse(d>>n)
+}
+
+// inverse returns the number that gives 1 when multiplied by odd, modulo 2^64. Any odd number is
+// its own inverse to three bits, and each of Newton's steps doubles the bits.
+func inverse(odd uint64) uint64 {
+	x := odd
+	for range 5 {
+		x *= 2 - odd*x
+	}
+	return x
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/interval"
 )
 
 // node is a term compiled for one problem, with its value under the bytes being tried.
@@ -19,9 +20,9 @@ type node struct {
 	support uint64
 	only    *variable // the one variable that the node depends on, if there is just one
 
-	need    pattern // what the goal and the constraints demand; a node with any is a fact
-	allowed spans   // the values that the facts leave it; nil for all in its range
-	held    pattern // what inversion has decided so far
+	need    pattern      // what the goal and the constraints demand; a node with any is a fact
+	allowed interval.Set // the values that the facts leave it; nil for all in its range
+	held    pattern      // what inversion has decided so far
 
 	index   int32  // position in graph.nodes
 	users   int32  // newest entry in graph.uses, or 0
@@ -64,7 +65,7 @@ func (v *variable) choiceNear(value uint64) uint64 {
 
 type use struct{ user, older int32 }
 
-// slabNodes nodes are allocated at once, and reused by later problems.
+// slabNodes nodes are allocated at once, and reused by later problems. Most problems fit in one slab.
 const slabNodes = 256
 
 // graph evaluates terms incrementally: changing a byte marks its users, and asking for a value

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
 )
 
 // run builds the terms and the path of one imagined execution.
@@ -43,17 +44,21 @@ func (r run) branch(cond *expr.Term) {
 	r.path.Add(cond)
 }
 
-// query has a budget that no passing test comes near, so that none depends on timing.
+// query has a timeout that no passing test comes near, so that none depends on timing.
 func (r run) query(goal *expr.Term) Query {
-	return Query{Path: r.path, Prefix: r.path.Len(), Goal: goal, Strict: true, Budget: time.Minute}
+	return Query{Path: r.path, Prefix: r.path.Len(), Goal: goal, Timeout: time.Minute}
 }
+
+func newChain(z3Path string) *Chain { return New(z3Path, NewTally(Stats{}), &technique.Counters{}) }
+
+func builtIn() *Chain { return newChain("") }
 
 func withZ3(t testing.TB) *Chain {
 	t.Helper()
 	if FindZ3() == "" {
 		t.Skip("z3 is not on PATH")
 	}
-	c := New(Config{Z3: FindZ3()})
+	c := newChain(FindZ3())
 	t.Cleanup(c.Close)
 	return c
 }
@@ -63,7 +68,7 @@ func solve(t testing.TB, c *Chain, q Query, want Status) Answer {
 	t.Helper()
 	a := c.Solve(t.Context(), q)
 	if a.Status != want {
-		t.Fatalf("%v: got %v from stage %v, want %v (%s)", q.Goal, a.Status, a.Stage, want, c.Stats().LastZ3Error)
+		t.Fatalf("%v: got %v from stage %v, want %v (%s)", q.Goal, a.Status, a.By, want, c.tally.Stats().LastZ3Error)
 	}
 	checkAnswer(t, q, a)
 	return a
@@ -75,13 +80,13 @@ func checkAnswer(t testing.TB, q Query, a Answer) {
 		return
 	}
 	if q.Goal.Eval(a.Input) != 1 {
-		t.Fatalf("stage %v: %x does not meet %v", a.Stage, a.Input, q.Goal)
+		t.Fatalf("stage %v: %x does not meet %v", a.By, a.Input, q.Goal)
 	}
 	broken := false
 	for i, cond := range q.Path.constraints[:q.Prefix] {
 		broken = broken || (q.Ignore == nil || !q.Ignore(i)) && cond.Eval(a.Input) != 1
 	}
-	if broken != a.Optimistic {
-		t.Fatalf("stage %v: %x breaks the path: %t, but Optimistic is %t", a.Stage, a.Input, broken, a.Optimistic)
+	if broken && !a.Optimistic || a.Optimistic && !q.Optimistic {
+		t.Fatalf("stage %v: %x breaks the path: %t, is optimistic: %t, may be: %t", a.By, a.Input, broken, a.Optimistic, q.Optimistic)
 	}
 }

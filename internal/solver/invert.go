@@ -6,6 +6,14 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
+)
+
+var (
+	// inversion is one quick pass of an inverter.
+	inversion = technique.New("invert")
+	// probing is several longer passes, which also treat arithmetic as a black box.
+	probing = technique.New("probe")
 )
 
 // inverter makes a broken fact hold by passing the value that it needs down through each operator
@@ -38,10 +46,9 @@ func (p *problem) passWork() int {
 	return invertWork + nodeWork*len(p.nodes) + factWork*len(p.brokenFacts())
 }
 
-// invert makes one quick pass.
 func (p *problem) invert() Status { return p.pass(inverter{}, p.passWork()) }
 
-// restarts is how many passes begin from random values for the goal's bytes.
+// restarts is how many passes begin from random values for the goal's bytes. With the long pass, they take about as long as a query to Z3.
 const restarts = 3
 
 // invertThoroughly makes a long pass and then several short ones, because a backtracking search that
@@ -67,6 +74,18 @@ func (p *problem) pass(s inverter, work int) Status {
 		return Sat
 	}
 	return Unknown
+}
+
+// using tries a method, unless its technique is off.
+func (s *inverter) using(t technique.Set, method func() bool) bool {
+	if !s.chain.counters.Enabled(t) {
+		return false
+	}
+	before, solved := s.spentWork(), method()
+	if s.chain.counters.Used(t, s.spentWork()-before); solved {
+		s.by |= t
+	}
+	return solved
 }
 
 func (s *inverter) spent() bool {
@@ -108,7 +127,7 @@ func (s *inverter) match(n *node, want pattern, then func() bool) bool {
 		return s.choose(n, want.has, then)
 	}
 	want = want.with(n.need).with(n.held)
-	if (want.mask|knownBits(n.term).mask) == expr.Mask(n.width()) && !n.possible().has(want.over(s.value(n))) {
+	if (want.mask|knownBits(n.term).mask) == expr.Mask(n.width()) && !n.possible().Has(want.over(s.value(n))) {
 		return false
 	}
 	before := n.held
@@ -224,9 +243,5 @@ func (s *inverter) byFreedom(x, y *node) int {
 // combines reports whether both operands of n can change.
 func (n *node) combines() bool { return !n.args[0].constant() && !n.args[1].constant() }
 
-// share returns the value of work at which a method that rests on a guess gives up, so that a wrong
-// guess leaves work for the other methods.
-func (s *inverter) share() int { return s.work + (s.limit-s.work)/3 }
-
-// tangled reports whether changing one operand of n is likely to change the other.
-func (n *node) tangled() bool { return n.args[0].support&n.args[1].support != 0 }
+// sharesBytes reports whether changing one operand of n is likely to change the other.
+func (n *node) sharesBytes() bool { return n.args[0].support&n.args[1].support != 0 }

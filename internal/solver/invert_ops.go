@@ -6,9 +6,10 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/interval"
 )
 
-// maxEntries is how many entries of a table that have the wanted value are tried.
+// maxEntries is how many entries of a table that have the wanted value are tried. If so many fail, the fault lies elsewhere.
 const maxEntries = 16
 
 // matchOperator inverts the operator of a node that depends on several bytes and does not fit want.
@@ -87,7 +88,7 @@ func conjuncts(n *node, want pattern) []demand {
 }
 
 func (s *inverter) matchXor(n *node, want pattern, then func() bool) bool {
-	if n.tangled() && s.solveXor(s.gauge(n, n.width()), want, then) {
+	if n.sharesBytes() && s.solveXor(s.quantity(n, n.width()), want, then) {
 		return true
 	}
 	return s.eitherOperand(n, func(x *node, _ int, other uint64) bool {
@@ -108,8 +109,7 @@ func (s *inverter) matchComparison(n *node, holds bool, then func() bool) bool {
 		return s.eitherOperand(n, oneSide)
 	}
 	both := sides(n)
-	if s.thorough && equal && (s.solveSum(both, spans{{0, 0}}, then) == Sat || s.solveXor(both, exactly(0, w), then) ||
-		s.lift(both, exactly(0, w), then)) {
+	if s.thorough && equal && (s.solveSum(both, interval.Point(0), then) == Sat || s.solveXor(both, exactly(0, w), then)) {
 		return true
 	}
 	if s.eitherOperand(n, oneSide) {
@@ -123,7 +123,7 @@ func (s *inverter) matchComparison(n *node, holds bool, then func() bool) bool {
 
 func (s *inverter) eachExtreme(n *node, then func() bool) bool {
 	for _, r := range n.possible() {
-		if s.match(n, exactly(r.lo, n.width()), then) || s.match(n, exactly(r.hi, n.width()), then) {
+		if s.match(n, exactly(r.Lo, n.width()), then) || s.match(n, exactly(r.Hi, n.width()), then) {
 			return true
 		}
 	}
@@ -145,9 +145,9 @@ func (s *inverter) eitherArm(n *node, steer func(arm *node, then func() bool) bo
 // eachEntry points a table look-up at the entries that are accepted.
 func (s *inverter) eachEntry(n *node, accept func(uint64) bool, then func() bool) bool {
 	table, index := n.term.Table(), n.args[0]
-	lo, hi := index.term.Range()
+	r := index.term.Range()
 	known, tried := knownBits(index.term), 0
-	for i := lo; i <= min(hi, uint64(table.Len())) && tried < maxEntries; i++ {
+	for i := r.Lo; i <= min(r.Hi, uint64(table.Len())) && tried < maxEntries; i++ {
 		s.work++
 		if known.has(i) && accept(table.At(i)) {
 			if tried++; s.match(index, exactly(i, index.width()), then) {
@@ -207,31 +207,28 @@ func (s *inverter) matchArithmetic(n *node, want pattern, then func() bool) bool
 	// A pattern on the high bits alone is a range, which leaves more freedom than any one value.
 	if loose := bits.TrailingZeros64(want.mask); loose > 0 && (want.mask|knownBits(n.term).mask)|expr.Mask(loose) == expr.Mask(w) {
 		lo := want.over(n.value) &^ expr.Mask(loose)
-		return s.within(n, spans{{lo, lo | expr.Mask(loose)}}, then)
+		return s.within(n, interval.Set{interval.Of(lo, lo|expr.Mask(loose))}, then)
 	}
 	if n.op() == expr.OpAdd || n.op() == expr.OpSub || n.op() == expr.OpMul {
 		w = bits.Len64(want.mask) // higher bits of the operands do not matter
 	}
 	target := exactly(want.over(n.value), w)
-	if n.tangled() && s.liftNeck(n, target, then) {
+	if n.sharesBytes() && s.lift(n, target, then) {
 		return true
 	}
 	if s.thorough && n.combines() {
-		if status := s.solveSum(s.gauge(n, w), spans{{target.bits, target.bits}}, then); status == Sat || status == Unsat && want == target {
+		if status := s.solveSum(s.quantity(n, w), interval.Point(target.bits), then); status == Sat || status == Unsat && want == target {
 			return status == Sat
 		}
-		if s.lift(s.gauge(n, w), want, then) {
-			return true
-		}
 	}
-	alone := spans{{target.over(n.value), target.over(n.value)}}
-	if s.thorough && s.solveCongruence(n, alone[0].lo, then) || s.throughNeck(n, alone, then) || s.matchExactly(n, target, then) {
+	alone := interval.Point(target.over(n.value))
+	if s.bisectDominator(n, alone, then) || s.matchExactly(n, target, then) {
 		return true
 	}
 	if want.mask != target.mask && s.matchExactly(n, exactly(want.over(s.random.Uint64()), w), then) {
 		return true
 	}
-	return s.thorough && (s.withSlack(n, alone, then) || s.bisect(s.ranged(n, alone), then))
+	return s.thorough && s.bisect(s.ranged(n, alone), then)
 }
 
 // matchExactly gives an arithmetic node the low bits in target, by changing one operand.
@@ -247,7 +244,7 @@ func (s *inverter) matchExactly(n *node, target pattern, then func() bool) bool 
 	case expr.OpURem, expr.OpSRem:
 		return s.matchRemainder(n, v, then)
 	}
-	return s.withinOperator(n, spans{{v, v}}, then)
+	return s.withinOperator(n, interval.Point(v), then)
 }
 
 func (s *inverter) matchProduct(n *node, target pattern, then func() bool) bool {
@@ -270,8 +267,8 @@ func (s *inverter) matchProduct(n *node, target pattern, then func() bool) bool 
 func (s *inverter) matchRemainder(n *node, rest uint64, then func() bool) bool {
 	x, y, w := n.args[0], n.args[1], n.width()
 	divisor := s.value(y)
-	nearest, r := x.possible().nearest(s.value(x))
-	for _, from := range [3]uint64{nearest, r.lo, r.hi} {
+	nearest, r := x.possible().Nearest(s.value(x))
+	for _, from := range [3]uint64{nearest, r.Lo, r.Hi} {
 		multiple := from - n.term.Apply(from, divisor, 0)
 		for _, base := range [3]uint64{multiple, multiple + divisor, multiple - divisor} {
 			if v := exactly(base+rest, w); n.term.Apply(v.bits, divisor, 0) == rest && s.match(x, v, then) {
@@ -281,4 +278,29 @@ func (s *inverter) matchRemainder(n *node, rest uint64, then func() bool) bool {
 	}
 	return s.match(y, exactly(s.value(x)-rest, w), then) ||
 		s.matchAll([]demand{{y, exactly(rest+1, w)}, {x, exactly(rest, w)}}, then)
+}
+
+// satisfying returns the values of one operand of a comparison (0 is the left) that give it the
+// outcome holds, when the other operand is other.
+func satisfying(op expr.Op, operand int, other uint64, width int, holds bool) interval.Set {
+	var least uint64
+	if op == expr.OpSlt {
+		least = 1 << (width - 1)
+	}
+	greatest := (least - 1) & expr.Mask(width)
+	switch {
+	case op == expr.OpEq && holds:
+		return interval.Point(other)
+	case op == expr.OpEq:
+		return interval.Around(other+1, other-1, width)
+	case !holds && operand == 0:
+		return interval.Around(other, greatest, width)
+	case !holds:
+		return interval.Around(least, other, width)
+	case operand == 0 && other != least:
+		return interval.Around(least, other-1, width)
+	case operand == 1 && other != greatest:
+		return interval.Around(other+1, greatest, width)
+	}
+	return nil
 }

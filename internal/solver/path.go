@@ -10,10 +10,9 @@ import "symfuzz/internal/expr"
 type Path struct {
 	input       []byte
 	constraints []*expr.Term
-	indexed     int                // how many constraints have links; the first query to need more adds them
-	newest      []int32            // by term ID: the term's newest link, or 0
-	links       []link             // entry 0 is unused
-	bytes       map[int]*expr.Term // by offset: the input bytes that have links
+	indexed     int     // how many constraints have links; the first query to need more adds them
+	newest      []int32 // by term ID: the term's newest link, or 0
+	links       []link  // entry 0 is unused
 }
 
 // link is one use of a term.
@@ -27,7 +26,7 @@ const isConstraint = -1
 
 // NewPath starts the path of a run on input, which the caller must not change afterwards.
 func NewPath(input []byte) *Path {
-	return &Path{input: input, links: make([]link, 1), bytes: map[int]*expr.Term{}}
+	return &Path{input: input, links: make([]link, 1)}
 }
 
 // Add appends a condition that held in the run. One that is false under the path's input takes up
@@ -58,9 +57,6 @@ func (p *Path) index(n int) {
 		}
 		for len(pending) > 0 {
 			t := pop(&pending)
-			if t.Op() == expr.OpInput {
-				p.bytes[int(t.Imm())] = t
-			}
 			for _, a := range t.Args() {
 				use(a, t.ID())
 			}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/interval"
+	"symfuzz/internal/technique"
 )
 
 // problem is one attempt at a query: its goals, and the part of the path that matters so far.
@@ -16,6 +18,7 @@ import (
 // Most queries never pay for more than the constraints on the goal's own bytes.
 type problem struct {
 	graph
+	chain    *Chain
 	ctx      context.Context
 	query    Query
 	deadline time.Time
@@ -26,11 +29,12 @@ type problem struct {
 	climbed bitset // the path's terms already followed up to their constraints
 	refuted bool   // the facts contradict each other
 
-	goalVariables int // the goals' bytes come first in variables
-	nearFacts     int // the facts that mention those bytes come first in facts
-	demands       int // counts the times that a fact was added or made stronger
-	searchWork    int // the work allowed to each search stage
-	narrowings    int // counts the times that a node was allowed fewer values
+	goalVariables int           // the goals' bytes come first in variables
+	nearFacts     int           // the facts that mention those bytes come first in facts
+	demands       int           // counts the times that a fact was added or made stronger
+	narrowings    int           // counts the times that a node was allowed fewer values
+	by            technique.Set // the methods that the present stage has succeeded with
+	z3Time        time.Duration
 	z3Failed      bool
 
 	nextClock int  // the value of work at which to look at the clock again
@@ -41,10 +45,10 @@ type problem struct {
 const clockWork = 10_000
 
 // pose starts a new problem in p's memory.
-func (p *problem) pose(ctx context.Context, q Query, goals []*expr.Term, deadline time.Time) {
+func (p *problem) pose(ctx context.Context, c *Chain, q Query, goals []*expr.Term, deadline time.Time) {
 	p.reset(q.Frozen)
 	*p = problem{
-		graph: p.graph, ctx: ctx, query: q, deadline: deadline,
+		graph: p.graph, chain: c, ctx: ctx, query: q, deadline: deadline,
 		facts: p.facts[:0], climbed: p.climbed[:0],
 		// Seeding from the goal makes the answer a function of the query.
 		random: rand.New(rand.NewPCG(goals[0].Hash(), 0)),
@@ -61,6 +65,9 @@ func (p *problem) pose(ctx context.Context, q Query, goals []*expr.Term, deadlin
 	}
 	p.nearFacts = len(p.facts)
 }
+
+// spentWork is counted, but for Z3, whose work only the clock shows.
+func (p *problem) spentWork() time.Duration { return evaluationWork*time.Duration(p.work) + p.z3Time }
 
 // expired reports whether the time is up. It is cheap enough for inner loops.
 func (p *problem) expired() bool {
@@ -157,7 +164,7 @@ func (p *problem) addFact(n *node, want pattern) {
 		return
 	}
 	if n.need.mask == expr.Mask(n.width()) {
-		p.restrict(n, spans{{n.need.bits, n.need.bits}})
+		p.restrict(n, interval.Point(n.need.bits))
 	}
 	if isComparison(n.op()) && !n.combines() {
 		// A bound on a number is known to inversion from the start; the rest waits for narrow.
@@ -170,15 +177,14 @@ func (p *problem) addFact(n *node, want pattern) {
 func isComparison(op expr.Op) bool { return op == expr.OpEq || op == expr.OpUlt || op == expr.OpSlt }
 
 // possible returns a set that holds n's value in every solution.
-func (n *node) possible() spans {
+func (n *node) possible() interval.Set {
 	if n.constant() {
-		return spans{{n.value, n.value}}
+		return interval.Point(n.value)
 	}
 	if n.allowed != nil {
 		return n.allowed
 	}
-	lo, hi := n.term.Range()
-	return spans{{lo, hi}}
+	return interval.Set{n.term.Range()}
 }
 
 // holds reports whether the bytes as they stand are a solution.
@@ -203,8 +209,8 @@ func (p *problem) minimize() {
 }
 
 // answer returns the solution that the bytes now make.
-func (p *problem) answer(stage Stage) Answer {
-	a := Answer{Status: Sat, Stage: stage, Input: slices.Clone(p.query.Path.input)}
+func (p *problem) answer() Answer {
+	a := Answer{Status: Sat, Input: slices.Clone(p.query.Path.input)}
 	for _, v := range p.variables {
 		if v.changed() {
 			a.Input = grown(a.Input, v.offset())

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
 )
 
 // Query asks for an input that follows the start of a path and then meets a goal. All its terms
@@ -21,23 +22,20 @@ type Query struct {
 	Ignore func(constraint int) bool
 	// Frozen, if set, reports the offsets of the bytes that must keep their values.
 	Frozen func(offset int) bool
-	// Budget limits the time. Zero means DefaultBudget.
-	Budget time.Duration
-	// Strict forbids dropping constraints, so that the answer is never optimistic.
-	Strict bool
+	// Timeout is by the clock. The built-in stages have limits of work, and seldom meet it.
+	Timeout time.Duration
+	// Optimistic allows an answer to the goal alone, if the path has none.
+	Optimistic bool
 	// Cheap keeps to the built-in stages, which give up within milliseconds.
 	Cheap bool
 }
-
-// DefaultBudget is the time for a query that names none.
-const DefaultBudget = time.Second
 
 // Status says what became of a query.
 type Status uint8
 
 // The statuses.
 const (
-	Unknown Status = iota // no answer within the budget
+	Unknown Status = iota // no answer in time
 	Sat                   // Answer.Input meets the goal
 	Unsat                 // proved to have no answer
 )
@@ -49,14 +47,15 @@ func (s Status) String() string {
 // Answer is the outcome of a query.
 type Answer struct {
 	Status Status
-	// Stage is the stage that decided, unless Status is Unknown.
-	Stage Stage
+	// By has the stage that decided and its methods, unless Status is Unknown.
+	By   technique.Set
+	Work time.Duration
 	// Input is a changed copy of the path's input, when Status is Sat. It is longer only if the
 	// terms mention bytes past the end. It has been checked by evaluating the terms.
 	Input []byte
 	// Changed has the offsets at which Input differs, in ascending order.
 	Changed []int
-	// Optimistic says that Input meets the goal but breaks some of the path's constraints, so
+	// Optimistic says that Input meets the goal but may break the path's constraints, so
 	// only a replay can tell where it leads.
 	Optimistic bool
 }

@@ -8,6 +8,14 @@ import (
 	"symfuzz/internal/expr/exprtest"
 )
 
+// seeds returns how many seeds to try, of n in a full run.
+func seeds(n uint64) uint64 {
+	if testing.Short() {
+		return n / 40
+	}
+	return n
+}
+
 // plantedQuery returns a random query that is known to have an answer: its path holds under two
 // inputs, and its goal under the second only.
 func plantedQuery(seed uint64, size int) (q Query, witness []byte) {
@@ -31,8 +39,8 @@ func plantedQuery(seed uint64, size int) (q Query, witness []byte) {
 }
 
 func TestPlantedQueriesAreNeverRefuted(t *testing.T) {
-	chain, asked, answered := New(Config{}), 0, 0
-	for seed := range uint64(6000) {
+	chain, asked, answered := builtIn(), 0, 0
+	for seed := range seeds(6000) {
 		q, _ := plantedQuery(seed, 2+int(seed%7))
 		if q.Goal.Value() == 1 {
 			continue
@@ -40,7 +48,7 @@ func TestPlantedQueriesAreNeverRefuted(t *testing.T) {
 		q.Cheap = true
 		a := chain.Solve(t.Context(), q)
 		if a.Status == Unsat {
-			t.Fatalf("seed %d: stage %v refuted %v", seed, a.Stage, q.Goal)
+			t.Fatalf("seed %d: stage %v refuted %v", seed, a.By, q.Goal)
 		}
 		checkAnswer(t, q, a)
 		if asked++; a.Status == Sat {
@@ -55,9 +63,9 @@ func TestPlantedQueriesAreNeverRefuted(t *testing.T) {
 // Most planted queries are answered before these stages run, so they are checked on their own.
 func TestInferencesHoldOfASolution(t *testing.T) {
 	var p problem
-	for seed := range uint64(8000) {
+	for seed := range seeds(8000) {
 		q, witness := plantedQuery(seed, 2+int(seed%7))
-		p.pose(t.Context(), q, []*expr.Term{q.Goal}, time.Now().Add(q.Budget))
+		p.pose(t.Context(), builtIn(), q, []*expr.Term{q.Goal}, time.Now().Add(q.Timeout))
 		p.narrow()
 		p.restore()
 		p.deduce()
@@ -68,7 +76,7 @@ func TestInferencesHoldOfASolution(t *testing.T) {
 			t.Fatalf("seed %d: lost the solution of %v", seed, q.Goal)
 		}
 		for _, n := range p.nodes {
-			if !n.possible().has(n.value) || n.isInput() && !n.only.domain.has(n.value) {
+			if !n.possible().Has(n.value) || n.isInput() && !n.only.domain.has(n.value) {
 				t.Fatalf("seed %d: %v can be %#x, not only %x", seed, n.term, n.value, n.possible())
 			}
 		}
@@ -78,7 +86,7 @@ func TestInferencesHoldOfASolution(t *testing.T) {
 // With Z3 behind them, the stages must give every query on two bytes the verdict of brute force.
 func TestVerdictsAgainstBruteForce(t *testing.T) {
 	chain := withZ3(t)
-	for seed := range uint64(80) {
+	for seed := range seeds(80) {
 		g := exprtest.New(seed, 2)
 		r := run{g.Builder, NewPath(g.Bytes())}
 		for range 4 {
@@ -92,7 +100,7 @@ func TestVerdictsAgainstBruteForce(t *testing.T) {
 		}
 		want := bruteForce(all)
 		solve(t, chain, q, want)
-		if q.Strict = false; want == Unsat {
+		if q.Optimistic = true; want == Unsat {
 			solve(t, chain, q, bruteForce(q.Goal))
 		}
 	}

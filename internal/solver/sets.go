@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/interval"
 )
 
 // grown returns s, lengthened with zeros if need be to have an element i.
@@ -102,4 +103,14 @@ func (p pattern) low(width int) pattern { return masked(p.bits, p.mask&expr.Mask
 func knownBits(t *expr.Term) pattern {
 	zeros, ones := t.KnownBits()
 	return pattern{zeros | ones, ones}
+}
+
+func (s *byteSet) ranges() (each interval.Set) {
+	if *s == everyByte {
+		return interval.Set{interval.Of(0, 255)}
+	}
+	for v := range s.all() {
+		each = append(each, interval.Of(uint64(v), uint64(v)))
+	}
+	return each.Normalize()
 }

@@ -7,13 +7,14 @@ import (
 	"hash/crc32"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"symfuzz/internal/expr"
 )
 
-// condition is a kind of check that programs make.
-type condition struct {
+// example is a kind of check that programs make.
+type example struct {
 	name  string
 	input []byte
 	goal  func(r run) *expr.Term // also records the path that leads to it
@@ -104,16 +105,13 @@ func withCRC(data []byte, seal uint32) []byte {
 	return binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data)*seal)
 }
 
-// conditions are those that the built-in stages must get through.
-var conditions = []condition{
-	{"magic number", filler(8), func(r run) *expr.Term { return r.is(r.bigEndian(0, 8), 0x89504e470d0a1a0a) }},
-	{"xorshift and multiply", filler(4), func(r run) *expr.Term {
-		return r.is(r.times(r.xorShift(r.word(0, 4), 9), 0x7feb352d), 0xdeadbeef)
-	}},
-	{"64-bit finalizer", filler(8), func(r run) *expr.Term {
-		h := r.xorShift(r.times(r.xorShift(r.word(0, 8), 33), 0xff51afd7ed558ccd), 33)
-		return r.is(r.xorShift(r.times(h, 0xc4ceb9fe1a85ec53), 33), 0x0123456789abcdef)
-	}},
+// coupled is two equations in four bytes: beyond the built-in stages, and easy for Z3.
+func (r run) coupled() *expr.Term {
+	return r.allZero(r.linearSystem([][]uint64{{3, 82}, {10, 25}}, 2))
+}
+
+// invertible checks take no method but the inversion of one operator after another.
+var invertible = []example{
 	{"narrow result of wide arithmetic", filler(8), func(r run) *expr.Term {
 		a, b := r.ZExt(r.word(0, 4), 64), r.word(4, 4)
 		return r.is(r.Sub(r.Extract(r.times(a, 0x45d9f3b), 0, 32), r.times(r.Xor(b, r.shl(b, 5)), 76)), 0xc0ffee11)
@@ -123,48 +121,6 @@ var conditions = []condition{
 		first := r.Xor(r.times(a, 0x1234567), r.rotl(r.times(b, 0x9abd), 9))
 		r.branch(r.is(first, first.Value()))
 		return r.is(r.Add(r.times(r.rotl(r.Xor(c, a), 13), 0x7654321), r.times(b, 11)), 0x600df00d)
-	}},
-	{"chained key", filler(16), func(r run) *expr.Term {
-		carry := r.Const(0x1badb002, 32)
-		var differences []*expr.Term
-		for i := range uint64(4) {
-			carry = r.xorShift(r.rotl(r.times(r.Xor(r.word(4*int(i), 4), carry), 0x27d4eb2f), 7+i), 15)
-			differences = append(differences, r.Xor(carry, r.like(carry, expr.Mix(2, i))))
-		}
-		// Under a choice, the parts of the key are not facts of their own.
-		return r.Or(r.allZero(differences), r.is(r.Mul(r.word(0, 4), r.word(0, 4)), 2))
-	}},
-	{"Feistel rounds", filler(8), func(r run) *expr.Term {
-		left, right := r.word(0, 4), r.word(4, 4)
-		for i := range uint64(8) {
-			left, right = right, r.Add(left, r.Xor(r.plus(r.shl(right, 4), i*0x9e3779b9), r.plus(r.shr(right, 5), 77)))
-		}
-		return r.And(r.is(left, 0x11223344), r.is(right, 0x55667788))
-	}},
-	{"linear system", filler(16), func(r run) *expr.Term {
-		return r.allZero(r.linearSystem([][]uint64{{3, 82, 17, 201}, {10, 25, 44, 6}, {120, 18, 5, 43}, {37, 7, 27, 98}}, 4))
-	}},
-	{"limit lifted by a linear system", append(filler(8), 3), func(r run) *expr.Term {
-		limit := r.Ite(r.allZero(r.linearSystem([][]uint64{{3, 82}, {10, 25}}, 4)), r.Const(64, 32), r.Const(16, 32))
-		r.branch(r.Ult(limit, r.wide(8, 32)))
-		return r.above(r.Input(8), 16)
-	}},
-	{"singular linear system", filler(24), func(r run) *expr.Term {
-		return r.allZero(r.linearSystem([][]uint64{{6, 10, 4}, {3, 5, 8}, {9, 7, 12}}, 8))
-	}},
-	{"index from a hash", filler(6), func(r run) *expr.Term {
-		h := r.xorShift(r.plus(r.times(r.bigEndian(2, 4), 0x85ebca77), 99), 13)
-		h = r.Add(h, r.times(r.ZExt(r.word(0, 2), 32), 0x165667b1))
-		return r.above(r.plus(r.shl(r.ZExt(r.UDiv(h, r.like(h, math.MaxUint32/10)), 64), 1), 0x5000), 0x5000+18)
-	}},
-	{"division by multiplying", filler(4), func(r run) *expr.Term {
-		h := r.ZExt(r.xorShift(r.times(r.word(0, 4), 0x85ebca77), 13), 64)
-		return r.is(r.shr(r.times(h, 0xd1b71759), 45), 429496) // h / 10000
-	}},
-	{"division with a fix-up", filler(4), func(r run) *expr.Term {
-		x := r.times(r.word(0, 4), 0x85ebca77)
-		high := r.UMulHigh(x, r.like(x, 0x24924925))
-		return r.is(r.shr(r.Add(r.shr(r.Sub(x, high), 1), high), 2), 123456789) // x / 7
 	}},
 	{"remainder by multiplying", filler(4), func(r run) *expr.Term {
 		x := r.word(0, 4)
@@ -191,93 +147,6 @@ var conditions = []condition{
 		r.branch(r.Eq(r.crc(0, 2000), r.word(2000, 4)))
 		return r.is(r.word(100, 4), 0xfeedface)
 	}},
-	{"forged CRC", filler(12), func(r run) *expr.Term { return r.is(r.crc(0, 12), 0xcafebabe) }},
-	{"bitwise CRC", filler(6), func(r run) *expr.Term {
-		c := r.Const(0xffff, 16)
-		for i := range 6 * 8 {
-			if i%8 == 0 {
-				c = r.Xor(c, r.wide(i/8, 16))
-			}
-			c = r.Xor(r.shr(c, 1), r.And(r.Neg(r.And(c, r.like(c, 1))), r.like(c, 0xa001)))
-		}
-		return r.is(c, 0x1234)
-	}},
-	{"sum of bytes", filler(40), func(r run) *expr.Term {
-		sum := r.Const(0, 32)
-		for i := range 40 {
-			sum = r.Add(sum, r.wide(i, 32))
-		}
-		return r.is(sum, 7777)
-	}},
-	{"polynomial hash of a word", []byte("abcdefgh"), func(r run) *expr.Term {
-		h, target := r.Const(5381, 32), uint64(5381)
-		for i, c := range []byte("password") {
-			r.between(i, '!', '~')
-			h, target = r.Add(r.Add(r.shl(h, 5), h), r.wide(i, 32)), target*33+uint64(c)
-		}
-		return r.is(h, target)
-	}},
-	{"FNV hash of a word", []byte("abcdefgh"), func(r run) *expr.Term {
-		h := r.Const(2166136261, 32)
-		for i := range 8 {
-			r.between(i, '!', '~')
-			h = r.times(r.Xor(h, r.wide(i, 32)), 16777619)
-		}
-		return r.is(h, 0x5eed1e55)
-	}},
-	{"decimal number", []byte("0000000012"), func(r run) *expr.Term { return r.is(r.decimal(0, 10), 3141592653) }},
-	{"decimal numbers in an equation", []byte("000120 00045 00007"), func(r run) *expr.Term {
-		a, b, c := r.decimal(0, 6), r.decimal(7, 5), r.decimal(13, 5)
-		for _, x := range []*expr.Term{a, b, c} {
-			r.branch(r.is(x, 0))
-		}
-		return r.is(r.Sub(r.Add(r.times(a, 5300), r.times(b, 47)), r.plus(r.times(c, 310), 3777123457)), 0)
-	}},
-	{"whitened base64", filler(16), func(r run) *expr.Term {
-		previous, register := r.Const(0x33, 8), r.Const(0, 32)
-		var differences []*expr.Term
-		for i, b := range r.base64(16) {
-			// As gcc does it: an XOR into the low byte of a register, and then two leas.
-			x := r.Concat(r.Extract(register, 8, 24), r.Xor(b, previous))
-			register = r.plus(r.Add(r.shl(r.Sub(r.shl(x, 3), x), 2), x), uint64(i))
-			previous = r.Extract(register, 0, 8)
-			differences = append(differences, r.Xor(previous, r.like(previous, expr.Mix(3, uint64(i)))))
-		}
-		return r.allZero(differences)
-	}},
-	{"whitened hexadecimal", []byte("00112233445566aa"), func(r run) *expr.Term {
-		x := r.Const(0, 64)
-		for i := range 16 {
-			c := r.wide(i, 64)
-			isDigit := r.below(r.Sub(c, r.like(c, '0')), 10)
-			r.branch(r.Or(isDigit, r.below(r.Sub(c, r.like(c, 'a')), 6)))
-			x = r.Or(r.shl(x, 4), r.Sub(c, r.Ite(isDigit, r.like(c, '0'), r.like(c, 'a'-10))))
-		}
-		return r.is(r.xorShift(r.times(x, 0x9e3779b97f4a7c15), 31), 0xfedcba9876543210)
-	}},
-	{"hash of a decimal number", []byte("0000000012"), func(r run) *expr.Term {
-		return r.is(r.times(r.xorShift(r.Extract(r.decimal(0, 10), 0, 32), 11), 0x2c9277b5), 0x13572468)
-	}},
-	{"two equations in decimal numbers", []byte("00120 00045 00007"), func(r run) *expr.Term {
-		a, b, c := r.decimal(0, 5), r.decimal(6, 5), r.decimal(12, 5)
-		first, second := r.Add(r.times(a, 37), r.Add(r.times(b, 91), c)), r.Sub(r.Add(r.times(a, 3), r.times(c, 1013)), b)
-		return r.And(r.is(first, 37*51234+91*777+80808), r.is(second, 3*51234+1013*80808-777))
-	}},
-	{"product of decimal numbers", []byte("00120 00045 00007"), func(r run) *expr.Term {
-		return r.is(r.Add(r.Mul(r.decimal(0, 5), r.decimal(6, 5)), r.decimal(12, 5)), 4321987654)
-	}},
-	{"equations in short numbers", filler(6), func(r run) *expr.Term {
-		a, b, c := r.ZExt(r.word(0, 2), 32), r.SExt(r.word(2, 2), 32), r.ZExt(r.word(4, 2), 32)
-		var differences []*expr.Term
-		for _, k := range [][3]uint64{{12, 7, 30}, {5, 90, 8}, {44, 3, 61}} {
-			sum := r.Add(r.Add(r.times(a, k[0]), r.times(b, k[1])), r.times(c, k[2]))
-			differences = append(differences, r.Xor(sum, r.like(sum, k[0]*50001-k[1]*1234+k[2]*9)))
-		}
-		return r.allZero(differences)
-	}},
-	{"matrix on bytes", filler(4), func(r run) *expr.Term {
-		return r.allZero(r.linearSystem([][]uint64{{3, 82, 17, 201}, {10, 25, 44, 6}, {120, 18, 5, 43}, {37, 7, 27, 98}}, 1))
-	}},
 	{"change under an Adler sum", binary.BigEndian.AppendUint32(filler(64), adler32.Checksum(filler(64))), func(r run) *expr.Term {
 		a, b, modulus := r.Const(1, 32), r.Const(0, 32), r.Const(65521, 32)
 		for i := range 64 {
@@ -300,37 +169,6 @@ var conditions = []condition{
 		}
 		return r.allZero(differences)
 	}},
-	{"multiplication modulo a prime", filler(4), func(r run) *expr.Term {
-		x := r.times(r.ZExt(r.word(0, 4), 64), 48271)
-		return r.is(r.URem(x, r.like(x, 2147483647)), 123456789)
-	}},
-	{"rotation by a key", filler(8), func(r run) *expr.Term {
-		a, b := r.word(0, 4), r.word(4, 4)
-		return r.is(r.times(r.RotL(r.Xor(a, b), r.And(b, r.like(b, 31))), 0x51ed270b), 0xabad1dea)
-	}},
-	{"signed division by multiplying", filler(4), func(r run) *expr.Term {
-		x := r.xorShift(r.word(0, 4), 5)
-		quotient := r.Extract(r.AShr(r.times(r.SExt(x, 64), 0x51eb851f), r.Const(37, 8)), 0, 32)
-		return r.is(r.Sub(quotient, r.AShr(x, r.Const(31, 8))), math.MaxUint32-98765) // x / 100
-	}},
-	{"folded product", filler(8), func(r run) *expr.Term {
-		h := r.times(r.word(0, 8), 0x9e3779b97f4a7c15)
-		return r.is(r.Xor(r.Extract(h, 32, 32), r.Extract(h, 0, 32)), 0x0b5e55ed)
-	}},
-	{"polynomial", filler(4), func(r run) *expr.Term {
-		x := r.word(0, 4)
-		return r.is(r.Add(r.times(r.Mul(x, x), 6), r.times(x, 7)), 0x87654321)
-	}},
-	{"square", filler(4), func(r run) *expr.Term {
-		x := r.ZExt(r.word(0, 4), 64)
-		return r.is(r.Mul(x, x), 987654321*987654321)
-	}},
-	{"product that wraps", []byte{4, 0, 0, 0, 3, 0, 0, 0}, func(r run) *expr.Term {
-		w, h := r.word(0, 4), r.word(4, 4)
-		r.branch(r.below(w, 100000))
-		r.branch(r.below(h, 100000))
-		return r.above(r.Mul(r.ZExt(w, 64), r.ZExt(h, 64)), math.MaxUint32)
-	}},
 	{"length within a total", []byte{10, 0, 20, 0}, func(r run) *expr.Term {
 		r.branch(r.Ult(r.word(0, 2), r.word(2, 2)))
 		return r.above(r.word(0, 2), 5000)
@@ -348,24 +186,27 @@ var conditions = []condition{
 		}
 		return r.is(count, 25)
 	}},
-	{"narrow window on a double", []byte("AAAAAAAA"), func(r run) *expr.Term {
-		y := r.FAdd(r.FMul(r.word(0, 8), r.double(1.8)), r.double(32))
-		r.branch(r.FLt(r.double(451.001), y))
-		return r.FLt(y, r.double(451.002))
+}
+
+// contradictory checks are refuted as their facts are gathered, or soon after.
+var contradictory = []example{
+	{"a value that is pinned", filler(8), func(r run) *expr.Term {
+		h := r.times(r.xorShift(r.word(0, 4), 3), 12345)
+		r.branch(r.is(h, h.Value()))
+		return r.is(r.Mul(h, h), 4)
 	}},
-	{"float from an integer", filler(4), func(r run) *expr.Term {
-		x := r.IntToFloat(r.word(0, 4), 64)
-		return r.is(r.FloatToInt(r.FSqrt(r.FDiv(x, r.double(3))), 32), 4321)
+	{"the opposite of a constraint", filler(8), func(r run) *expr.Term {
+		r.branch(r.Ult(r.word(0, 4), r.word(4, 4)))
+		return r.Not(r.path.constraints[0])
 	}},
-	{"point on a circle", filler(8), func(r run) *expr.Term {
-		x, y := r.FloatToFloat(r.word(0, 4), 64), r.FloatToFloat(r.word(4, 4), 64)
-		d := r.FAdd(r.FMul(x, x), r.FMul(y, y))
-		return r.And(r.FLt(r.double(24.99), d), r.FLt(d, r.double(25.01)))
+	{"ranges that do not meet", filler(8), func(r run) *expr.Term {
+		r.branch(r.above(r.word(0, 4), 1000))
+		return r.below(r.plus(r.ZExt(r.word(0, 4), 64), 5), 900)
 	}},
 }
 
-// coupledConditions need several words changed at once, in ways that are left to Z3.
-var coupledConditions = []condition{
+// simultaneous checks need several words changed at once, in ways that are left to Z3.
+var simultaneous = []example{
 	{"system of XORs", filler(12), func(r run) *expr.Term {
 		mixed := func(w [3]*expr.Term, i int) *expr.Term {
 			return r.Xor(r.Xor(r.rotl(w[i], 3), r.shr(w[(i+1)%3], 5)), r.xorShift(r.shl(w[(i+2)%3], 2), 7))
@@ -375,6 +216,26 @@ var coupledConditions = []condition{
 		var differences []*expr.Term
 		for i := range words {
 			differences = append(differences, r.Xor(mixed(words, i), mixed(secret, i)))
+		}
+		return r.allZero(differences)
+	}},
+	{"linear system", filler(16), func(r run) *expr.Term {
+		return r.allZero(r.linearSystem([][]uint64{{3, 82, 17, 201}, {10, 25, 44, 6}, {120, 18, 5, 43}, {37, 7, 27, 98}}, 4))
+	}},
+	{"limit lifted by a linear system", append(filler(8), 3), func(r run) *expr.Term {
+		limit := r.Ite(r.allZero(r.linearSystem([][]uint64{{3, 82}, {10, 25}}, 4)), r.Const(64, 32), r.Const(16, 32))
+		r.branch(r.Ult(limit, r.wide(8, 32)))
+		return r.above(r.Input(8), 16)
+	}},
+	{"singular linear system", filler(24), func(r run) *expr.Term {
+		return r.allZero(r.linearSystem([][]uint64{{6, 10, 4}, {3, 5, 8}, {9, 7, 12}}, 8))
+	}},
+	{"equations in short numbers", filler(6), func(r run) *expr.Term {
+		a, b, c := r.ZExt(r.word(0, 2), 32), r.SExt(r.word(2, 2), 32), r.ZExt(r.word(4, 2), 32)
+		var differences []*expr.Term
+		for _, k := range [][3]uint64{{12, 7, 30}, {5, 90, 8}, {44, 3, 61}} {
+			sum := r.Add(r.Add(r.times(a, k[0]), r.times(b, k[1])), r.times(c, k[2]))
+			differences = append(differences, r.Xor(sum, r.like(sum, k[0]*50001-k[1]*1234+k[2]*9)))
 		}
 		return r.allZero(differences)
 	}},
@@ -388,36 +249,47 @@ var coupledConditions = []condition{
 	}},
 }
 
-func (c condition) query() Query {
-	r := newRun(c.input)
-	return r.query(c.goal(r))
+func (e example) query() Query {
+	r := newRun(e.input)
+	return r.query(e.goal(r))
 }
 
 func TestBuiltInStages(t *testing.T) {
-	for _, c := range conditions {
-		t.Run(c.name, func(t *testing.T) {
-			q := c.query()
-			q.Cheap = true
-			if a := solve(t, New(Config{}), q, Sat); len(a.Changed) == 0 {
+	for _, e := range invertible {
+		t.Run(e.name, func(t *testing.T) {
+			if a := solve(t, builtIn(), e.query(), Sat); len(a.Changed) == 0 {
 				t.Fatal("the input met the goal already")
 			}
 		})
 	}
 }
 
+func TestRefutationsNeedNoZ3(t *testing.T) {
+	for _, e := range contradictory {
+		t.Run(e.name, func(t *testing.T) { solve(t, builtIn(), e.query(), Unsat) })
+	}
+}
+
 func TestZ3Stage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes Z3 about a second")
+	}
 	chain := withZ3(t)
-	for _, c := range coupledConditions {
-		t.Run(c.name, func(t *testing.T) { solve(t, chain, c.query(), Sat) })
+	for _, e := range simultaneous {
+		t.Run(e.name, func(t *testing.T) { solve(t, chain, e.query(), Sat) })
 	}
 }
 
 func BenchmarkBuiltInStages(b *testing.B) {
-	for _, c := range conditions {
-		b.Run(c.name, func(b *testing.B) {
-			chain, q := New(Config{}), c.query()
+	examples := slices.Clone(invertible)
+	for _, n := range needs {
+		examples = slices.Concat(examples, n.sat, n.unsat)
+	}
+	for _, e := range examples {
+		b.Run(e.name, func(b *testing.B) {
+			chain, q := builtIn(), e.query()
+			chain.counters.Disabled = caching
 			for b.Loop() {
-				chain.cache = cache{}
 				chain.Solve(b.Context(), q)
 			}
 		})

@@ -1,31 +1,12 @@
 package solver
 
-import "time"
-
-// Stage is one link of the chain.
-type Stage uint8
-
-// The stages, in the order in which they are tried.
-const (
-	StageSlice      Stage = iota // gathers the constraints, and notices plain contradictions
-	StageInvert                  // works back from the goal through each operator, and repairs what breaks
-	StageNarrow                  // bounds each value by the facts, to refute the goal or to invert again
-	StageLinear                  // solves systems of linear equations modulo a power of two
-	StageDeduce                  // derives what the facts force, then inverts again
-	StageCache                   // recalls what the stages below said of the same question
-	StageProbe                   // inverts again, solving sums, XORs and monotonic parts as black boxes
-	StageExhaustive              // tries every value of a few bytes
-	StageMeet                    // meets a byte-wise hash in the middle
-	StageSearch                  // local search on how far the conditions are from holding
-	StageZ3
-	numStages
+import (
+	"slices"
+	"sync"
+	"time"
 )
 
-func (s Stage) String() string {
-	return [numStages]string{"slice", "invert", "narrow", "linear", "deduce", "cache", "probe", "exhaustive", "meet", "search", "z3"}[s]
-}
-
-// Stats counts a Chain's work. Sat, Unsat and Unknown add up to Queries.
+// Stats counts queries. Sat, Unsat and Unknown add up to Queries.
 type Stats struct {
 	Queries    int `json:"queries"`
 	Sat        int `json:"sat"`
@@ -33,13 +14,13 @@ type Stats struct {
 	Unknown    int `json:"unknown"`
 	Optimistic int `json:"optimistic"` // of Sat
 	// Z3Failures counts the times that Z3 hung, died, ran out of memory or could not start.
-	Z3Failures  int                   `json:"z3_failures"`
-	LastZ3Error string                `json:"last_z3_error,omitempty"`
-	Stages      [numStages]StageStats `json:"stages"` // indexed by Stage
+	Z3Failures  int          `json:"z3_failures"`
+	LastZ3Error string       `json:"last_z3_error,omitempty"`
+	Stages      []StageStats `json:"stages"`
 }
 
 // StageStats counts one stage's work. A query can come to a stage more than once: for each
-// preferred condition, and again with constraints dropped.
+// preferred condition, and again with the path dropped.
 type StageStats struct {
 	Name    string        `json:"name"`
 	Queries int           `json:"queries"`
@@ -48,28 +29,64 @@ type StageStats struct {
 	Time    time.Duration `json:"time_ns"`
 }
 
-func (s *Stats) count(a Answer) {
-	s.Queries++
-	switch a.Status {
-	case Sat:
-		s.Sat++
-	case Unsat:
-		s.Unsat++
-	default:
-		s.Unknown++
+// Tally keeps the Stats of some chains. It is safe for concurrent use.
+type Tally struct {
+	mu    sync.Mutex
+	stats Stats
+}
+
+// NewTally goes on from the counts of an earlier campaign, which may have had other stages.
+func NewTally(earlier Stats) *Tally {
+	t := &Tally{stats: earlier}
+	for _, s := range slices.Concat([]stage{{technique: slicing}}, quickStages, []stage{{technique: caching}}, costlyStages) {
+		t.stage(s.technique.String())
 	}
+	return t
+}
+
+// Stats returns the counts so far.
+func (t *Tally) Stats() Stats {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.stats
+	s.Stages = slices.Clone(s.Stages)
+	return s
+}
+
+func (t *Tally) stage(name string) *StageStats {
+	i := slices.IndexFunc(t.stats.Stages, func(s StageStats) bool { return s.Name == name })
+	if i < 0 {
+		i, t.stats.Stages = len(t.stats.Stages), append(t.stats.Stages, StageStats{Name: name})
+	}
+	return &t.stats.Stages[i]
+}
+
+func (t *Tally) countQuery(a Answer) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := &t.stats
+	s.Queries++
+	*[...]*int{Unknown: &s.Unknown, Sat: &s.Sat, Unsat: &s.Unsat}[a.Status]++
 	if a.Optimistic {
 		s.Optimistic++
 	}
 }
 
-func (s *StageStats) count(status Status, took time.Duration) {
-	s.Queries++
-	s.Time += took
+func (t *Tally) countStage(name string, status Status, took time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.stage(name)
+	s.Queries, s.Time = s.Queries+1, s.Time+took
 	switch status {
 	case Sat:
 		s.Sat++
 	case Unsat:
 		s.Unsat++
 	}
+}
+
+func (t *Tally) countFailure(err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stats.Z3Failures, t.stats.LastZ3Error = t.stats.Z3Failures+1, err.Error()
 }

@@ -5,14 +5,16 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/interval"
+	"symfuzz/internal/technique"
 )
 
 const (
-	// maxSummands is the most bytes that one sum is solved over; it uses the freest.
+	// maxSummands is the most bytes that one sum is solved over, the freest first. So many can make up any short checksum.
 	maxSummands = 48
 	// maxShare keeps the total of all shares within an int64.
 	maxShare = 1 << 56
-	// maxRejected is how many solutions of a sum may fail elsewhere before it gives up.
+	// maxRejected is how many solutions of a sum may fail elsewhere before it gives up: by then other facts are what stands in the way.
 	maxRejected = 64
 )
 
@@ -40,26 +42,36 @@ type knapsack struct {
 	until    int // the value of work at which to give up
 }
 
-// solveSum steers a gauge into set, on the guess that each byte adds a share of its own. That is so
-// for additive checksums, for polynomial hashes, and for linear equations in numbers written out
-// in digits, where no single operand can be changed to any value. It returns Unsat when the
-// guess is right and it has tried every solution, so that other methods need not try.
-func (s *inverter) solveSum(m gauge, set spans, then func() bool) Status {
-	levers := s.levers(m, 4*maxSummands)
-	if len(levers) < 2 || !s.additive(m, levers) {
+// summing solves on the guess that each byte adds a share of its own. That is so for additive checksums, for polynomial
+// hashes, and for linear equations in numbers written out in digits, where no single operand can be changed to any value.
+var summing = technique.New("sum")
+
+// solveSum steers a quantity into set. It returns Unsat when the guess is right and it has tried
+// every solution, so that other methods need not try.
+func (s *inverter) solveSum(m quantity, set interval.Set, then func() bool) (status Status) {
+	s.using(summing, func() bool {
+		status = s.solveKnapsack(m, set, then)
+		return status == Sat
+	})
+	return status
+}
+
+func (s *inverter) solveKnapsack(m quantity, set interval.Set, then func() bool) Status {
+	cones := s.cones(m, 4*maxSummands)
+	if len(cones) < 2 || !s.additive(m, cones) {
 		return Unknown
 	}
-	slices.SortStableFunc(levers, func(a, b lever) int { return s.byFreedom(a.leaf, b.leaf) })
-	k, complete := knapsack{inverter: s, then: then}, len(levers) <= maxSummands
-	for _, l := range levers[:min(len(levers), maxSummands)] {
+	slices.SortStableFunc(cones, func(a, b cone) int { return s.byFreedom(a.leaf, b.leaf) })
+	k, complete := knapsack{inverter: s, then: then}, len(cones) <= maxSummands
+	for _, l := range cones[:min(len(cones), maxSummands)] {
 		u := s.summand(m, l)
 		if complete = complete && !u.partial; len(u.options) > 1 {
 			k.summands = append(k.summands, u)
 		}
 	}
 	k.arrange()
-	k.until = s.share()
-	for _, r := range set.plus(-m.difference(), m.width) {
+	k.until = s.work + (s.limit-s.work)/3 // a wrong guess must leave work for the other methods
+	for _, r := range set.Plus(-m.difference(), m.width) {
 		if k.reach(r, m.width) {
 			return Sat
 		}
@@ -70,11 +82,11 @@ func (s *inverter) solveSum(m gauge, set spans, then func() bool) Status {
 	return Unknown
 }
 
-// additive tests the guess, by moving all the levers one at a time and then together.
-func (s *inverter) additive(m gauge, levers []lever) bool {
+// additive tests the guess, by moving all the cones one at a time and then together.
+func (s *inverter) additive(m quantity, cones []cone) bool {
 	base, total := m.difference(), uint64(0)
-	values := make([]uint64, len(levers))
-	for i, l := range levers {
+	values := make([]uint64, len(cones))
+	for i, l := range cones {
 		choices := l.leaf.only.choices()
 		for values[i] = range choices.outward(s.random.Uint64N(256)) {
 			if values[i] != l.leaf.value {
@@ -84,7 +96,7 @@ func (s *inverter) additive(m gauge, levers []lever) bool {
 		total += s.probe(l, values[i], m.difference) - base
 	}
 	swap := func() {
-		for i, l := range levers {
+		for i, l := range cones {
 			old := l.leaf.value
 			s.try(l.leaf, values[i], l.moves)
 			values[i] = old
@@ -95,7 +107,7 @@ func (s *inverter) additive(m gauge, levers []lever) bool {
 	return m.difference() == (base+total)&expr.Mask(m.width)
 }
 
-func (s *inverter) summand(m gauge, l lever) summand {
+func (s *inverter) summand(m quantity, l cone) summand {
 	u := summand{variable: l.leaf.only}
 	base, now, choices := m.difference(), l.leaf.value, l.leaf.only.choices()
 	defer s.try(l.leaf, now, l.moves)
@@ -123,18 +135,18 @@ func (k *knapsack) arrange() {
 }
 
 // reach looks for a total that lies in r modulo 2^width, with the fewest wraps first.
-func (k *knapsack) reach(r span, width int) bool {
+func (k *knapsack) reach(r interval.Range, width int) bool {
 	const far = maxSummands * maxShare
 	if width > 60 { // no total is large enough to wrap
-		for _, part := range (spans{r}).plus(far, width).intersect(spans{{0, 2 * far}}) {
-			if k.fill(0, int64(part.lo)-far, int64(part.hi)-far) {
+		for _, part := range (interval.Set{r}).Plus(far, width).Intersect(interval.Set{interval.Of(0, 2*far)}) {
+			if k.fill(0, int64(part.Lo)-far, int64(part.Hi)-far) {
 				return true
 			}
 		}
 		return false
 	}
 	all, modulus := k.summands[0], int64(1)<<width
-	lo, hi := int64(r.lo), int64(r.hi)
+	lo, hi := int64(r.Lo), int64(r.Hi)
 	for wraps := int64(0); (lo+wraps <= all.most || hi-wraps-modulus >= all.least) && !k.done(); wraps += modulus {
 		if k.fill(0, lo+wraps, hi+wraps) || k.fill(0, lo-wraps-modulus, hi-wraps-modulus) {
 			return true
@@ -181,4 +193,4 @@ func gcd(a, b uint64) uint64 {
 	return a
 }
 
-func magnitude(v int64) uint64 { return difference(uint64(v)^1<<63, 1<<63) }
+func magnitude(v int64) uint64 { return interval.Distance(uint64(v)^1<<63, 1<<63) }

@@ -5,15 +5,20 @@ import (
 	"slices"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
 )
 
-// solveXor steers a gauge on the guess that it is linear over GF(2): flipping a bit below it always
-// flips the same bits of it. Xorshifts and CRCs are. It works on the nearest values that are not
-// made by linear operators. A thorough pass first tries the input bytes, since a CRC that is computed
-// bit by bit is linear although its operators are not.
-func (s *inverter) solveXor(m gauge, want pattern, then func() bool) bool {
-	return s.thorough && s.eliminate(m, s.region(nil, m.x, m.y), want, then) ||
-		s.eliminate(m, s.region(func(n *node) bool { return !n.xorLinear() }, m.x, m.y), want, then)
+// xorElimination solves on the guess that a quantity is linear over GF(2): flipping a bit below it always
+// flips the same bits of it. Xorshifts and CRCs are.
+var xorElimination = technique.New("xor")
+
+// solveXor works on the nearest values that are not made by linear operators. A thorough pass first tries
+// the input bytes, since a CRC that is computed bit by bit is linear although its operators are not.
+func (s *inverter) solveXor(m quantity, want pattern, then func() bool) bool {
+	return s.using(xorElimination, func() bool {
+		return s.thorough && s.eliminate(m, s.region(nil, m.x, m.y), want, then) ||
+			s.eliminate(m, s.region(func(n *node) bool { return !n.xorLinear() }, m.x, m.y), want, then)
+	})
 }
 
 func (n *node) xorLinear() bool {
@@ -63,7 +68,7 @@ func (b *xorBasis) add(f flip, effect uint64) {
 }
 
 // eliminate takes in the leaves of r, the freest first, until they can make the change that is needed.
-func (s *inverter) eliminate(m gauge, r region, want pattern, then func() bool) bool {
+func (s *inverter) eliminate(m quantity, r region, want pattern, then func() bool) bool {
 	slices.SortStableFunc(r.leaves, s.byFreedom)
 	if s.shuffle {
 		s.random.Shuffle(len(r.leaves), func(i, j int) { r.leaves[i], r.leaves[j] = r.leaves[j], r.leaves[i] })
@@ -75,7 +80,7 @@ func (s *inverter) eliminate(m gauge, r region, want pattern, then func() bool) 
 		if s.spent() {
 			return false
 		}
-		l, matters := lever{leaf, s.affected(r, leaf)}, uint64(0)
+		l, matters := cone{leaf, s.affected(r, leaf)}, uint64(0)
 		for free := flippable(leaf); free != 0; free &= free - 1 {
 			bit := free & -free
 			if effect := (s.probe(l, leaf.value^bit, m.xor) ^ base) & want.mask; effect != 0 {

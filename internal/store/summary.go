@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"time"
+
+	"symfuzz/internal/technique"
 )
 
 const summaryFile = "summary.json"
@@ -32,7 +35,12 @@ type Summary struct {
 	Coverage []Point  `json:"coverage,omitempty"` // Edges over time
 
 	Ranked *RankedSites `json:"ranked_sites,omitempty"`
+	// Techniques has what each part of the search has done, by its name.
+	Techniques map[string]technique.Counts `json:"techniques,omitempty"`
 }
+
+// Seconds keeps the precision that file names have, so that a resumed campaign reports the same times.
+func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
 // RankedSites counts the suspicious sites that a campaign with no target aims at.
 type RankedSites struct {

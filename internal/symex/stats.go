@@ -2,28 +2,25 @@ package symex
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
-	"symfuzz/internal/expr"
 	"symfuzz/internal/program"
 	"symfuzz/internal/solver"
+	"symfuzz/internal/symex/search"
+	"symfuzz/internal/symex/trace"
+	"symfuzz/internal/technique"
 )
 
-const (
-	// listedConcretizations is how many places Stats lists.
-	listedConcretizations = 10
-	// listedBytes is how many offsets a Blocker lists.
-	listedBytes = 64
-	// listedBranches bounds Branches, since each holds on to an input.
-	listedBranches = 1024
-)
+// listedConcretizations is how many places Stats lists. A few cause nearly all.
+const listedConcretizations = 10
 
 // Stats shows the engine's work so far.
 type Stats struct {
 	Totals
-	// Waiting counts the tasks on the agenda.
+	// Workers counts those that have done a task since the campaign last started.
+	Workers int `json:"workers"`
+	// Waiting counts the tasks in the queue.
 	Waiting int `json:"waiting"`
 	// Tasks has an entry for each kind of task that has been done.
 	Tasks  []TaskStats  `json:"tasks"`
@@ -32,9 +29,9 @@ type Stats struct {
 	Concretized     int              `json:"concretized"`
 	Concretizations []Concretization `json:"concretizations"`
 	// Blockers has an entry for each target whose way is blocked by a branch on the input.
-	Blockers []Blocker `json:"blockers"`
+	Blockers []search.Blocker `json:"blockers"`
 	// Branches has the first branches on the input that were seen to have a way that no run had taken, near a target or not.
-	Branches []Blocker `json:"-"`
+	Branches map[program.Location]search.Blocker `json:"-"`
 }
 
 // Totals counts runs and answers.
@@ -52,7 +49,7 @@ type Totals struct {
 	Kept   int `json:"kept"`
 	// Answers counts the solver's answers that were replayed.
 	Answers int `json:"answers"`
-	// Recalled counts the tasks that were passed over because they led nowhere in an earlier campaign.
+	// Recalled counts the tasks that were passed over because they had led nowhere before.
 	Recalled int `json:"recalled"`
 	// Repaired counts those that met their goal only after lengths or checksums were corrected.
 	Repaired int `json:"repaired"`
@@ -73,99 +70,64 @@ type TaskStats struct {
 
 // Concretization is a place at which symbolic data was dropped.
 type Concretization struct {
-	Where Place `json:"where"`
+	Where search.Place `json:"where"`
 	// What is the instruction's mnemonic, or the reason.
 	What  string `json:"what"`
 	Count int    `json:"count"`
 }
 
-// Blocker is the branch nearest to a target that no run has taken toward it.
-type Blocker struct {
-	Target int `json:"target"`
-	// Stage is how many of the target's sites had run.
-	Stage int   `json:"stage"`
-	Where Place `json:"where"`
-	// Bytes has the offsets of the input's bytes that the branch tests, or of the first of them.
-	Bytes []int `json:"bytes"`
-	// Input is the input that those offsets are in.
-	Input []byte `json:"-"`
+func count(e *Engine, field *int, n int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	*field += n
 }
 
-// Place is an instruction. In JSON it is written in the form that a target takes.
-type Place struct{ program.Location }
-
-// MarshalText implements encoding.TextMarshaler.
-func (p Place) MarshalText() ([]byte, error) {
-	if p.Module == nil {
-		return []byte("generated code"), nil
+func (w *Worker) countRun(tr *trace.Trace, took time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := &w.stats
+	if s.Runs, s.RunTime, s.Instructions = s.Runs+1, s.RunTime+took, s.Instructions+tr.Interpreted; tr.Cut {
+		s.RunsCut++
 	}
-	return []byte(p.String()), nil
-}
-
-// counts is what Stats is made from.
-type counts struct {
-	Totals
-	tasks       [numKinds]TaskStats
-	concretized map[concretization]int
-	blockers    map[int]blocker // by target
-	branches    []Blocker       // only ever appended to
-	branchesAt  map[uint64]bool
-}
-
-type concretization struct {
-	pc   uint64
-	what string
-}
-
-type blocker struct {
-	Blocker
-	cost float64
-	key  uint64 // is explored once a run gets through
-}
-
-func newCounts() counts {
-	return counts{concretized: map[concretization]int{}, blockers: map[int]blocker{}, branchesAt: map[uint64]bool{}}
-}
-
-// noteBlocker lists a choice that no run has made. If it leads toward a target, it may be the one that blocks the way there.
-func (p *planner) noteBlocker(t *task, b bearing, cond *expr.Term, leads bool) {
-	if b.target == noTarget || t.novelty > newContext {
-		return
+	for c, n := range w.tracer.Concretized {
+		at, _ := w.tracer.Machine.Locate(c.PC)
+		w.concretized[Concretization{Where: search.Place{Location: at}, What: c.What}] += n
+		s.Concretized += n
 	}
-	describe := func() Blocker {
-		offsets := expr.Inputs(cond)
-		return Blocker{b.target, b.stage, Place{t.choice.spot.loc}, offsets[:min(len(offsets), listedBytes)], p.input}
+	clear(w.tracer.Concretized)
+}
+
+func (w *Worker) countTask(kind technique.Set, met bool, took time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s, name := &w.stats, kind.String()
+	if !w.hasTask {
+		w.hasTask, s.Workers = true, s.Workers+1
 	}
-	if c := &p.counts; !c.branchesAt[t.choice.spot.pc] && len(c.branches) < listedBranches {
-		c.branchesAt[t.choice.spot.pc], c.branches = true, append(c.branches, describe())
+	i := slices.IndexFunc(s.Tasks, func(t TaskStats) bool { return t.Kind == name })
+	if i < 0 {
+		i, s.Tasks = len(s.Tasks), append(s.Tasks, TaskStats{Kind: name})
 	}
-	if known, ok := p.counts.blockers[b.target]; leads && !b.lost && (!ok || known.cost > b.cost || p.explored.has(known.key)) {
-		p.counts.blockers[b.target] = blocker{describe(), b.cost, t.choice.keys()[newContext]}
+	t := &s.Tasks[i]
+	if t.Done, t.Time = t.Done+1, t.Time+took; met {
+		t.Met++
 	}
 }
 
 // Stats returns the work so far. The result shares nothing that the engine goes on to change.
 func (e *Engine) Stats() Stats {
-	s := Stats{Totals: e.counts.Totals, Waiting: e.agenda.waiting, Solver: e.solver.Stats(), Branches: slices.Clip(e.counts.branches)}
-	for k, tasks := range e.counts.tasks {
-		if tasks.Kind = kind(k).String(); tasks.Done > 0 {
-			s.Tasks = append(s.Tasks, tasks)
-		}
+	e.mu.Lock()
+	s := e.stats
+	s.Tasks = slices.Clone(s.Tasks)
+	for c, n := range e.concretized {
+		s.Concretizations = append(s.Concretizations, Concretization{c.Where, c.What, n})
 	}
-	lost := e.counts.concretized
-	for i, c := range slices.SortedFunc(maps.Keys(lost), func(x, y concretization) int {
-		return cmp.Or(lost[y]-lost[x], cmp.Compare(x.pc, y.pc), cmp.Compare(x.what, y.what))
-	}) {
-		s.Concretized += lost[c]
-		if i < listedConcretizations {
-			loc, _ := e.machine.Locate(c.pc)
-			s.Concretizations = append(s.Concretizations, Concretization{Place{loc}, c.what, lost[c]})
-		}
-	}
-	for _, target := range slices.Sorted(maps.Keys(e.counts.blockers)) {
-		if b := e.counts.blockers[target]; e.compass.wanted[target] && !e.explored.has(b.key) {
-			s.Blockers = append(s.Blockers, b.Blocker)
-		}
-	}
+	e.mu.Unlock()
+	slices.SortFunc(s.Concretizations, func(x, y Concretization) int {
+		return cmp.Or(y.Count-x.Count, cmp.Compare(x.Where.Addr, y.Where.Addr), cmp.Compare(x.What, y.What))
+	})
+	s.Concretizations = s.Concretizations[:min(len(s.Concretizations), listedConcretizations)]
+	s.Waiting, s.Solver = e.Waiting(), e.tally.Stats()
+	s.Blockers, s.Branches = e.Blockers()
 	return s
 }

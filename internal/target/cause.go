@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/arch/x86/x86asm"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 	"symfuzz/internal/x86"
@@ -82,16 +83,16 @@ func (t trail) roles(bug intake.Bug) (roles []role) {
 		}
 	}
 	switch kind := bug.Kind; {
-	case kind == intake.Assertion, kind == intake.Panic:
+	case kind == errkind.Assertion, kind == errkind.Panic:
 		return append(roles, callerOfFamily(aborters), anyLine)
 	case t.called != "" || t.inside:
 		return append(roles, role{does: func(m *program.Module, inst *x86.Inst) bool {
 			_, leaves := transferAt(m, inst)
 			return leaves || mayFault(m, inst, intake.AnyAccess)
 		}})
-	case kind == intake.Division:
+	case kind == errkind.Division:
 		roles = append(roles, role{does: func(_ *program.Module, inst *x86.Inst) bool { return inst.Op == x86asm.DIV || inst.Op == x86asm.IDIV }})
-	case kind == intake.Trap, kind == intake.Undefined:
+	case kind == errkind.Trap, kind == errkind.Undefined:
 		roles = append(roles, role{does: traps})
 	case kind.IsAccess():
 		roles = append(roles, role{does: func(m *program.Module, inst *x86.Inst) bool { return mayFault(m, inst, bug.Access) }})

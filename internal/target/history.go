@@ -3,7 +3,7 @@ package target
 import (
 	"slices"
 
-	"symfuzz/internal/intake"
+	"symfuzz/internal/errkind"
 )
 
 // maxSteps is how many of a code flow's last steps are kept. An analyzer's path
@@ -27,7 +27,7 @@ func (r *resolver) addHistory(t *Target, trails []trail) (last *trail) {
 		if err != nil || site.transfers() == nil {
 			continue // an optimizer keeps only calls in order
 		}
-		twice := t.Kind == intake.DoubleFree && len(t.Sites) == 1 && next.exact != nil && site.Spec == next.exact.Spec
+		twice := t.Kind == errkind.DoubleFree && len(t.Sites) == 1 && next.exact != nil && site.Spec == next.exact.Spec
 		onItsLine := func(p place) bool { return p.exact != nil && overlap(p.exact, &t.Sites[0]) }
 		inItsFunction := next.exact == nil && next.function != nil && step.mayRunIn(next.function)
 		if !twice && (overlap(&site, &t.Sites[0]) || slices.ContainsFunc(step.places, onItsLine) || inItsFunction) {

@@ -16,7 +16,8 @@ type Fault struct {
 	Stack []program.Location // innermost first
 }
 
-func (t *Target) last() *Site { return &t.Sites[len(t.Sites)-1] }
+// LastSite returns the faulting one.
+func (t *Target) LastSite() *Site { return &t.Sites[len(t.Sites)-1] }
 
 // Required is how many of the target's sites must have run, in order, before an error that exposes it.
 func (t *Target) Required() int {
@@ -28,7 +29,7 @@ func (t *Target) Required() int {
 
 // Holds reports whether an instruction lies where the target's error may.
 func (t *Target) Holds(loc program.Location) bool {
-	return t.last().Contains(loc) || t.possible != nil && t.possible.Contains(loc)
+	return t.LastSite().Contains(loc) || t.possible != nil && t.possible.Contains(loc)
 }
 
 // Matches reports whether an error is of the target's kind, and lies there.
@@ -60,7 +61,7 @@ func (t *Target) ExposedBy(stack []program.Location) bool {
 }
 
 func (t *Target) isOwn(loc program.Location) bool {
-	return loc.Module == t.last().Module && !loc.Module.RuntimeAt(loc.Addr)
+	return loc.Module == t.LastSite().Module && !loc.Module.RuntimeAt(loc.Addr)
 }
 
 // calledThrough reports whether the target's callers are a subsequence of a stack. The stack may have more,
@@ -81,11 +82,11 @@ func (t *Target) calledThrough(whole []program.Location, start int) bool {
 
 // MerelyPrecedes reports whether the target is a changed line outside the function of an error, which may then be older than the change.
 func (t *Target) MerelyPrecedes(function string) bool {
-	return t.Extent == AfterSite && t.last().around != "" && !t.inFunction(function)
+	return t.Extent == AfterSite && t.LastSite().around != "" && !t.inFunction(function)
 }
 
 func (t *Target) inFunction(function string) bool {
-	return t.last().around != "" && function != "" && identifier(t.last().around) == identifier(function)
+	return t.LastSite().around != "" && function != "" && identifier(t.LastSite().around) == identifier(function)
 }
 
 // Difference is a way in which an error near a target is not the target's.
@@ -128,4 +129,15 @@ func (t *Target) Near(f Fault, function string) (differences []Difference) {
 		return []Difference{OtherOrder}
 	}
 	return differences
+}
+
+// Probes lists, for each target and each of its sites, the instructions that count as running the site.
+func Probes(targets []Target) [][][]program.Location {
+	probes := make([][][]program.Location, len(targets))
+	for i, t := range targets {
+		for _, site := range t.Sites {
+			probes[i] = append(probes[i], site.Entries)
+		}
+	}
+	return probes
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 )
@@ -44,7 +45,7 @@ func (r *resolver) resolveMentions(text *intake.Mentions, unknown error) ([]Targ
 		if len(names) > 1 {
 			taken += ", called from " + quoteAll(names[1:])
 		}
-		if bug.Kind != intake.Any {
+		if bug.Kind != errkind.Any {
 			taken = fmt.Sprintf("%s, for %s", taken, quote(string(bug.Kind)))
 		}
 		r.notes, bugs = append(r.notes, "the layout of the file is unknown; taking from its text "+taken), append(bugs, bug)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/x86"
 )
@@ -18,16 +19,16 @@ func (r *resolver) resolveSymptom(bug intake.Bug, fault trail) (Target, bool) {
 	t, function, why := Target{Kind: bug.Kind, Extent: WithinSite}, first.function, ""
 	recursive, depth := mostFrequent(fault.places)
 	switch {
-	case bug.Kind == intake.StackExhaustion && depth > 0:
+	case bug.Kind == errkind.StackExhaustion && depth > 0:
 		function = recursive
-	case bug.Kind == intake.BadAccess && depth >= minRecursion:
+	case bug.Kind == errkind.BadAccess && depth >= minRecursion:
 		function, why = recursive, "the stack may have run out in %s; aiming at all of it"
 	case function == nil:
 		return t, false
-	case bug.Kind == intake.HeapCorruption:
+	case bug.Kind == errkind.HeapCorruption:
 		t.Extent, why = AfterSite, "the allocator only noticed earlier damage; aiming at any heap error once %s has been entered"
 	case failsOnReturn(bug, first):
-		t.Kind, why = intake.StackOverwrite, "the error is noticed as %s returns; aiming at all of it, for the write that causes that"
+		t.Kind, why = errkind.StackOverwrite, "the error is noticed as %s returns; aiming at all of it, for the write that causes that"
 	default:
 		return t, false
 	}
@@ -64,5 +65,5 @@ func failsOnReturn(bug intake.Bug, first place) bool {
 	protector := func(f intake.Frame) bool { return strings.HasSuffix(f.Function, "__stack_chk_fail") }
 	lost := len(bug.Stack) > 1 && bug.Stack[0].Function != "" && bug.Stack[1].Function == "" && bug.Stack[1].Module == ""
 	returns := func(inst *x86.Inst) bool { return inst.Flow() == x86.FlowReturn }
-	return slices.ContainsFunc(bug.Stack, protector) || bug.Kind == intake.BadAccess && lost && (first.exact == nil || first.exact.has(returns))
+	return slices.ContainsFunc(bug.Stack, protector) || bug.Kind == errkind.BadAccess && lost && (first.exact == nil || first.exact.has(returns))
 }

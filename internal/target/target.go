@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 )
@@ -22,7 +23,7 @@ type Target struct {
 	Extent Extent
 
 	// The rest comes from a report.
-	Kind    intake.Kind
+	Kind    errkind.Kind
 	Callers []Caller // the nearest first
 	// Reported is the line that the report gives for the error, as file.c:LINE, or "".
 	Reported string

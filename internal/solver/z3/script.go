@@ -172,7 +172,7 @@ func countBits(op expr.Op, x string, w int) string {
 // query stays in the bit-vector logic. A table that is linear, as a CRC's is, is a few XORs.
 func lookup(t *expr.Term, index string) string {
 	table, w := t.Table(), t.Width()
-	lo, hi := t.Arg(0).Range()
+	lo, hi := t.Arg(0).Range().Lo, t.Arg(0).Range().Hi
 	zeros, ones := t.Arg(0).KnownBits()
 	if table.IsLinear() && hi < uint64(table.Len()) {
 		sum := literal(table.At(0), w)

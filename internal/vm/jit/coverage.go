@@ -189,3 +189,10 @@ func (t *translator) count(id EdgeID, pc uint64, ticks bool) {
 	t.cpu.cold.Load(8, x86.RCX, spillRCX)
 	t.stub(tick, t.pos)
 }
+
+// Len counts the edges in the code that has been translated.
+func (t *EdgeTable) Len() int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.edges)
+}

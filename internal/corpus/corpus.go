@@ -1,0 +1,118 @@
+// Package corpus holds the inputs worth mutating, and what is known of their runs.
+package corpus
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"symfuzz/internal/mutate"
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm"
+)
+
+// Entry is an input and its run. Once it is in a corpus, only its methods change it.
+type Entry struct {
+	ID, Depth int
+	Edges     EdgeSet
+	NewEdges  []vm.Edge // those that no earlier entry takes
+	Progress  Progress
+	Class     int // if not 0, it is also compared with the other entries of its class alone
+	Cost      time.Duration
+	Peak      uint32      // the most times that the run took one edge
+	Faulty    bool        // the run had an error, or ran out of memory
+	Changed   mutate.Span // where it differs from its parent; empty for an input from elsewhere
+
+	input    atomic.Pointer[[]byte]
+	headroom atomic.Pointer[map[int]Headroom]
+}
+
+// Input returns the entry's bytes, which nobody may change.
+func (e *Entry) Input() []byte { return *e.input.Load() }
+
+// SetInput gives the entry its bytes, or shorter ones that behave the same.
+func (e *Entry) SetInput(input []byte) { e.input.Store(new(slices.Clone(input))) }
+
+// Progress lists the targets that a run got somewhere with, in ascending order.
+type Progress []TargetStage
+
+// TargetStage says how many of a target's sites ran, in order.
+type TargetStage struct{ Target, Stage int }
+
+// Stage returns how far the run got with a target.
+func (p Progress) Stage(target int) int {
+	if i, ok := slices.BinarySearchFunc(p, target, func(s TargetStage, target int) int { return cmp.Compare(s.Target, target) }); ok {
+		return p[i].Stage
+	}
+	return 0
+}
+
+// Headroom says how close a run came to overflowing at a target.
+type Headroom struct {
+	// Bytes is the least that an access of the last site left between itself and the end of its heap object.
+	Bytes uint64
+	// Context hashes the set of call stacks that came that close.
+	Context uint64
+}
+
+// Headroom reports false if it has not been measured, or the site touched no heap object.
+func (e *Entry) Headroom(target int) (h Headroom, ok bool) {
+	if all := e.headroom.Load(); all != nil {
+		h, ok = (*all)[target]
+	}
+	return h, ok
+}
+
+// Corpus is safe for concurrent use. Its zero value is ready.
+type Corpus struct {
+	version atomic.Uint64
+
+	mu      sync.Mutex
+	entries []*Entry
+	covered map[[2]program.Location]bool
+}
+
+// Add makes an entry available to the stages.
+func (c *Corpus) Add(e *Entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.entries = append(c.entries, e); c.covered == nil {
+		c.covered = map[[2]program.Location]bool{}
+	}
+	for _, edge := range e.NewEdges {
+		c.covered[[2]program.Location{edge.From, edge.To}] = true
+	}
+	c.version.Add(1)
+}
+
+// SetHeadroom records what was measured of an entry, by target.
+func (c *Corpus) SetHeadroom(e *Entry, headroom map[int]Headroom) {
+	e.headroom.Store(&headroom)
+	c.version.Add(1)
+}
+
+// Version changes whenever the corpus learns something.
+func (c *Corpus) Version() uint64 { return c.version.Load() }
+
+// Entries returns the entries so far. A later call returns the same ones first.
+func (c *Corpus) Entries() []*Entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clip(c.entries)
+}
+
+// Covered reports whether an entry takes the branch at from to the address to.
+func (c *Corpus) Covered(from, to program.Location) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.covered[[2]program.Location{from, to}]
+}
+
+// Edges counts the edges that the entries take.
+func (c *Corpus) Edges() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.covered)
+}

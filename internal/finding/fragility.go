@@ -1,0 +1,60 @@
+package finding
+
+import (
+	"slices"
+
+	"symfuzz/internal/errkind"
+	"symfuzz/internal/vm"
+)
+
+const (
+	// UnsetMemory is the least fragility of an error that shows only if memory that the program has not set is zero.
+	// It is that of an access well past any redzone.
+	UnsetMemory = 1 << 8
+	// wild is that of an access near no object: more than any distance from one.
+	wild = 1 << 63
+)
+
+// Fragility says how likely an error is to go unseen under another allocator, such as AddressSanitizer's:
+// 0 for one that does not depend on the heap's layout, and more the further an access lands from an
+// object. A far access that hits a gap here may hit a live object there.
+func Fragility(e *vm.Error) uint64 {
+	o := e.Object
+	switch {
+	case e.Kind == vm.SEGV && e.Addr >= errkind.NullPage:
+		return wild
+	case e.Kind == vm.HeapUseAfterFree:
+		return 1 // a stray index can land in freed memory too
+	case e.Kind != vm.HeapBufferOverflow:
+		return 0
+	case o == nil:
+		return wild
+	}
+	end, gap := o.Addr+o.Size, uint64(0)
+	switch {
+	case o.Size == 0 && e.Addr == end && e.Size <= 1:
+		gap = errkind.Redzone // AddressSanitizer gives an empty object one byte
+	case e.Addr >= end:
+		gap = e.Addr - end
+	case e.Addr < o.Addr:
+		gap = o.Addr - e.Addr - 1
+	case e.Function == "":
+		gap = errkind.Redzone // it checks only where an instruction's access starts
+	}
+	if gap < errkind.Redzone && !o.Freed {
+		return 0
+	}
+	return max(gap, 2)
+}
+
+// IsFragile reports whether a finding may not show at the same line under another allocator. That includes a bad pointer
+// that an inlined function is given: it may have come from another object, by a stray index in the caller.
+func (f *Finding) IsFragile() bool {
+	inlined := len(f.Stack) > 1 && f.Stack[0].At == f.Stack[1].At
+	return f.Fragility > 1 || f.Kind == vm.SEGV && inlined
+}
+
+// Concludes reports whether there is no need to look for a better finding for one of its targets.
+func (f *Finding) Concludes(target int) bool {
+	return !f.IsFragile() && !slices.Contains(f.Follows, target)
+}

@@ -1,0 +1,94 @@
+package fuzz
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"symfuzz/internal/corpus"
+	"symfuzz/internal/vm"
+)
+
+const (
+	noLoopLimit = math.MaxUint32
+	// firstLoopLimit lets a loop run over a typical buffer, and minLoopLimit over a table of all bytes.
+	firstLoopLimit, minLoopLimit = 1 << 10, 1<<8 + 1
+	// maxLoopLimit is the highest limit worth counting to; beyond it only the time limit applies.
+	maxLoopLimit = 1 << 26
+	// A mutant may loop mutantGrowth times as long as its parent, which takes it two of AFL's buckets further.
+	mutantGrowth = 4
+	// RetryGrowth multiplies the limit of an unfinished run at each try, so that four reach the highest.
+	RetryGrowth = 16
+	// CutOffShare is the part of the work that runs which are cut off may take: a loss that hardly shows.
+	CutOffShare = 1.0 / 16
+	// adaptPeriod is the work over which that part is measured: a few hundred turns.
+	adaptPeriod = 250 * time.Millisecond
+	// maxUnfinished bounds the memory of the inputs that wait for a higher limit.
+	maxUnfinished = 256
+)
+
+// loopLimit keeps endless loops from eating the time. A mutant is cut off once it takes one edge far more often than its parent did.
+type loopLimit struct {
+	limit       uint32
+	periodStart time.Duration  // the executor's work when the limit last adapted
+	wasted      time.Duration  // since then, on runs that were cut off
+	edges       corpus.EdgeSet // of those runs
+}
+
+// Unfinished is a mutant that was cut off, which is cheap and proves nothing.
+type Unfinished struct {
+	Work   time.Duration // of its last run
+	input  []byte
+	parent *corpus.Entry
+	limit  uint32
+}
+
+func (l *loopLimit) limitFor(e *corpus.Entry) uint32 {
+	return max(l.limit, raise(e.Peak, mutantGrowth))
+}
+
+func (l *loopLimit) generous() uint32 { return max(l.limit, maxLoopLimit/RetryGrowth/RetryGrowth) }
+
+func raise(limit uint32, factor uint64) uint32 {
+	if raised := uint64(limit) * factor; raised <= maxLoopLimit {
+		return uint32(raised)
+	}
+	return noLoopLimit
+}
+
+// timedOut tells a run that met the time limit from one that met the loop limit.
+func timedOut(result *vm.Result, limit uint32) bool {
+	return result.End == vm.Hung && result.Peak < limit
+}
+
+// noteCutOff raises the limit while cut-off runs cost little, and lowers it when they cost too much.
+func (x *Executor) noteCutOff(run *Run, limit uint32, work time.Duration) {
+	l := &x.loops
+	if l.wasted += work; x.Work-l.periodStart >= adaptPeriod {
+		if share := float64(l.wasted) / float64(x.Work-l.periodStart); share > CutOffShare {
+			l.limit = max(l.limit/2, minLoopLimit)
+		} else if share < CutOffShare/2 {
+			l.limit = min(l.limit*2, maxLoopLimit)
+		}
+		l.periodStart, l.wasted = x.Work, 0
+	}
+	// Where a run is cut off decides its hit counts, so only its edges tell one path from another.
+	if len(x.Unfinished) < maxUnfinished && slices.ContainsFunc(run.Result.Hits, func(hit vm.Hit) bool { return !l.edges.Has(hit.Edge) }) {
+		l.edges.Merge(corpus.EdgesOf(run.Result.Hits))
+		x.Unfinished = append(x.Unfinished, Unfinished{work, slices.Clone(run.Input), run.Parent, limit})
+	}
+}
+
+// Retry runs an unfinished mutant with a higher limit. It stays in the list until it ends, or uses up the whole time limit and is a hang.
+func (x *Executor) Retry(i int) {
+	u, before := &x.Unfinished[i], x.Work
+	u.limit = raise(u.limit, RetryGrowth)
+	run := x.Execute(u.input, u.limit)
+	run.Parent, u.Work = u.parent, x.Work-before
+	if x.evaluate(run, false); timedOut(run.Result, u.limit) {
+		x.events.Hung(run)
+	} else if run.Result.End == vm.Hung && u.limit != noLoopLimit {
+		return
+	}
+	x.Unfinished = slices.Delete(x.Unfinished, i, i+1)
+}

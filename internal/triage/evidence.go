@@ -1,0 +1,61 @@
+package triage
+
+import (
+	"fmt"
+	"slices"
+
+	"symfuzz/internal/finding"
+	"symfuzz/internal/store"
+)
+
+// evidence describes a saved finding for the reports. foundSize is its input's size before minimizing, or 0.
+func (w *Worker) evidence(f *finding.Finding, item store.Item, input []byte, foundSize int) store.Evidence {
+	t := w.shared
+	e := store.Evidence{Error: finding.Explanation(f), Stack: t.Sources.Stack(f.Stack), MinimizedFrom: foundSize}
+	if f.Object != nil {
+		e.Allocated, e.Freed = t.Sources.Stack(f.Object.AllocStack), t.Sources.Stack(f.Object.FreeStack)
+	}
+	if f.Replaced != "" {
+		e.Stack = slices.Insert(e.Stack, 0, store.Frame{Function: f.Replaced, Runtime: true})
+	}
+	if offsets, ok := w.DecidingBytes(input, t.polishBudget(f)); ok {
+		e.Deciding = append([]store.Span{}, store.Spans(offsets)...)
+	}
+	if t.Native != "" {
+		e.Native = t.confirmNatively(f, item, input)
+	}
+	t.recall(&e, f, item, len(input))
+	e.Sample = store.NewSample(input, e.Deciding)
+	return e
+}
+
+// recall fills in what an earlier campaign in the folder knew of the same finding, and this one does not.
+func (t *Triage) recall(e *store.Evidence, f *finding.Finding, item store.Item, size int) {
+	for _, old := range t.Store.Previous().Findings {
+		if old.Input != item.Name || old.Kind != string(f.Kind) || old.Sample == nil || old.Sample.Size != size {
+			continue
+		}
+		e.MinimizedFrom = max(e.MinimizedFrom, old.MinimizedFrom)
+		if e.Deciding == nil {
+			e.Deciding = old.Deciding
+		}
+		if e.Native == nil {
+			e.Native = old.Native
+		}
+	}
+}
+
+func (t *Triage) confirmNatively(f *finding.Finding, item store.Item, input []byte) *store.Confirmation {
+	run, err := t.Command.RunNatively(t.Native, t.Store.Path(item), input)
+	result := &store.Confirmation{Program: t.Native, Outcome: store.Silent, Detail: run.Detail}
+	switch {
+	case err != nil:
+		result.Outcome, result.Detail = store.Unjudged, err.Error()
+		t.Events.Note(fmt.Sprintf("--confirm: %s gave no answer: %v", t.Native, err))
+	case run.Shows(f):
+		result.Outcome = store.Agrees
+	case run.Erred:
+		result.Outcome = store.Differs
+	}
+	return result
+}

@@ -1,0 +1,240 @@
+// Package triage turns erring runs into findings. It filters them by signature, examines them on an Exact machine, groups
+// them, makes them less fragile and shorter, confirms them on a fresh machine, and saves them with their evidence.
+package triage
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+	"sync"
+	"time"
+
+	"symfuzz/internal/budget"
+	"symfuzz/internal/finding"
+	"symfuzz/internal/fuzz"
+	"symfuzz/internal/store"
+	"symfuzz/internal/target"
+	"symfuzz/internal/technique"
+	"symfuzz/internal/vm"
+)
+
+var (
+	triaging = technique.Required("triage")
+	// reexamining goes on looking at a known error while its target has only fragile findings.
+	reexamining = technique.New("reexamine")
+)
+
+const (
+	// Each finding needs a fresh machine, and real programs have shallow bugs by the dozen, each with many
+	// callers. So those that expose no wanted target wait for these shares.
+	newPlaceShare, knownPlaceShare = 0.04, 0.01
+	// reexamineShare is a bound, since some errors have only fragile forms and recur all the time.
+	reexamineShare = 1.0 / 8
+	// exposurePeriod thins out the runs that seem to expose a target. The Fast machine goes on after an
+	// error, so its stages cannot tell whether the sites ran before it, and most such runs are in vain.
+	exposurePeriod = 16
+	// maxExaminers keeps the address space that all machines reserve within what a process has.
+	maxExaminers = 32
+	// lastChance is the work that an ended campaign spends on further stacks of known places: too short to notice.
+	lastChance = 200 * time.Millisecond
+)
+
+// Found is a confirmed finding and its saved input.
+type Found struct {
+	*finding.Finding
+	Item     store.Item
+	Path     string
+	Evidence store.Evidence
+}
+
+// Events is told what triage does. Any worker may call it.
+type Events interface {
+	Note(text string)
+	Fail(err error)
+	// Found is called once a finding's input is safely on disk, and again when it gets a better one.
+	Found(found Found)
+	// GraceEnded is called when a target stops being wanted with no new finding.
+	GraceEnded()
+}
+
+// Config describes a campaign's triage.
+type Config struct {
+	Command finding.Command
+	Targets []target.Target
+	Store   *store.Store
+	Sources *finding.Sources
+	Native  string // a build of the program on which findings are run natively, or ""
+	Events  Events
+	Machine func() (vm.Config, error) // configures an Exact machine whose probes are the targets
+	Work    func() time.Duration      // the campaign's so far
+}
+
+// Triage is what all workers share: the groups of findings, and the queue of candidates.
+type Triage struct {
+	Config
+	lent chan struct{} // has an element for each examiner in use
+
+	mu          sync.Mutex
+	groups      map[string]*group
+	places      map[string]bool // of the saved findings
+	waiting     []candidate
+	exposures   map[int]exposure // by target
+	examiners   []*Examiner      // those not in use
+	confirmWork time.Duration    // of the latest confirmation
+}
+
+// New returns a triage with no findings.
+func New(config Config) *Triage {
+	return &Triage{
+		Config: config, lent: make(chan struct{}, maxExaminers), groups: map[string]*group{}, places: map[string]bool{}, exposures: map[int]exposure{},
+	}
+}
+
+// Close releases the machines.
+func (t *Triage) Close() {
+	for _, x := range t.examiners {
+		x.Close()
+	}
+}
+
+// Worker is one worker's part in triage. It borrows an examiner, and one is started if none is free, so it waits for no other worker.
+type Worker struct {
+	*Examiner  // during With
+	shared     *Triage
+	executor   *fuzz.Executor
+	signatures map[uint64]*signature
+	unexamined []candidate
+	recurring  []candidate // at most one, for reexamining
+}
+
+// signature is what a worker remembers of the runs whose first errors look alike.
+type signature struct {
+	targets   []int // that the error lies at, until they are concluded
+	runs      uint64
+	chances   uint64 // the runs that seemed to expose one of those
+	fragility uint64 // the least so far
+}
+
+// NewWorker returns a worker that adds its work to an executor's.
+func (t *Triage) NewWorker(x *fuzz.Executor) *Worker {
+	return &Worker{shared: t, executor: x, signatures: map[uint64]*signature{}}
+}
+
+// With calls use with an examiner, unless none can be started.
+func (w *Worker) With(use func(*Examiner)) {
+	t := w.shared
+	t.lent <- struct{}{}
+	defer func() { <-t.lent }()
+	t.mu.Lock()
+	if w.Examiner = nil; len(t.examiners) > 0 {
+		w.Examiner, t.examiners = t.examiners[len(t.examiners)-1], t.examiners[:len(t.examiners)-1]
+	}
+	if t.mu.Unlock(); w.Examiner == nil {
+		config, err := t.Machine()
+		if err == nil {
+			w.Examiner, err = NewExaminer(config, t.Targets)
+		}
+		if err != nil {
+			t.Events.Fail(err)
+			return
+		}
+	}
+	before := w.Work
+	use(w.Examiner)
+	w.executor.Work += w.Work - before
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.examiners = append(t.examiners, w.Examiner)
+}
+
+// Observe has an erring run examined if its first error may be news. It asks for the run's provenance only then.
+func (w *Worker) Observe(run *fuzz.Run, from func(*fuzz.Run) store.Provenance) {
+	first := &run.Result.Errors[0]
+	key, fragility := finding.Signature(first), finding.Fragility(first)
+	s := w.signatures[key]
+	if s == nil {
+		s = &signature{targets: finding.TargetsAt(first, w.shared.Targets), fragility: fragility}
+		w.signatures[key] = s
+	}
+	// One signature can hide several findings, since blame is decided only on the Exact machine, and an
+	// error that did not confirm once may do so with another input. So each is looked at again, ever more rarely.
+	s.runs++
+	look := bits.OnesCount64(s.runs) == 1 && bits.TrailingZeros64(s.runs)%3 == 0 || // at the powers of 8
+		fragility < s.fragility && fragility <= s.fragility/2
+	var chance, unexposed bool
+	s.targets = slices.DeleteFunc(s.targets, func(target int) bool {
+		e, exposed := w.shared.exposureOf(target)
+		if !e.concluded && run.Result.Stages[target] >= w.shared.Targets[target].Required() {
+			chance, unexposed = true, unexposed || !exposed
+		}
+		return e.concluded
+	})
+	if chance {
+		s.chances++
+		look = look || w.executor.Source.Origin != store.Fuzz || unexposed && (s.chances < exposurePeriod || s.chances%exposurePeriod == 0)
+	}
+	if look {
+		s.fragility = min(s.fragility, fragility)
+		w.Submit(run.Input, from(run), run.By)
+	} else if chance && !unexposed && len(w.recurring) == 0 {
+		w.recurring = append(w.recurring, candidate{input: slices.Clone(run.Input), from: from(run), by: run.By | reexamining})
+	}
+}
+
+// Submit has an input examined.
+func (w *Worker) Submit(input []byte, from store.Provenance, by technique.Set) {
+	w.unexamined = append(w.unexamined, candidate{input: slices.Clone(input), from: from, by: by})
+}
+
+// Stages returns triage's stages.
+func (w *Worker) Stages() []fuzz.Stage {
+	return []fuzz.Stage{
+		{Technique: triaging, Share: budget.Always, Run: func(context.Context, time.Duration) { w.DoUrgent() }},
+		{Technique: triaging, Share: newPlaceShare, Run: func(context.Context, time.Duration) { w.confirmNext(newPlace) }},
+		{Technique: triaging, Share: knownPlaceShare, Run: func(context.Context, time.Duration) { w.confirmNext(knownPlace) }},
+		{Technique: reexamining, Share: reexamineShare, Run: func(context.Context, time.Duration) { w.examine(&w.recurring) }},
+	}
+}
+
+func (w *Worker) examine(list *[]candidate) {
+	for _, c := range *list {
+		if w.With(func(x *Examiner) { c.finding = x.Examine(c.input) }); c.finding != nil {
+			w.shared.submit(c)
+			w.confirmNext(exposing)
+		}
+	}
+	*list = nil
+}
+
+// DoUrgent examines the runs that wait for that, and confirms those that expose a target.
+func (w *Worker) DoUrgent() {
+	if w.examine(&w.unexamined); !w.confirmNext(exposing) && w.shared.endGrace() {
+		w.shared.Events.GraceEnded()
+	}
+}
+
+// Drain confirms all candidates at new places, and a few of the others. It returns how many are left.
+func (w *Worker) Drain() int {
+	for w.DoUrgent(); w.confirmNext(newPlace); {
+	}
+	for end := w.executor.Work + lastChance; w.executor.Work < end && w.confirmNext(knownPlace); {
+	}
+	w.shared.mu.Lock()
+	defer w.shared.mu.Unlock()
+	return len(w.shared.waiting)
+}
+
+// Adopt counts a crash that an earlier campaign saved. The program or the targets may have changed since, so it is examined again.
+func (w *Worker) Adopt(item store.Item, input []byte) {
+	t := w.shared
+	w.With(func(x *Examiner) {
+		if f := x.Examine(input); f != nil {
+			evidence := w.evidence(f, item, input, 0)
+			t.record(f, &item, false)
+			t.Events.Found(Found{f, item, t.Store.Path(item), evidence})
+		} else {
+			t.Events.Note(fmt.Sprintf("%s shows no error any more; the file stays, but is not counted", t.Store.Path(item)))
+		}
+	})
+}
