@@ -86,6 +86,9 @@ func (s *step) stringOperand(reg x86.GPR, length *expr.Term, write bool) uint64 
 func (s *step) moveString(from, to, n uint64) {
 	if !s.memory.marked(from, n) {
 		return
+	} else if n > maxLoaded {
+		s.concretize(s.site, tooMuchData)
+		return
 	}
 	cells := s.memory.cells(from, n)
 	// Copying forward onto itself repeats the start, which decompressors rely on.

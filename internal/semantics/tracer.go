@@ -59,6 +59,8 @@ type Tracer struct {
 	bounds   map[*expr.Term]arc    // learned from the path condition
 	sizes    map[uint64]*expr.Term // of heap objects, by address
 	fence    fence
+	// inputLength bounds what a length can cover, however much the program asks for.
+	inputLength uint64
 	// idle counts the instructions interpreted since the last that met symbolic data.
 	idle int
 	// arrived, if set, is told of input bytes that reach memory.
@@ -130,6 +132,7 @@ func (t *Tracer) ObjectSize(base uint64) (*expr.Term, bool) {
 func (t *Tracer) Run(b *expr.Builder, input []byte, l Listener) (stopped bool) {
 	t.m.Start(input)
 	t.reset(b, l)
+	t.inputLength = uint64(len(input))
 	for !t.stopped {
 		if t.advance().Kind == vm.Ended {
 			break
@@ -355,7 +358,7 @@ func (t *Tracer) pinLength(site Site, length *expr.Term, addr uint64) uint64 {
 	n := length.Value()
 	if cond := t.terms.is(length, n); !cond.IsConst() && !t.assumed[cond] {
 		var covers Range
-		if t.memory.marked(addr, n) {
+		if n <= t.inputLength && t.memory.marked(addr, n) {
 			covers, _ = inputRange(t.terms.Builder, t.memory.cells(addr, n))
 		}
 		t.assume(Assumption{site, cond, PinLength, length, covers})

@@ -168,6 +168,11 @@ var scenarioTests = map[string]func(scenarios){
 		only(s, r.branches)
 		r.flipsLast(s.T, "F\x03abcx")
 	},
+	"a read that asks for far more than the input has costs no more for that": func(s scenarios) {
+		if pin := only(s, s.run("B\x10abc").assumptions); pin.Covers.Len > 0 || s.tracer.memory.loaded > 1<<10 {
+			s.Errorf("got %+v, after loading %d bytes", pin, s.tracer.memory.loaded)
+		}
+	},
 	"a keyword of another length is offered": func(s scenarios) {
 		const input = "K  key rest\n"
 		if got := only(s, s.run(input).keywords).Apply([]byte(input)); string(got) != "K  keyword rest\n" {

@@ -143,6 +143,7 @@ int main(void)
     case 'e': fseek(stdin, in[0], SEEK_SET); if (getchar() == 'x') hit(); break;
     case 'f': round_upward(in[0]); break;
     case 'F': read_field(); break;
+    case 'B': x = getchar() << 20; if ((p = malloc(x)) && fread(p, 1, x, stdin) > 9) hit(); break;
     case 'K': if (fgets(line, sizeof line, stdin) && !strcmp(strtok(line, " \n"), "keyword")) hit(); break;
     case 'N': if (fgets(line, sizeof line, stdin) && atoi(line) == -123456) hit(); break;
     case 'S': if (scanf("%d,%x", &x, &y) == 2 && x + y == 300) hit(); break;
