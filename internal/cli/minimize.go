@@ -74,7 +74,7 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	if !finished {
 		note(cmd, "the work limit ended the search; minimizing the result again may shrink it further")
 	}
-	if confirmed, err := command.Confirm(o.output, small, original); err != nil {
+	if confirmed, _, err := command.Confirm(o.output, small, original); err != nil {
 		return err
 	} else if confirmed == nil {
 		return errors.New("a fresh run of the shrunk input shows another finding, so nothing is written")

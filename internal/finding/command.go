@@ -53,18 +53,22 @@ func (c Command) Machine(inputPath string) vm.Config {
 	return config
 }
 
+// startWork is about what it takes to make a machine and load a program.
+const startWork = 10 * time.Millisecond
+
 // Confirm runs an input on a fresh machine, as a replay from that path would. It returns what that
-// run shows if it is the suspected finding, and nil otherwise.
-func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*Finding, error) {
+// run shows if it is the suspected finding, and nil otherwise, and about what work that took.
+func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*Finding, time.Duration, error) {
 	machine, err := vm.New(c.Machine(inputPath))
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	defer machine.Close()
-	shown := Describe(machine.Explain(input))
+	result := machine.Explain(input)
+	shown, work := Describe(result), startWork+time.Duration(machine.TranslationCost()+result.Cost)
 	if shown == nil || shown.Group() != suspected.Group() {
-		return nil, nil
+		return nil, work, nil
 	}
 	shown.Targets = suspected.Targets
-	return shown, nil
+	return shown, work, nil
 }

@@ -14,8 +14,6 @@ import (
 var minimizing = technique.Required("minimize")
 
 const (
-	// startWork is about what it takes to start a program on a fresh machine, most of it to translate the loader and the C library.
-	startWork = 25 * time.Millisecond
 	// The user is waiting for a finding while it is polished. So minimizing it, and finding the bytes that
 	// decide it, may each take one part in polishShare of the work so far, within these bounds.
 	polishShare, leastPolish, mostPolish = 30, 4 * time.Millisecond, 2 * time.Second
@@ -37,7 +35,7 @@ func (w *Worker) confirmNext(least urgency) bool {
 	if !ok {
 		return false
 	}
-	before := w.executor.Work
+	start := time.Now()
 	w.With(func(x *Examiner) {
 		better, _ := w.improve(c, nearAccess, x.nearerAccess)
 		if c.finding.NeedsZeroHeap && slices.ContainsFunc(c.finding.Targets, w.shared.Wants) {
@@ -47,7 +45,7 @@ func (w *Worker) confirmNext(least urgency) bool {
 			w.saveShortest(c)
 		}
 	})
-	w.shared.release(c, w.executor.Work-before)
+	w.shared.release(c, time.Since(start))
 	return true
 }
 
@@ -99,9 +97,8 @@ func (w *Worker) save(c candidate) bool {
 	if item == nil {
 		item = new(t.Store.Reserve(store.Crashes, c.from))
 	}
-	w.Work += startWork
-	confirmed, err := t.Command.Confirm(t.Store.Path(*item), c.input, c.finding)
-	if err == nil && confirmed == nil {
+	confirmed, work, err := t.Command.Confirm(t.Store.Path(*item), c.input, c.finding)
+	if w.Work += work; err == nil && confirmed == nil {
 		t.Events.Note(fmt.Sprintf("a %s did not recur on a fresh run, and is not saved; it may depend on the input's file name", c.finding.Kind))
 		return false
 	}

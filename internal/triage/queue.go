@@ -115,10 +115,10 @@ func (t *Triage) take(least urgency) (c candidate, ok bool) {
 }
 
 // release ends a confirmation. If that failed, the group is open to any input that is better than the saved one.
-func (t *Triage) release(c candidate, work time.Duration) {
+func (t *Triage) release(c candidate, took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.group.busy, t.confirmWork = false, work; c.group.pending == c.finding.Fragility {
+	if c.group.busy, t.confirmTime = false, took; c.group.pending == c.finding.Fragility {
 		c.group.pending = none
 	}
 }
@@ -170,7 +170,7 @@ func (t *Triage) endGrace() (ended bool) {
 	return ended
 }
 
-// Backlog estimates the work of confirming the candidates at new places, which is done before a campaign ends.
+// Backlog estimates the time that it takes to confirm the candidates at new places, which is done before a campaign ends.
 func (t *Triage) Backlog() time.Duration {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -180,5 +180,5 @@ func (t *Triage) Backlog() time.Duration {
 			places[c.group.place] = true
 		}
 	}
-	return t.confirmWork * time.Duration(len(places))
+	return t.confirmTime * time.Duration(len(places))
 }

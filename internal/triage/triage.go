@@ -81,7 +81,7 @@ type Triage struct {
 	waiting     []candidate
 	exposures   map[int]exposure // by target
 	examiners   []*Examiner      // those not in use
-	confirmWork time.Duration    // of the latest confirmation
+	confirmTime time.Duration    // by the clock, of the latest confirmation
 }
 
 // New returns a triage with no findings.

@@ -15,7 +15,11 @@ const (
 	syscallCost               = 200
 	accessCost                = 40
 	emulationCost             = 150
+	translationCost           = 1000 // for one instruction
 )
+
+// TranslationCost is the work of translating all the code so far, which no run's Cost includes.
+func (m *Machine) TranslationCost() uint64 { return translationCost * m.cpu.Translated }
 
 const (
 	// runtimeShare is how many turns of all the runtime libraries' loops together count as one turn of the program's.

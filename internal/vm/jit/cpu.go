@@ -131,6 +131,9 @@ type CPU struct {
 	tail      label // the end of a branch and a jump that may still be rearranged
 	tailCond  x86.Cond
 
+	// Translated counts the instructions that have been.
+	Translated uint64
+
 	units   map[edge]label
 	entries [entryCacheSize]entry // in front of units, for Run
 	steps   map[uint32]label

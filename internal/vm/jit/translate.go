@@ -99,6 +99,7 @@ func (t *translator) arrive(e edge) {
 func (t *translator) block(pc uint64) {
 	for n, fresh := 0, true; ; n++ {
 		t.startInstruction(pc)
+		t.cpu.Translated++
 		if t.stepping && n > 0 || n == maxBlock {
 			t.jump(entered, pc, pc)
 			return
