@@ -45,14 +45,18 @@ echo >> %s/starts
 // scripted returns such a session with a hunt for the bug on line 7.
 func scripted(t *testing.T, script string) (*session, job) {
 	s := scriptedSession(t, script)
-	program := subject{
+	return s, s.planHunts(part{tools: []string{"symfuzz"}, budget: time.Minute}, guardedSubject(t, s))[0]
+}
+
+func guardedSubject(t *testing.T, s *session) []subject {
+	return []subject{{
 		build: s.challengeBuilder("guarded", testprog.Source(t, "prog.c", guarded)), seeds: testprog.Source(t, "seed", "0"),
 		bugs: []bug{bugAtLine("bug", badAccess("", "main", "prog.c", 7))},
-	}
-	return s, s.planHunts(part{tools: []string{"symfuzz"}, budget: time.Minute}, []subject{program})[0]
+	}}
 }
 
 func TestHuntEndsAtTheRightBugAndIsNotRepeated(t *testing.T) {
+	testprog.Slow(t)
 	s, j := scripted(t, `printf 3 > crashes/id:0; sleep 0.1; printf 1 > queue/id:1; sleep 0.1; printf 2 > crashes/id:1; sleep 100`)
 	for range 2 {
 		if err := s.runJob(t.Context(), results.Bugs, j, 1); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"symfuzz/bench/internal/results"
+	"symfuzz/internal/technique"
 )
 
 func (s *session) planChallenges(p part) ([]job, error) {
@@ -66,27 +67,31 @@ func (s *session) hunt(ctx context.Context, p part, c campaign, bugs []bug) ([]o
 		return nil, err
 	}
 	defer f.discard()
-	jury, err := newJury(ctx, c.subject, bugs, filepath.Join(f.dir, "input"), p.kind == results.Reach)
+	scorer, err := newScorer(ctx, c.subject, bugs, filepath.Join(f.dir, "input"), p.kind == results.Reach)
 	if err == nil {
-		err = jury.hearSeeds(ctx, f.seeds())
+		err = scorer.scoreSeeds(ctx, f.seeds())
 	}
 	if err != nil {
 		return nil, err
 	}
-	w := watch{fuzzer: f, jury: jury, budget: p.budget}
-	quit, err := w.until(ctx, jury.satisfied)
+	w := watch{fuzzer: f, scorer: scorer, budget: p.budget}
+	quit, err := w.until(ctx, scorer.satisfied)
 	if quit {
 		err = f.checkEnding(c.limit)
+	}
+	var techniques map[string]technique.Counts
+	if err == nil && p.kind == results.Ablation {
+		techniques, err = f.techniques()
 	}
 	if err != nil {
 		return nil, err
 	}
 	var outcomes []outcome
-	for _, v := range jury.verdicts {
+	for _, v := range scorer.verdicts {
 		v.Ran, v.Judging = w.ran.Seconds(), w.judging.Seconds()
 		o := f.outcome()
-		o.Hunt, o.proof, o.note = &v.Hunt, v.proof, "reached "+when(v.Reached)
-		if !jury.reachOnly {
+		o.Hunt, o.techniques, o.proof, o.note = &v.Hunt, techniques, v.proof, "reached "+when(v.Reached)
+		if !scorer.reachOnly {
 			o.note += ", exposed " + when(v.Exposed)
 		}
 		outcomes = append(outcomes, o)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"symfuzz/bench/internal/results"
+	"symfuzz/internal/technique"
 )
 
 // part is a piece of the benchmark that can be run alone.
@@ -36,6 +37,8 @@ type outcome struct {
 	proof []byte // the input that exposed the bug
 	log   []byte // the end of what the fuzzer printed
 	note  string
+	// techniques has SymFuzz's counters, in a trial of the ablation.
+	techniques map[string]technique.Counts
 }
 
 var (
@@ -43,13 +46,14 @@ var (
 	schedules = []string{"symfuzz", "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver"}
 )
 
-// parts are sized so that two cores finish them all in about two hours, and the reports in one more.
+// parts are sized so that two cores finish them all in about two hours, the reports in one more, and the ablation in two.
 var parts = []part{
 	{"challenges", "time to reach and to expose the planted bugs", results.Challenges, rivals, 3, 30 * time.Second, 3 * time.Second, (*session).planChallenges},
 	{"bugs", "time to reach and to expose the real bugs", results.Bugs, rivals, 5, 10 * time.Minute, 6 * time.Second, (*session).planBugs},
 	{"reports", "time to reproduce a public bug report from its text alone", results.Reports, rivals, 3, time.Minute, 3 * time.Second, (*session).planReports},
 	{"table2", "the paper's Table 2: time to reach libming's bugs, by schedule", results.Reach, schedules, 5, 30 * time.Second, 0, (*session).planReach},
 	{"table3", "the paper's Tables 3 and 4: time to expose the planted bugs, by schedule", results.Challenges, schedules, 3, 10 * time.Second, 0, (*session).planChallenges},
+	{"ablation", "time to expose all those bugs, with each technique turned off in turn", results.Ablation, append([]string{"symfuzz"}, ablations()...), 3, 15 * time.Second, 0, (*session).planAblation},
 	{"speed", "executions a second, start-up and memory on swftophp", results.Speed, []string{"symfuzz", "auto-nosolver", "afl", "afl-noasan"}, 3, 30 * time.Second, 3 * time.Second, (*session).planSpeed},
 	{"harness", "executions a second and line coverage on the stb harnesses", results.Harness, rivals, 3, 5 * time.Minute, 3 * time.Second, (*session).planHarnesses},
 	{"compute", "long computations against native speed", results.Compute, []string{"symfuzz"}, 5, time.Minute, time.Minute, (*session).planComputations},
@@ -63,9 +67,9 @@ func describeParts() string {
 		fmt.Fprintf(&text, "  %-11s %s (%d × %v)\n", p.name, p.about, p.trials, p.budget)
 	}
 	text.WriteString("  all         all of these\n")
-	text.WriteString("  quick       one short trial of all but the paper's tables, in a few minutes\n")
+	text.WriteString("  quick       one short trial of all but the paper's tables and the ablation, in a few minutes\n")
 	text.WriteString("  report      only the tables and plots, from the saved results\n")
-	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan\n", strings.Join(schedules, ", "))
+	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan, and %sTECHNIQUE for any of %v\n", strings.Join(schedules, ", "), results.Without, technique.Optional())
 	return text.String()
 }
 
@@ -91,6 +95,10 @@ func chooseParts(o options, names []string) (chosen []part, err error) {
 			if o.tools != nil {
 				p.tools = o.tools
 			}
+			if first := p; p.kind == results.Ablation { // the other tools go by the default's trials, so those come first
+				first.tools, p.tools = []string{"symfuzz"}, slices.DeleteFunc(slices.Clone(p.tools), func(name string) bool { return tool(name).disabled() == nil })
+				chosen = append(chosen, first)
+			}
 			chosen = append(chosen, p)
 		}
 		if len(chosen) == before && name != "report" {
@@ -105,7 +113,8 @@ func (o options) check() error {
 		return errors.New("--trials must be at least 1, and --budget at least 1s")
 	}
 	for _, name := range o.tools {
-		if !slices.Contains(schedules, name) && !tool(name).isAFL() {
+		off, err := technique.Parse(tool(name).disabled())
+		if err != nil || off == 0 && !slices.Contains(schedules, name) && !tool(name).isAFL() {
 			return fmt.Errorf("there is no tool %q; --help lists them", name)
 		}
 	}

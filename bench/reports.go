@@ -59,7 +59,7 @@ func (s *session) planReport(p part, r builtReport) (jobs []job) {
 			continue
 		}
 		jobs = append(jobs, job{name, []string{r.name}, func(ctx context.Context, trial int, _ []string) ([]outcome, error) {
-			o, err := s.reproduce(ctx, r, tool(name), trial, p.budget)
+			o, err := s.reproduce(ctx, p, r, tool(name), trial)
 			return []outcome{o}, err
 		}})
 	}

@@ -48,6 +48,7 @@ func flawedReport(t *testing.T, program, kind, seed string) builtReport {
 }
 
 func TestWhatCountsAsReproduced(t *testing.T) {
+	testprog.Slow(t)
 	program := testprog.Build(t, testprog.Source(t, "flawed.c", flawed), "-fsanitize=address")
 	const (
 		overflow, leak = "heap-buffer-overflow", "Direct leak"
@@ -75,7 +76,7 @@ func TestWhatCountsAsReproduced(t *testing.T) {
 		"bug in AFL++'s seed":    {"afl", overflow, "b", "exit 1", long, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o, err := scriptedSession(t, c.script).reproduce(t.Context(), flawedReport(t, program, c.kind, c.seed), c.tool, 1, c.budget)
+			o, err := scriptedSession(t, c.script).reproduce(t.Context(), part{budget: c.budget}, flawedReport(t, program, c.kind, c.seed), c.tool, 1)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -93,7 +94,7 @@ func TestWhatCountsAsReproduced(t *testing.T) {
 
 func TestFailureWhileFuzzingIsNoRefusal(t *testing.T) {
 	s := scriptedSession(t, "printf 0 > queue/id:0; echo broken; exit 2")
-	if _, err := s.reproduce(t.Context(), flawedReport(t, "/bin/true", "SEGV", "0"), "symfuzz", 1, time.Minute); err == nil || !strings.Contains(err.Error(), "broken") {
+	if _, err := s.reproduce(t.Context(), part{budget: time.Minute}, flawedReport(t, "/bin/true", "SEGV", "0"), "symfuzz", 1); err == nil || !strings.Contains(err.Error(), "broken") {
 		t.Errorf("got %v, want an error with the fuzzer's words", err)
 	}
 }

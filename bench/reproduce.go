@@ -16,18 +16,19 @@ import (
 )
 
 // reproduce runs one trial on a public report. SymFuzz is given its text, and AFL++ nothing.
-func (s *session) reproduce(ctx context.Context, r builtReport, t tool, trial int, budget time.Duration) (outcome, error) {
+func (s *session) reproduce(ctx context.Context, p part, r builtReport, t tool, trial int) (outcome, error) {
+	budget := p.budget
 	c := campaign{
 		tool: t, subject: r.subject(), aim: []string{"--targets", filepath.Join(r.dir, reportText)},
 		trial: trial, limit: withRoomToJudge(budget), trusted: true,
 	}
-	suspect, run := []shelf{crashShelf}, runSymFuzz
+	checked, run := []shelf{crashShelf}, runSymFuzz
 	if t.isAFL() {
 		// AFL++ saves neither a seed nor a leak as a crash. To judge its queue can take half of the core,
 		// and unlike SymFuzz's, its schedule does not depend on its limit.
-		suspect, run, c.limit = append(suspect, seedShelf), runAFL, 3*budget
+		checked, run, c.limit = append(checked, seedShelf), runAFL, 3*budget
 		if r.isLeak() {
-			suspect = append(suspect, queueShelf)
+			checked = append(checked, queueShelf)
 		}
 	}
 	f, err := s.prepare(ctx, c)
@@ -36,11 +37,11 @@ func (s *session) reproduce(ctx context.Context, r builtReport, t tool, trial in
 	}
 	defer f.discard()
 	command, v := append(judge.Command{r.path(asan)}, r.args...), &verdict{bug: bug{rule: r.pattern}}
-	w := &watch{fuzzer: f, budget: budget, jury: &jury{
-		checker: judge.NewOracle(command, r.isLeak()), suspect: suspect,
+	w := &watch{fuzzer: f, budget: budget, scorer: &scorer{
+		checker: judge.NewOracle(command, r.isLeak()), checked: checked,
 		file: filepath.Join(f.dir, "input"+command.Extension()), verdicts: []*verdict{v},
 	}}
-	if err := w.jury.hearSeeds(ctx, f.seeds()); err != nil {
+	if err := w.scorer.scoreSeeds(ctx, f.seeds()); err != nil {
 		return outcome{}, err
 	}
 	miss, err := run(ctx, w, c.limit)
@@ -48,6 +49,11 @@ func (s *session) reproduce(ctx context.Context, r builtReport, t tool, trial in
 		return outcome{}, err
 	}
 	o := f.outcome()
+	if p.kind == results.Ablation {
+		if o.techniques, err = f.techniques(); err != nil {
+			return outcome{}, err
+		}
+	}
 	o.Reproduction = &results.Reproduction{Error: r.kind, Miss: miss, Ran: w.ran.Seconds(), Judging: w.judging.Seconds()}
 	o.proof, o.note = v.proof, string(miss)
 	switch miss {
@@ -64,11 +70,11 @@ func (s *session) reproduce(ctx context.Context, r builtReport, t tool, trial in
 }
 
 func runAFL(ctx context.Context, w *watch, limit time.Duration) (results.Miss, error) {
-	quit, err := w.until(ctx, w.jury.satisfied)
+	quit, err := w.until(ctx, w.scorer.satisfied)
 	if quit {
 		err = w.fuzzer.checkEnding(limit)
 	}
-	if !w.jury.satisfied() {
+	if !w.scorer.satisfied() {
 		return results.TimedOut, err
 	}
 	return "", err
@@ -78,7 +84,7 @@ func runAFL(ctx context.Context, w *watch, limit time.Duration) (results.Miss, e
 func runSymFuzz(ctx context.Context, w *watch, limit time.Duration) (results.Miss, error) {
 	f := w.fuzzer
 	done := func() bool {
-		if !w.jury.satisfied() {
+		if !w.scorer.satisfied() {
 			return false
 		}
 		claimed, _ := claimsInTime(w) // an error that lasts is met again below
@@ -101,9 +107,9 @@ func runSymFuzz(ctx context.Context, w *watch, limit time.Duration) (results.Mis
 	switch {
 	case err != nil:
 		return "", err
-	case claimed && w.jury.satisfied():
+	case claimed && w.scorer.satisfied():
 		return "", nil
-	case w.jury.satisfied():
+	case w.scorer.satisfied():
 		return results.Unclaimed, nil
 	case !claimed:
 		return results.TimedOut, nil
@@ -111,12 +117,12 @@ func runSymFuzz(ctx context.Context, w *watch, limit time.Duration) (results.Mis
 	// An input that was saved too late to count still shows that the claim is true.
 	for _, e := range collect(f, map[string]time.Time{}) {
 		if w.clock.at(e.saved) > w.budget {
-			if err := w.jury.hear(ctx, e); err != nil {
+			if err := w.scorer.score(ctx, e); err != nil {
 				return "", err
 			}
 		}
 	}
-	if w.jury.satisfied() {
+	if w.scorer.satisfied() {
 		return results.TimedOut, nil
 	}
 	return results.FalseClaim, nil

@@ -10,11 +10,11 @@ import (
 	"symfuzz/bench/internal/results"
 )
 
-// jury is shown a fuzzer's inputs in the order in which they were saved, and notes the first to do each thing.
-type jury struct {
+// scorer is shown a fuzzer's inputs in the order in which they were saved, and notes the first to do each thing.
+type scorer struct {
 	tracer    *judge.Tracer // nil if no bug has a route
 	checker   judge.Checker
-	suspect   []shelf // those whose inputs the checker runs
+	checked   []shelf // those whose inputs the checker runs
 	file      string  // where the judges find the input
 	reachOnly bool
 	verdicts  []*verdict
@@ -26,30 +26,30 @@ type verdict struct {
 	proof []byte
 }
 
-func newJury(ctx context.Context, p subject, bugs []bug, file string, reachOnly bool) (*jury, error) {
+func newScorer(ctx context.Context, p subject, bugs []bug, file string, reachOnly bool) (*scorer, error) {
 	command, err := p.command(ctx, traced)
 	if err != nil {
 		return nil, err
 	}
-	j := &jury{tracer: judge.NewTracer(command), checker: judge.Valgrind(command), suspect: []shelf{crashShelf}, file: file, reachOnly: reachOnly}
+	s := &scorer{tracer: judge.NewTracer(command), checker: judge.Valgrind(command), checked: []shelf{crashShelf}, file: file, reachOnly: reachOnly}
 	if !p.binaryOnly {
 		if command, err = p.command(ctx, asan); err != nil {
 			return nil, err
 		}
-		j.checker = judge.NewSanitizer(command)
+		s.checker = judge.NewSanitizer(command)
 	}
 	for _, b := range bugs {
-		j.verdicts = append(j.verdicts, &verdict{bug: b})
+		s.verdicts = append(s.verdicts, &verdict{bug: b})
 	}
-	return j, nil
+	return s, nil
 }
 
-func (j *jury) satisfied() bool {
-	return !slices.ContainsFunc(j.verdicts, func(v *verdict) bool { return v.Exposed == nil && (!j.reachOnly || v.Reached == nil) })
+func (s *scorer) satisfied() bool {
+	return !slices.ContainsFunc(s.verdicts, func(v *verdict) bool { return v.Exposed == nil && (!s.reachOnly || v.Reached == nil) })
 }
 
-// hearSeeds gives what the seeds already do the time 0, for every fuzzer alike.
-func (j *jury) hearSeeds(ctx context.Context, dir string) error {
+// scoreSeeds gives what the seeds already do the time 0, for every fuzzer alike.
+func (s *scorer) scoreSeeds(ctx context.Context, dir string) error {
 	seeds, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -57,7 +57,7 @@ func (j *jury) hearSeeds(ctx context.Context, dir string) error {
 	for _, seed := range seeds {
 		content, err := os.ReadFile(filepath.Join(dir, seed.Name()))
 		if err == nil {
-			err = j.hear(ctx, exhibit{content: content, shelf: seedShelf})
+			err = s.score(ctx, savedInput{content: content, shelf: seedShelf})
 		}
 		if err != nil {
 			return err
@@ -66,18 +66,18 @@ func (j *jury) hearSeeds(ctx context.Context, dir string) error {
 	return nil
 }
 
-func (j *jury) hear(ctx context.Context, e exhibit) error {
-	routes, times := j.openRoutes()
-	check := slices.Contains(j.suspect, e.shelf) && !j.reachOnly && !j.satisfied()
+func (s *scorer) score(ctx context.Context, e savedInput) error {
+	routes, times := s.openRoutes()
+	check := slices.Contains(s.checked, e.shelf) && !s.reachOnly && !s.satisfied()
 	if routes == nil && !check {
 		return nil
 	}
-	if err := os.WriteFile(j.file, e.content, 0o644); err != nil {
+	if err := os.WriteFile(s.file, e.content, 0o644); err != nil {
 		return err
 	}
 	now := new(e.time.Seconds())
 	if routes != nil {
-		followed, err := j.tracer.Follows(j.file, routes)
+		followed, err := s.tracer.Follows(s.file, routes)
 		if err != nil {
 			return err
 		}
@@ -90,8 +90,8 @@ func (j *jury) hear(ctx context.Context, e exhibit) error {
 	if !check {
 		return nil
 	}
-	fault, err := j.checker.Check(ctx, j.file)
-	for _, v := range j.verdicts {
+	fault, err := s.checker.Check(ctx, s.file)
+	for _, v := range s.verdicts {
 		if v.Exposed == nil && v.rule.Matches(fault) {
 			v.expose(now, e.content)
 		}
@@ -100,8 +100,8 @@ func (j *jury) hear(ctx context.Context, e exhibit) error {
 }
 
 // openRoutes returns the routes that no input has followed yet, and where the time of each belongs.
-func (j *jury) openRoutes() (routes []judge.Route, times []**float64) {
-	for _, v := range j.verdicts {
+func (s *scorer) openRoutes() (routes []judge.Route, times []**float64) {
+	for _, v := range s.verdicts {
 		if v.route == nil {
 			continue
 		}

@@ -16,7 +16,7 @@ import (
 	"symfuzz/bench/internal/results"
 )
 
-// tool is a fuzzer with its settings: afl, afl-noasan, symfuzz, or a schedule of SymFuzz's with or without -nosolver.
+// tool is a fuzzer with its settings: afl, afl-noasan, symfuzz, a schedule of SymFuzz's with or without -nosolver, or no-TECHNIQUE.
 type tool string
 
 func (t tool) isAFL() bool { return t == "afl" || t == "afl-noasan" }
@@ -67,7 +67,9 @@ func (s *session) symFuzzCommand(ctx context.Context, c campaign, common []strin
 		args = append(args, "--until", "time")
 	}
 	schedule, alone := strings.CutSuffix(string(c.tool), "-nosolver")
-	if schedule != "symfuzz" {
+	if off := c.tool.disabled(); off != nil {
+		args = append(args, "--disable", strings.Join(off, ","))
+	} else if schedule != "symfuzz" {
 		args = append(args, "--schedule", schedule)
 	}
 	if alone {

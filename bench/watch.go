@@ -16,10 +16,10 @@ const (
 // withRoomToJudge returns when a fuzzer should stop by itself. Its own clock counts the judges' share too.
 func withRoomToJudge(budget time.Duration) time.Duration { return budget + budget/10 }
 
-// watch shows a jury what a fuzzer saves within its budget.
+// watch shows a scorer what a fuzzer saves within its budget.
 type watch struct {
 	fuzzer *fuzzer
-	jury   *jury
+	scorer *scorer
 	budget time.Duration
 
 	clock        *clock
@@ -51,7 +51,7 @@ func (w *watch) until(ctx context.Context, done func() bool) (quit bool, err err
 		w.ran = min(w.clock.at(now), w.budget)
 		for _, e := range collect(f, seen) {
 			if e.time = w.clock.at(e.saved); e.time <= w.budget {
-				if err := w.jury.hear(ctx, e); err != nil {
+				if err := w.scorer.score(ctx, e); err != nil {
 					return false, err
 				}
 				w.clock.mark()
@@ -67,8 +67,8 @@ func (w *watch) until(ctx context.Context, done func() bool) (quit bool, err err
 	}
 }
 
-// exhibit is an input that a fuzzer saved.
-type exhibit struct {
+// savedInput is an input that a fuzzer saved.
+type savedInput struct {
 	content []byte
 	shelf   shelf
 	saved   time.Time
@@ -77,7 +77,7 @@ type exhibit struct {
 
 // collect returns the inputs that are new since seen was filled, oldest first.
 // A crash that was replaced is new again; an entry of the queue that was trimmed is not.
-func collect(f *fuzzer, seen map[string]time.Time) (found []exhibit) {
+func collect(f *fuzzer, seen map[string]time.Time) (found []savedInput) {
 	for _, from := range []shelf{queueShelf, crashShelf} {
 		for _, path := range f.inputs(from) {
 			before, known := seen[path]
@@ -93,9 +93,9 @@ func collect(f *fuzzer, seen map[string]time.Time) (found []exhibit) {
 				continue
 			}
 			seen[path] = info.ModTime()
-			found = append(found, exhibit{content: content, shelf: from, saved: info.ModTime()})
+			found = append(found, savedInput{content: content, shelf: from, saved: info.ModTime()})
 		}
 	}
-	slices.SortStableFunc(found, func(a, b exhibit) int { return a.saved.Compare(b.saved) })
+	slices.SortStableFunc(found, func(a, b savedInput) int { return a.saved.Compare(b.saved) })
 	return found
 }

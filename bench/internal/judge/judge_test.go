@@ -39,6 +39,7 @@ int main(int argc, char **argv) {
 `
 
 func TestCheckersAgreeOnWhichBugAnInputShows(t *testing.T) {
+	testprog.Slow(t)
 	source := testprog.Source(t, "commands.c", commands)
 	testprog.Tool(t, "llvm-symbolizer")
 	testprog.Tool(t, "valgrind")
@@ -84,6 +85,7 @@ func TestCheckersAgreeOnWhichBugAnInputShows(t *testing.T) {
 }
 
 func TestTracerFollowsRoutesInOrder(t *testing.T) {
+	testprog.Slow(t)
 	source := testprog.Source(t, "commands.c", commands)
 	a, b := Site{File: "commands.c", Line: 18}, Site{File: "commands.c", Line: 20}
 	routes := []Route{{a}, {a, b}, {b, a}, {{Function: "divide"}}, {{File: "commands.c", Line: 11, Entry: true}}}

@@ -38,6 +38,7 @@ int main(int argc, char **argv) {
 `
 
 func TestPatternsMatchOnlyTheFirstErrorAndItsOwnStack(t *testing.T) {
+	testprog.Slow(t)
 	source := testprog.Source(t, "mistakes.c", mistakes)
 	testprog.Tool(t, "llvm-symbolizer")
 	asan := testprog.Build(t, source, "-fsanitize=address")

@@ -70,19 +70,28 @@ func (f Folder) Load() ([]Record, error) {
 	}
 	records := make([]Record, len(names))
 	for i, name := range names {
-		path := filepath.Join(string(f), name)
-		text, err := os.ReadFile(path)
-		if err == nil {
-			err = json.Unmarshal(text, &records[i])
-		}
-		if err == nil && !records[i].complete() {
-			err = errors.New("it holds no measurement")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w; delete it to run that trial again", path, err)
+		if records[i], err = read(filepath.Join(string(f), name)); err != nil {
+			return nil, err
 		}
 	}
 	return records, nil
+}
+
+// Read returns one trial's record.
+func (f Folder) Read(key Key) (Record, error) { return read(f.Path(key, ".json")) }
+
+func read(path string) (r Record, err error) {
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if err == nil && !r.complete() {
+		err = errors.New("it holds no measurement")
+	}
+	if err != nil {
+		return r, fmt.Errorf("%s: %w; delete it to run that trial again", path, err)
+	}
+	return r, nil
 }
 
 func (r Record) complete() bool {
@@ -91,6 +100,8 @@ func (r Record) complete() bool {
 		return r.Hunt != nil
 	case Reports:
 		return r.Reproduction != nil
+	case Ablation:
+		return r.Ablated != nil
 	case Speed, Harness:
 		return r.Throughput != nil
 	case Compute:

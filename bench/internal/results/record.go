@@ -3,7 +3,10 @@ package results
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"symfuzz/internal/technique"
 )
 
 // Kind is a sort of measurement.
@@ -15,6 +18,7 @@ const (
 	Bugs       Kind = "bugs"       // hunts for a real bug
 	Reach      Kind = "reach"      // hunts that end once a real bug's site has run
 	Reports    Kind = "reports"    // reproductions of a public bug report
+	Ablation   Kind = "ablation"   // any of the three that expose a bug, with a technique off
 	Speed      Kind = "speed"
 	Harness    Kind = "harness"
 	Compute    Kind = "compute"
@@ -31,7 +35,7 @@ type Key struct {
 
 func (k Key) String() string { return fmt.Sprintf("%s/%s/%s.%d", k.Kind, k.Tool, k.Subject, k.Trial) }
 
-// Record is a trial's outcome. It has the one of its last five fields that goes with its kind.
+// Record is a trial's outcome. It has the one of its last six fields that goes with its kind.
 type Record struct {
 	Key
 	Version string    `json:"version"` // of the tool
@@ -43,6 +47,7 @@ type Record struct {
 
 	Hunt         *Hunt         `json:"hunt,omitempty"`
 	Reproduction *Reproduction `json:"reproduction,omitempty"`
+	Ablated      *Ablated      `json:"ablation,omitempty"`
 	Throughput   *Throughput   `json:"throughput,omitempty"`
 	Computation  *Computation  `json:"computation,omitempty"`
 	Analysis     *Analysis     `json:"analysis,omitempty"`
@@ -80,6 +85,25 @@ const (
 	Unclaimed  Miss = "found, but not called exposed" // the judge confirms an input, and it calls no target exposed
 	FalseClaim Miss = "false claim"                   // it calls a target exposed, and the judge confirms no input
 )
+
+// Without starts the name of a tool that turns techniques off.
+const Without = "no-"
+
+// Ablated describes a trial of the ablation.
+type Ablated struct {
+	Suite Kind `json:"suite"`
+	// Seconds is the time until the bug was exposed, or nil. Ran is as in a Hunt.
+	Seconds *float64 `json:"exposed_s"`
+	Ran     float64  `json:"ran_s"`
+	// Unused says that the trial was not run, since the one with every technique on made no use of those that are off.
+	Unused     bool                        `json:"unused,omitempty"`
+	Techniques map[string]technique.Counts `json:"techniques,omitempty"`
+}
+
+// Used reports whether any of some techniques may have had a part in the trial.
+func (a *Ablated) Used(names ...string) bool {
+	return a.Techniques == nil || slices.ContainsFunc(names, func(name string) bool { return a.Techniques[name].Uses > 0 })
+}
 
 // Throughput describes a campaign that ran for a fixed time.
 type Throughput struct {

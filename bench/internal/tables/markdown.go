@@ -41,7 +41,7 @@ func Markdown(records []results.Record) string {
 		schedules("Table 2: time to reach a real bug", all.reachTrials(), reached),
 		schedules("Time to expose a real bug, by schedule", bugs, exposed),
 		schedules("Table 3: time to expose a challenge's bug", challenges, exposed),
-		phases(challenges),
+		phases(challenges), ablation(all.ofKind(results.Ablation)),
 		speed(all.ofKind(results.Speed)), harnesses(all.ofKind(results.Harness)),
 		computations(all.ofKind(results.Compute)), analyses(all.ofKind(results.Analyze)),
 		provenance(all),

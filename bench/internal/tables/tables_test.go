@@ -143,3 +143,20 @@ func TestGnuplotDrawsEveryPlot(t *testing.T) {
 		}
 	}
 }
+
+func TestAblationPairsTrials(t *testing.T) {
+	var records []results.Record
+	for tool, times := range map[string][]*float64{"symfuzz": {new(1.0), new(4.0)}, "no-slow": {new(4.0), nil}, "no-idle": {new(1.0), new(4.0)}} {
+		for i, seconds := range times {
+			records = append(records, results.Record{
+				Key:     results.Key{Kind: results.Ablation, Tool: tool, Subject: "bug", Trial: i},
+				Ablated: &results.Ablated{Suite: results.Reports, Seconds: seconds, Ran: 16, Unused: tool == "no-idle"},
+			})
+		}
+	}
+	for _, row := range []string{"| `slow` | unused | – | 4.00 (4.00–4.00) | 2 → 1 | bug |  |", "| `idle` | unused | – | unused | – |  |  |"} {
+		if text := Markdown(records); !strings.Contains(text, row) {
+			t.Errorf("%q is missing from\n%s", row, text)
+		}
+	}
+}
