@@ -1,4 +1,4 @@
-.PHONY: build demo test dist clean
+.PHONY: build demo test test-short test-tools dist clean
 
 # Builds ./symfuzz.
 build:
@@ -12,10 +12,19 @@ demo: build
 	./symfuzz fuzz --target tickets.c:37 -i examples/seeds -o build/demo -V 60 -- build/tickets @@; test $$? = 1
 
 # Some releases put the sanitizer runtime in clang's own package, so it is looked for afterwards.
-test:
+test-tools:
 	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools nats-server git llvm gnuplot-nox chromium
 	@scripts/need libclang-rt-dev afl++ procps rustc
+
+# The race detector runs on the packages whose state the workers share.
+test: test-tools
 	go test ./...
+	go test -race -short ./internal/budget ./internal/distance ./internal/fuzz/... ./internal/memo ./internal/store ./internal/symex/... ./internal/triage
+	go test -race -run 'TestEveryWorker' ./internal/campaign
+
+# Leaves out the tests that take over half a second.
+test-short: test-tools
+	go test -short ./...
 
 # Writes a tarball and a .deb to dist/.
 dist:

@@ -82,6 +82,7 @@ func isGone(pid int) bool {
 }
 
 func TestKillLosesNothing(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	program, out := testprog.Build(t, "testdata/programs/many.c", "-O1"), t.TempDir()
 	args := []string{"fuzz", "--no-symbolic", "-o", out, "-j", "2", "-s", "1", "--", program}
@@ -139,6 +140,7 @@ func TestKillLosesNothing(t *testing.T) {
 }
 
 func TestKillLeavesNoProcess(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	testprog.Tool(t, "z3")
 	program := testprog.Build(t, "testdata/programs/many.c", "-O1")
@@ -156,6 +158,7 @@ func TestKillLeavesNoProcess(t *testing.T) {
 
 // A terminal sends Ctrl-C to the supervisor and the engine both, which must count as one.
 func TestInterruptOfTheGroup(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	program, out := testprog.Build(t, "testdata/programs/gate.c", "-O1"), t.TempDir()
 	cmd, log := begin(t, "fuzz", "--no-symbolic", "-o", out, "-j", "1", "--", program)

@@ -23,6 +23,7 @@ func TestMain(m *testing.M) {
 // TestScripts runs the command as a user would. The scripts find the programs of testdata/programs
 // and of examples in $BIN, each also built with AddressSanitizer as NAME-asan, to judge the findings.
 func TestScripts(t *testing.T) {
+	testprog.Slow(t)
 	examples, err := filepath.Abs("../../examples")
 	if err != nil {
 		t.Fatal(err)

@@ -91,6 +91,7 @@ func (c challenge) wantBug(oracle, input string) {
 }
 
 func TestAReportAloneLeadsToItsBug(t *testing.T) {
+	testprog.Slow(t)
 	for _, name := range []string{"uaf_session", "double_free_transfer", "heap_write_calib", "null_token", "divzero_dosing"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -105,6 +106,7 @@ func TestAReportAloneLeadsToItsBug(t *testing.T) {
 }
 
 func TestAPatchLeadsToItsBug(t *testing.T) {
+	testprog.Slow(t)
 	c := newChallenge(t, "uaf_session")
 	buggy := c.path("prog.c")
 	fixed := testprog.Source(t, "prog.c", strings.Replace(string(c.read(buggy)), "if (c.session &&", "if (c.live &&", 1))
@@ -119,6 +121,7 @@ func TestAPatchLeadsToItsBug(t *testing.T) {
 
 // The changed line cannot fault, and only 2 of 2^32 inputs go out of bounds after it.
 func TestAPatchLeadsToTheBugThatItSetsUp(t *testing.T) {
+	testprog.Slow(t)
 	program := testprog.Build(t, testprog.Source(t, "prog.c", `#include <stdlib.h>
 #include <unistd.h>
 int pick(const char *table, unsigned i) { return table[i]; }
@@ -138,6 +141,7 @@ int main(void) {
 }
 
 func TestBadTargetFilesAreRefusedBeforeAnythingIsWritten(t *testing.T) {
+	testprog.Slow(t)
 	for text, want := range map[string]string{
 		"":                              "the file is empty",
 		"It crashes now and then.\n":    "the format is unknown",

@@ -20,6 +20,7 @@ var (
 // TestWalkthroughs runs the commands of each section in a checkout of its own. They must end
 // with the status that the page states, or else 0, and print the lines that it shows after them.
 func TestWalkthroughs(t *testing.T) {
+	testprog.Slow(t)
 	page, err := os.ReadFile("../../docs/walkthroughs.md")
 	if err != nil {
 		t.Fatal(err)

@@ -41,6 +41,7 @@ func wantConfirmed(t *testing.T, oracle string, args []string, input []byte, kin
 
 // TestChallenges solves the challenges with no fuzzer.
 func TestChallenges(t *testing.T) {
+	testprog.Slow(t)
 	builds := []struct{ c, cxx, level string }{
 		{"gcc", "g++", "-O2"}, {"clang", "clang++", "-O0"}, {"clang", "clang++", "-O2"}, {"gcc", "g++", "-O0"},
 	}
@@ -58,22 +59,37 @@ func TestChallenges(t *testing.T) {
 				compiler = build.cxx
 			}
 			t.Run(filepath.Base(filepath.Dir(source))+"/"+build.c+build.level, func(t *testing.T) {
-				solveChallenge(t, source, compiler, build.level)
+				solveChallenge(t, source, compiler, build.level, "")
 			})
 		}
 	}
 }
 
-func solveChallenge(t *testing.T, source, compiler, level string) {
+// lengthening has challenges whose records must grow, with the techniques that this takes.
+var lengthening = []struct{ name, compiler, needs string }{
+	{"stack_license", "gcc", "optimistic resize"},
+	{"nested_playlist", "clang", "checksums repair"},
+}
+
+func TestRecordsAreLengthened(t *testing.T) {
+	testprog.Slow(t)
+	for _, c := range lengthening {
+		t.Run(c.name, func(t *testing.T) {
+			solveChallenge(t, "../../testdata/challenges/"+c.name+"/prog.c", c.compiler, "-O2", c.needs)
+		})
+	}
+}
+
+func solveChallenge(t *testing.T, source, compiler, level, needs string) {
 	dir := filepath.Dir(source)
 	words := func(name string) []string { return strings.Fields(string(readFile(t, dir, name))) }
 	binary, args, kind := testprog.BuildWith(t, compiler, source, level), words("args"), words("expect")[0]
-	s := begin(t, configure(t, append([]string{binary}, args...), words("targets.txt"), string(readFile(t, dir, "seed"))).solving())
+	config := configure(t, append([]string{binary}, args...), words("targets.txt"), string(readFile(t, dir, "seed"))).solving()
 	if kind == "none" {
-		if s.until(time.Second/2, func() bool { return len(s.snapshot().Findings) > 0 }) {
+		if s := begin(t, config); s.until(time.Second/2, func() bool { return len(s.snapshot().Findings) > 0 }) {
 			t.Errorf("an error in a correct program: %+v", s.snapshot().Findings[0])
 		}
 		return
 	}
-	wantConfirmed(t, testprog.BuildWith(t, compiler, source, level, "-fsanitize=address"), args, s.expose(20*time.Second), kind)
+	wantConfirmed(t, testprog.BuildWith(t, compiler, source, level, "-fsanitize=address"), args, exposeOnlyWith(t, config, needs), kind)
 }

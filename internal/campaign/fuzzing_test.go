@@ -9,6 +9,7 @@ import (
 	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 	"symfuzz/internal/technique"
+	"symfuzz/internal/testprog"
 )
 
 // fuzzing starts a campaign with no solver on a fixture, aimed at its sites if it has any.
@@ -28,6 +29,7 @@ func (s stepped) saved(shelf store.Shelf) (inputs []string) {
 }
 
 func TestLongLoopsAreNotHangs(t *testing.T) {
+	testprog.Slow(t)
 	s := begin(t, fuzzing(t, `
 void test(void) {
 	if (in[0] == 'h') for (;;) {}
@@ -72,6 +74,7 @@ void test(void) {
 }`
 
 func TestOneWorkerRepeatsItselfWithNoTarget(t *testing.T) {
+	testprog.Slow(t)
 	config := fuzzing(t, shallowBugs, "sixteen of bytes")
 	first, second := begin(t, config), begin(t, config)
 	first.until(time.Second, never)
@@ -93,23 +96,34 @@ func TestOneWorkerRepeatsItselfWithNoTarget(t *testing.T) {
 
 // The workers run side by side here, which is what the race detector needs.
 func TestEveryWorkerSolvesAndFuzzes(t *testing.T) {
-	_, binary, _ := fixture(t, shallowBugs)
-	config := configure(t, []string{binary}, nil, "sixteen of bytes")
-	config.Workers = 2
-	s := begin(t, config)
-	var running sync.WaitGroup
-	for _, w := range s.workers {
-		running.Go(func() { w.run(s.ctx) })
-	}
-	for s.state.TotalWork() < time.Minute && (s.status(false).Solver.Workers < 2 || len(s.snapshot().Findings) < 4) {
-		time.Sleep(time.Millisecond)
-	}
-	s.stop(Interrupted)
-	running.Wait()
-	for _, w := range s.workers {
-		counts := map[string]technique.Counts{}
-		if w.executor.Counters.AddTo(counts); counts["concolic"].Uses == 0 || counts["havoc"].Uses == 0 {
-			t.Errorf("worker %d: %+v", w.number, counts)
-		}
+	testprog.Slow(t)
+	_, binary, specs := fixture(t, shallowBugs+`
+static void safe(void) {
+	char *p = malloc(8);
+	sink = p[in[0] & 7]; // SITE
+}
+static void (*volatile last)(void) = safe;
+__attribute__((destructor)) static void finish(void) { if (in[15] & 1) last(); }`)
+	for name, specs := range map[string][]string{"no target": nil, "a target": specs} {
+		t.Run(name, func(t *testing.T) {
+			config := configure(t, []string{binary}, specs, "sixteen of bytes")
+			config.Workers = 2
+			s := begin(t, config)
+			var running sync.WaitGroup
+			for _, w := range s.workers {
+				running.Go(func() { w.run(s.ctx) })
+			}
+			for s.state.TotalWork() < time.Minute && (s.status(false).Solver.Workers < 2 || s.state.TotalWork() < 600*time.Millisecond) {
+				time.Sleep(10 * time.Millisecond)
+			}
+			s.stop(Interrupted)
+			running.Wait()
+			for _, w := range s.workers {
+				counts := map[string]technique.Counts{}
+				if w.executor.Counters.AddTo(counts); counts["concolic"].Uses == 0 || counts["havoc"].Uses == 0 {
+					t.Errorf("worker %d: %+v", w.number, counts)
+				}
+			}
+		})
 	}
 }

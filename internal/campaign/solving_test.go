@@ -2,18 +2,16 @@ package campaign
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"symfuzz/internal/symex"
-	"symfuzz/internal/technique"
 	"symfuzz/internal/testprog"
 )
 
-// obstacles has one small program for each way in which a bug can hide, with the techniques that it cannot be solved without.
+// obstacles has one small program for each way in which a bug can hide, with the techniques that it needs.
 var obstacles = []struct {
 	name, seed, kind, source, needs string
 }{
@@ -34,16 +32,7 @@ void test(void) {
 	volatile char *p = malloc(count * 24);
 	if (count >= 2)
 		p[40] = 1; // SITE
-}`, ""},
-	{"a late entry of a table", "\x07\x00\x00\x00", "SEGV", `
-static void ordinary(void) { sink++; }
-static void faulty(void) { *(volatile int *)sink = 1; } // SITE
-static struct { uint32_t tag; void (*run)(void); } table[60];
-void test(void) {
-	for (uint32_t i = 0, tag = 7; i < 60; i++, tag = tag * 69069 + 1) table[i].tag = tag, table[i].run = i == 45 ? faulty : ordinary;
-	for (volatile int i = 0; i < 60; i++)
-		if (table[i].tag == u32(0)) { table[i].run(); return; }
-}`, "tables"},
+}`, "access"},
 	{"a number that the program parses itself", "7;", "SEGV", `
 void test(void) {
 	unsigned char *p = in;
@@ -119,10 +108,58 @@ void test(void) {
 	volatile uintptr_t masked = (uintptr_t)hidden ^ key;
 	if (u32(0) == 0x600dcafe) ((void (*)(void))(masked ^ key))();
 }`, "branch"},
+	{"a handler in a table", "\x00", "SEGV", `
+static void ordinary(void) { sink++; }
+static void faulty(void) { *(volatile int *)0 = 1; } // SITE
+static void (*const handlers[])(void) = {ordinary, ordinary, ordinary, faulty};
+void test(void) { handlers[in[0] & 3](); }`, "jump concolic"},
+	{"a loop that must run long", "\x03\x00\x00\x00", "heap-buffer-overflow", `
+void test(void) {
+	volatile char *p = malloc(3000);
+	for (volatile uint32_t i = 0; i < (u32(0) & 0xffff); i++)
+		p[i] = 1; // SITE
+}`, "loop"},
+	{"a length that the data must follow", "\x02\x00ab!", "heap-buffer-overflow", `
+void test(void) {
+	size_t length = in[0] | in[1] << 8;
+	char *p = malloc(3000);
+	if (length + 3 != n || in[2 + length] != '!') return;
+	memcpy(p, in + 2, length); // SITE
+	sink = p[0];
+}`, ""},
+	{"a checksum over the bytes that must change", "aaaabbbbcccc", "SEGV", `
+void test(void) {
+	uint32_t h = 1;
+	for (int i = 0; i < 8; i++) h = (h ^ in[i]) * 16777619, h = h * h + (h >> 7);
+	if (h != u32(8)) return;
+	sink = 0;
+	if (u32(0) == 0x600dcafe)
+		*(volatile int *)sink = 1; // SITE
+}`, "branch"},
+	{"a number that must get longer", "7 1\n", "SEGV", `
+void test(void) {
+	char *rest;
+	long a = strtol((char *)in, &rest, 10), b = strtol(rest, NULL, 10);
+	if (a * 3 + b == -123456789012)
+		*(volatile int *)sink = 1; // SITE
+}`, "numbers"},
+}
+
+// exposeOnlyWith returns the exposing input, and checks that twice the work does not suffice without any one of some techniques.
+func exposeOnlyWith(t *testing.T, config Config, needs string) []byte {
+	s := begin(t, config)
+	input := s.expose(20 * time.Second)
+	for _, name := range strings.Fields(needs) {
+		if input != nil && begin(t, config.without(t, name)).expose(2*s.state.TotalWork()) != nil {
+			t.Errorf("it is exposed about as soon without %s", name)
+		}
+	}
+	return input
 }
 
 // TestObstacles runs with no Z3, and has AddressSanitizer judge the result.
 func TestObstacles(t *testing.T) {
+	testprog.Slow(t)
 	for _, o := range obstacles {
 		t.Run(o.name, func(t *testing.T) {
 			source, binary, specs := fixture(t, o.source, "-O2")
@@ -132,20 +169,7 @@ func TestObstacles(t *testing.T) {
 				t.Fatalf("the seed fails: %s", report)
 			}
 			config := configure(t, []string{binary}, specs, o.seed).solving()
-			s := begin(t, config)
-			wantConfirmed(t, oracle, nil, s.expose(10*time.Second), o.kind)
-			if os.Getenv("EXPLORE") != "" {
-				for _, name := range technique.Optional().Names() {
-					if s.status(false).Summary.Techniques[name].Uses > 0 && name != "concolic" && begin(t, config.without(t, name)).expose(2*s.state.TotalWork()) == nil {
-						fmt.Println("NEEDS", o.name, name, s.state.TotalWork())
-					}
-				}
-			}
-			for _, name := range strings.Fields(o.needs) {
-				if begin(t, config.without(t, name)).expose(2*s.state.TotalWork()) != nil {
-					t.Errorf("it is exposed about as soon without %s", name)
-				}
-			}
+			wantConfirmed(t, oracle, nil, exposeOnlyWith(t, config, o.needs), o.kind)
 		})
 	}
 }

@@ -116,6 +116,7 @@ func eachBuild(t *testing.T, source string, test func(f *fixture, flags string))
 }
 
 func TestC(t *testing.T) {
+	testprog.Slow(t)
 	eachBuild(t, "testdata/flow.c", func(f *fixture, flags string) {
 		f.checkAgainstCPU()
 		if f.Main != f.entry("main") || f.IsAddressTaken(f.Main) {
@@ -157,6 +158,7 @@ func TestC(t *testing.T) {
 }
 
 func TestCPlusPlus(t *testing.T) {
+	testprog.Slow(t)
 	eachBuild(t, "testdata/objects.cc", func(f *fixture, flags string) {
 		calls := f.find("listen", Open)
 		for name, want := range map[string]bool{"_ZNK3Dog5speakEv": true, "_ZNK4Bird5speakEv": true, "_ZNK4Bird4moveEv": false} {
@@ -181,6 +183,7 @@ func TestCPlusPlus(t *testing.T) {
 }
 
 func TestUnusualBuildsAgainstCPU(t *testing.T) {
+	testprog.Slow(t)
 	for _, flags := range []string{"-O2 -static", "-Os -fno-asynchronous-unwind-tables", "-O2 -Wl,-z,pack-relative-relocs,-z,noseparate-code"} {
 		t.Run(flags, func(t *testing.T) {
 			f := newFixture(t, testprog.Build(t, "testdata/flow.c", strings.Fields(flags)...), !strings.Contains(flags, "static"))

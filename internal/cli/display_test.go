@@ -76,6 +76,7 @@ func fuzzOnTerminal(t *testing.T, binary, awaited string, env ...string) string 
 }
 
 func TestDisplay(t *testing.T) {
+	testprog.Slow(t)
 	binary := testprog.Build(t, testprog.Source(t, "prog.c", lockedSource))
 	colour := regexp.MustCompile(`\x1b\[(\d+;)*[349]\d[;m]`)
 	const hideCursor, showCursor = "\x1b[?25l", "\x1b[?25h"

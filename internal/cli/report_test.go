@@ -56,6 +56,7 @@ func sarifOf(t *testing.T, source, target string, flags ...string) (*sarif.Resul
 }
 
 func TestSARIF(t *testing.T) {
+	testprog.Slow(t)
 	result, log := sarifOf(t, freeingSource, "prog.c:9")
 	if place := result.Locations[0].PhysicalLocation; *place.ArtifactLocation.URI != "my%20src/prog.c" || *place.Region.StartLine != 9 {
 		t.Errorf("the result is at %s:%d", *place.ArtifactLocation.URI, *place.Region.StartLine)

@@ -84,6 +84,7 @@ func wantText(t *testing.T, text string, wanted ...string) {
 }
 
 func TestThreeWorkersAndARestart(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	const password = "0pen-sesame"
 	srv := startServer(t, `authorization { user: fuzz, password: "`+password+`" }`)
@@ -175,6 +176,7 @@ func checkReport(t *testing.T, url, password string) {
 }
 
 func TestKilledWorkersJobIsRedone(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	url, doors := startServer(t, "").url(""), buildDoors(t)
 	const job = keySolve + "unsolved"
@@ -203,6 +205,7 @@ func TestKilledWorkersJobIsRedone(t *testing.T) {
 }
 
 func TestCommandRefuses(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	srv := startServer(t, `authorization { user: fuzz, password: right }`)
 	url, doors := srv.url("fuzz:right@"), buildDoors(t)
@@ -241,6 +244,7 @@ func TestCommandRefuses(t *testing.T) {
 
 // TestNoNetworkWithoutTheFlag looks at the open files of a running campaign. One with the flag shows that it can see a connection.
 func TestNoNetworkWithoutTheFlag(t *testing.T) {
+	testprog.Slow(t)
 	url, doors := startServer(t, "").url(""), buildDoors(t)
 	t.Setenv("NATS_URL", url)
 	for connections, flags := range [][]string{nil, {"--cluster", url}} {

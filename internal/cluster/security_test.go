@@ -47,6 +47,7 @@ func newNKey(t *testing.T) (public, seedFile string) {
 }
 
 func TestCredentialsAndTLS(t *testing.T) {
+	testprog.Slow(t)
 	certificate, key := selfSigned(t)
 	stranger, strangerKey := selfSigned(t)
 	public, seed := newNKey(t)

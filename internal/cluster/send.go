@@ -93,13 +93,13 @@ func (s *session) send(ctx context.Context, l *letter) error {
 	if s.stored.has(l.subject) {
 		return nil
 	}
-	parcel, err := s.pack(ctx, name, compress(input))
+	payload, err := s.pack(ctx, name, compress(input))
 	// The job goes first, so that an entry on the server proves that its job was queued.
 	if err == nil && ch == corpusChannel {
-		_, err = s.js.Publish(ctx, s.address.subject(jobsChannel, name), parcel, jetstream.WithMsgID(name))
+		_, err = s.js.Publish(ctx, s.address.subject(jobsChannel, name), payload, jetstream.WithMsgID(name))
 	}
 	if err == nil {
-		err = s.publishOnce(ctx, &nats.Msg{Subject: l.subject, Data: parcel, Header: nats.Header{
+		err = s.publishOnce(ctx, &nats.Msg{Subject: l.subject, Data: payload, Header: nats.Header{
 			workerHeader: {s.worker.name}, idHeader: {strconv.Itoa(l.item.ID)},
 		}})
 	}

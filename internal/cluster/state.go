@@ -42,9 +42,9 @@ func (s *session) sendState(ctx context.Context) error {
 	}
 	compressed := compress(compact.Bytes())
 	s.lastState, s.stateSize = text, len(compressed)
-	parcel, err := s.pack(ctx, s.worker.name, compressed)
+	payload, err := s.pack(ctx, s.worker.name, compressed)
 	if err == nil {
-		_, err = s.bucket.Put(ctx, statePrefix+s.worker.name, parcel)
+		_, err = s.bucket.Put(ctx, statePrefix+s.worker.name, payload)
 	}
 	return err
 }

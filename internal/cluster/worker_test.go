@@ -16,6 +16,7 @@ import (
 	"symfuzz/internal/mutate"
 	"symfuzz/internal/program"
 	"symfuzz/internal/store"
+	"symfuzz/internal/testprog"
 )
 
 // member is a Worker, with a test in the place of its campaign.
@@ -109,6 +110,7 @@ func noise(seed byte, size int) []byte {
 }
 
 func TestEachInputTravelsOnce(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	url := startServer(t, "").url("")
 	a, b := join(t, url, nil), join(t, url, nil)
@@ -130,6 +132,7 @@ func TestEachInputTravelsOnce(t *testing.T) {
 }
 
 func TestSizeLimit(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	for _, limit := range []int{1 << 20, 16 << 10} { // the first is the server's default
 		url := startServer(t, fmt.Sprint("max_payload: ", limit)).url("")
@@ -203,6 +206,7 @@ func TestFullServerIsExplained(t *testing.T) {
 }
 
 func TestCampaignIsCheckedOnEachConnection(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	for identity, want := range map[string]string{
 		`{"format": 1, "program": {"name": "other"}}`: "a campaign on another program: other",
@@ -269,6 +273,7 @@ func TestDamagedMessagesAreSkipped(t *testing.T) {
 
 // TestImportedFindingIsNotBelieved has a worker claim a crash with an input that is harmless.
 func TestImportedFindingIsNotBelieved(t *testing.T) {
+	testprog.Slow(t)
 	t.Parallel()
 	url := startServer(t, "").url("")
 	m, view := startMachine(t, url, buildDoors(t), "--no-symbolic"), inspect(t, url)

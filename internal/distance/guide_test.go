@@ -319,6 +319,7 @@ func (f *fixture) checkAgainstCPU(steps []testprog.Step) (pruned int) {
 }
 
 func TestNeverRulesOutWhatTheCPUDoes(t *testing.T) {
+	testprog.Slow(t)
 	for source, sites := range map[string][]string{
 		"flow.c": {"rare", "leaf", "computed_goto", "first_op", "second_op", "second_command", "hidden",
 			"compare", "compare", "give_up", "recovered", "die", "farewell"},
@@ -343,6 +344,7 @@ func TestNeverRulesOutWhatTheCPUDoes(t *testing.T) {
 }
 
 func TestEveryChallengeHasARoute(t *testing.T) {
+	testprog.Slow(t)
 	sources, _ := filepath.Glob("../../testdata/challenges/*/prog.c*")
 	if len(sources) == 0 {
 		t.Fatal("no challenges")

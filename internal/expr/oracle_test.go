@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"symfuzz/internal/expr/exprtest"
+	"symfuzz/internal/testprog"
 )
 
 const inputSize = 8
@@ -14,6 +15,7 @@ const inputSize = 8
 // TestTermsAgainstZ3 has Z3 evaluate each computation as it was written, and compares that with
 // the simplified term: under the input that it was built for, and under others.
 func TestTermsAgainstZ3(t *testing.T) {
+	testprog.Slow(t)
 	if _, err := exec.LookPath("z3"); err != nil {
 		t.Skip("z3 is not on PATH")
 	}
@@ -49,6 +51,7 @@ func TestTermsAgainstZ3(t *testing.T) {
 }
 
 func TestValuesAndBoundsHold(t *testing.T) {
+	testprog.Slow(t)
 	for seed := range uint64(10000) {
 		g := exprtest.New(seed, inputSize)
 		s := g.Sample(g.AnyWidth(), 1+int(seed%4))

@@ -26,6 +26,7 @@ func readFile(tb testing.TB, path string) []byte {
 }
 
 func TestRefusals(t *testing.T) {
+	testprog.Slow(t)
 	source := testprog.Source(t, "empty.c", "int main(void) { return 0; }")
 	good := testprog.Build(t, source)
 	image := readFile(t, good)
@@ -69,6 +70,7 @@ func TestRefusals(t *testing.T) {
 
 // TestLibrariesAgainstLoader puts a library of one name in several folders, and asks the real loader which it takes.
 func TestLibrariesAgainstLoader(t *testing.T) {
+	testprog.Slow(t)
 	build := func(name string, flags ...string) string {
 		return testprog.Build(t, testprog.Source(t, name+".c", "int x;"), append(flags, "-shared", "-Wl,-soname,"+name)...)
 	}

@@ -54,6 +54,7 @@ func describe(m *Module, addr uint64) (lines []string) {
 }
 
 func TestSymbolizeAgainstAddr2line(t *testing.T) {
+	testprog.Slow(t)
 	for _, build := range []string{
 		"g++ -O0", "g++ -O2", "g++ -O2 -gdwarf-4 -no-pie", "g++ -O2 -gdwarf-3 -gz", "g++ -O2 -ffunction-sections -Wl,--gc-sections",
 		"clang++ -O0", "clang++ -O2 -gdwarf-4",
@@ -89,6 +90,7 @@ func TestSymbolizeAgainstAddr2line(t *testing.T) {
 
 // Older versions of addr2line miss the inlined frames in Clang's DWARF 5, so that is compared with its DWARF 4.
 func TestEveryFormOfDebugInformationAgrees(t *testing.T) {
+	testprog.Slow(t)
 	plain := open(t, testprog.BuildWith(t, "clang++", sample, "-O2", "-gdwarf-4"))
 	defer func(root string) { debugRoot = root }(debugRoot)
 	debugRoot = t.TempDir()

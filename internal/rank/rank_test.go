@@ -39,6 +39,7 @@ func siteIn(t *testing.T, r *Ranking, function string) *Site {
 }
 
 func TestMarkedLines(t *testing.T) {
+	testprog.Slow(t)
 	source, err := os.ReadFile(fixture)
 	if err != nil {
 		t.Fatal(err)
@@ -92,6 +93,7 @@ func TestStrippedLibrary(t *testing.T) {
 
 // The rules say nothing of null pointers, and cannot see into a container.
 func TestPlantedBugsAreNearTheTop(t *testing.T) {
+	testprog.Slow(t)
 	const top = 5
 	for _, name := range []string{"divzero_dosing", "double_free_transfer", "heap_write_calib", "int_overflow_archive", "stack_license", "uaf_jobqueue"} {
 		t.Run(name, func(t *testing.T) {

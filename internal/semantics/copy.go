@@ -35,13 +35,9 @@ func (c *call) allocates(size *expr.Term) {
 }
 
 func (c *call) allocated(addr uint64, size *expr.Term) {
-	if size.IsConst() {
-		return
-	}
-	if addr != 0 {
+	if addr != 0 && !size.IsConst() {
 		c.sizes[addr] = size
 	}
-	c.listener.Allocate(Allocation{c.site, size, addr})
 }
 
 func (c *call) release() { delete(c.sizes, c.pin(c.site, PinAddress, c.arg(0))) }

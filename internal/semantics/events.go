@@ -8,8 +8,8 @@ import (
 )
 
 // Listener hears what a run does with symbolic values. During a call the machine stands
-// before the instruction or function concerned. The exceptions come just after it: an
-// Allocation, the events of scanf, and the pin of a length that was passed to read or fread.
+// before the instruction or function concerned. The exceptions come just after it:
+// the events of scanf, and the pin of a length that was passed to read or fread.
 //
 // The path condition is made of each Branch, Jump and Assumption. The other events add nothing
 // to it: they are places to ask for a bug, or hints.
@@ -21,7 +21,6 @@ type Listener interface {
 	Assume(Assumption)
 	Access(Access)
 	Divide(Division)
-	Allocate(Allocation)
 	Number(Number)
 	Keyword(Keyword)
 	// Breakpoint is called before the instruction at a breakpoint. That instruction's
@@ -39,7 +38,6 @@ func (Ignore) Jump(Jump)                 {}
 func (Ignore) Assume(Assumption)         {}
 func (Ignore) Access(Access)             {}
 func (Ignore) Divide(Division)           {}
-func (Ignore) Allocate(Allocation)       {}
 func (Ignore) Number(Number)             {}
 func (Ignore) Keyword(Keyword)           {}
 func (Ignore) Breakpoint(uint64)         {}
@@ -115,15 +113,6 @@ type Division struct {
 	Divisor *expr.Term
 	// Overflow is the condition that the quotient does not fit.
 	Overflow *expr.Term
-}
-
-// Allocation is a heap allocation whose size depends on the input. It is reported
-// after the call, and the size is not pinned.
-type Allocation struct {
-	Site
-	Size *expr.Term
-	// Addr is 0 if the allocation failed.
-	Addr uint64
 }
 
 // Number is text from the input that was converted to a number. The solver can

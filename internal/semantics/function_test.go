@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"symfuzz/internal/testprog"
 )
 
 func randomFrom(r *rand.Rand, alphabet string, n int) (text []byte) {
@@ -33,6 +35,7 @@ func randomNumber(r *rand.Rand) []byte {
 // TestFunctions builds terms from one input, and checks that they predict what the real
 // functions do with others that meet the path condition.
 func TestFunctions(t *testing.T) {
+	testprog.Slow(t)
 	const traces, inputsPerTrace = 40, 6
 	source, err := os.ReadFile("testdata/functions.c")
 	if err != nil {

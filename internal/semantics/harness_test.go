@@ -57,7 +57,6 @@ type recorder struct {
 	assumptions []Assumption
 	accesses    []Access
 	divisions   []Division
-	allocations []Allocation
 	numbers     []Number
 	keywords    []Keyword
 	losses      []Concretization
@@ -70,7 +69,6 @@ type recorder struct {
 func (r *recorder) Tracked(offset int) bool     { return r.tracked == nil || r.tracked(offset) }
 func (r *recorder) Access(e Access)             { r.accesses = append(r.accesses, e) }
 func (r *recorder) Divide(e Division)           { r.divisions = append(r.divisions, e) }
-func (r *recorder) Allocate(e Allocation)       { r.allocations = append(r.allocations, e) }
 func (r *recorder) Number(e Number)             { r.numbers = append(r.numbers, e) }
 func (r *recorder) Keyword(e Keyword)           { r.keywords = append(r.keywords, e) }
 func (r *recorder) Concretize(e Concretization) { r.losses = append(r.losses, e) }

@@ -163,6 +163,7 @@ func (c instructionCase) randomData(r *rand.Rand) (data []byte) {
 
 // TestInstructions builds terms from one input, and checks that they predict what the real CPU does with others.
 func TestInstructions(t *testing.T) {
+	testprog.Slow(t)
 	const traces, inputsPerTrace = 4, 6
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI2 || !cpu.X86.HasADX {
 		t.Skip("the oracle is this CPU, which lacks AVX2, BMI2 or ADX")

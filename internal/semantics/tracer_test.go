@@ -97,12 +97,12 @@ var scenarioTests = map[string]func(scenarios){
 	},
 	"an object keeps its size's term": func(s scenarios) {
 		r := s.run("m\x02")
-		a := only(s, r.allocations)
-		if size, _ := s.tracer.ObjectSize(a.Addr); size != a.Size || size.Eval([]byte("m\x05")) != 20 || len(r.path) > 0 {
-			s.Errorf("got %+v, path %v", a, r.path)
+		i := slices.IndexFunc(r.accesses, func(e Access) bool { return e.Function == "memset" })
+		if i < 0 {
+			s.Fatalf("memset is not among %+v", r.accesses)
 		}
-		if !slices.ContainsFunc(r.accesses, func(e Access) bool { return e.Function == "memset" && e.Addr.Value() == a.Addr }) {
-			s.Errorf("memset is not among %+v", r.accesses)
+		if size, ok := s.tracer.ObjectSize(r.accesses[i].Addr.Value()); !ok || size.Eval([]byte("m\x05")) != 20 || len(r.path) > 0 {
+			s.Errorf("got %v, path %v", size, r.path)
 		}
 	},
 	"output adds no constraint and costs little": func(s scenarios) {
@@ -218,6 +218,7 @@ var scenarioTests = map[string]func(scenarios){
 }
 
 func TestScenarios(t *testing.T) {
+	testprog.Slow(t)
 	for _, build := range []string{"gcc -O0", "gcc -O2", "clang -O0", "clang -O2", "gcc -O2 -static"} {
 		t.Run(build, func(t *testing.T) {
 			words := strings.Fields(build)
@@ -230,6 +231,7 @@ func TestScenarios(t *testing.T) {
 }
 
 func TestStreamsAndExceptions(t *testing.T) {
+	testprog.Slow(t)
 	tracer := newTracer(t, testprog.Build(t, "testdata/streams.cc", "-O3"))
 	line := strings.Repeat("a", 40) + "\n"
 	r := new(recorder).run(t, tracer, []byte(line))
@@ -247,6 +249,7 @@ func TestScanfAsTheFirstRead(t *testing.T) {
 }
 
 func TestExtractors(t *testing.T) {
+	testprog.Slow(t)
 	const input = "-12 1f key 10.25\n"
 	r := new(recorder).run(t, newTracer(t, testprog.Build(t, "testdata/extract.cc", "-O2")), []byte(input))
 	if len(r.numbers) != 3 || r.numbers[1].Base != 16 || r.numbers[0].Function != "std::num_get::do_get" || len(r.losses) > 0 {

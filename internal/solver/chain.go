@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
-	"symfuzz/internal/memo"
 	"symfuzz/internal/solver/z3"
 	"symfuzz/internal/technique"
 )
@@ -29,9 +28,7 @@ type stage struct {
 
 var (
 	slicing = technique.Required("slice")
-	// quickStages take less time than a look in the cache.
-	quickStages  = []stage{{inversion, (*problem).invert}, {narrowing, (*problem).narrow}, {deduction, (*problem).deduce}}
-	costlyStages = []stage{{probing, (*problem).invertThoroughly}, {smt, (*problem).askZ3}}
+	stages  = []stage{{inversion, (*problem).invert}, {narrowing, (*problem).narrow}, {probing, (*problem).invertThoroughly}, {smt, (*problem).askZ3}}
 )
 
 // FindZ3 returns the path of the z3 program on PATH, or "" if there is none.
@@ -48,7 +45,6 @@ type Chain struct {
 	z3       *z3.Solver // nil without Z3
 	tally    *Tally
 	counters *technique.Counters
-	cache    memo.Map[outcome]
 	problem  problem // reused for its memory
 	work     time.Duration
 }
@@ -109,21 +105,13 @@ func (c *Chain) attempt(ctx context.Context, q Query, deadline time.Time, goals 
 		p.pose(ctx, c, q, goals, deadline)
 		return Sat // if the input meets the goals as it is
 	}})
-	if answer = c.runAll(answer, quickStages); answer.Status == Unknown && !p.expired() {
-		answer = c.cached(func() Answer { return c.runAll(answer, costlyStages) })
-	}
-	c.work += compileWork * time.Duration(len(p.nodes))
-	return answer
-}
-
-// runAll runs stages for as long as the answer is unknown and there is time.
-func (c *Chain) runAll(answer Answer, stages []stage) Answer {
 	for _, s := range stages {
-		absent := s.technique == smt && (c.z3 == nil || c.problem.query.Cheap)
-		if answer.Status == Unknown && !absent && c.counters.Enabled(s.technique) && !c.problem.expired() {
+		absent := s.technique == smt && (c.z3 == nil || q.Cheap)
+		if answer.Status == Unknown && !absent && c.counters.Enabled(s.technique) && !p.expired() {
 			answer = c.run(s)
 		}
 	}
+	c.work += compileWork * time.Duration(len(p.nodes))
 	return answer
 }
 

@@ -237,7 +237,7 @@ func (s *inverter) matchExactly(n *node, target pattern, then func() bool) bool 
 	switch n.op() {
 	case expr.OpAdd, expr.OpSub:
 		return s.eitherOperand(n, func(x *node, position int, other uint64) bool {
-			return s.match(x, masked(undo(n.op(), position, v, other), target.mask), then)
+			return s.match(x, masked(operandIn(n, position, other, interval.Point(v))[0].Lo, target.mask), then)
 		})
 	case expr.OpMul:
 		return s.matchProduct(n, target, then)

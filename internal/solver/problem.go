@@ -31,11 +31,9 @@ type problem struct {
 
 	goalVariables int           // the goals' bytes come first in variables
 	nearFacts     int           // the facts that mention those bytes come first in facts
-	demands       int           // counts the times that a fact was added or made stronger
 	narrowings    int           // counts the times that a node was allowed fewer values
 	by            technique.Set // the methods that the present stage has succeeded with
 	z3Time        time.Duration
-	z3Failed      bool
 
 	nextClock int  // the value of work at which to look at the clock again
 	late      bool // the deadline has passed, or ctx has ended
@@ -152,7 +150,6 @@ func (p *problem) addFact(n *node, want pattern) {
 	if n.need.mask == 0 {
 		p.facts = append(p.facts, n)
 	}
-	p.demands++
 	n.need = n.need.with(want)
 	p.judge(n)
 	if v := n.only; v != nil {

@@ -68,7 +68,6 @@ func TestInferencesHoldOfASolution(t *testing.T) {
 		p.pose(t.Context(), builtIn(), q, []*expr.Term{q.Goal}, time.Now().Add(q.Timeout))
 		p.narrow()
 		p.restore()
-		p.deduce()
 		for _, v := range p.variables {
 			p.set(v, uint64(witness[v.offset()]))
 		}

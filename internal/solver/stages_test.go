@@ -288,7 +288,6 @@ func BenchmarkBuiltInStages(b *testing.B) {
 	for _, e := range examples {
 		b.Run(e.name, func(b *testing.B) {
 			chain, q := builtIn(), e.query()
-			chain.counters.Disabled = caching
 			for b.Loop() {
 				chain.Solve(b.Context(), q)
 			}

@@ -38,7 +38,7 @@ type Tally struct {
 // NewTally goes on from the counts of an earlier campaign, which may have had other stages.
 func NewTally(earlier Stats) *Tally {
 	t := &Tally{stats: earlier}
-	for _, s := range slices.Concat([]stage{{technique: slicing}}, quickStages, []stage{{technique: caching}}, costlyStages) {
+	for _, s := range append([]stage{{technique: slicing}}, stages...) {
 		t.stage(s.technique.String())
 	}
 	return t

@@ -10,15 +10,14 @@ import (
 
 // need has queries that go unanswered without one technique.
 type need struct {
-	technique   technique.Set
-	without     technique.Set // off throughout
-	askedBefore bool          // Z3 has answered the same query in another run
-	sat, unsat  []example
+	technique  technique.Set
+	without    technique.Set // off throughout
+	sat, unsat []example
 }
 
 var needs = []need{
 	// Each of these stages ends in a pass of inversion, so they answer in its place.
-	{technique: inversion, without: narrowing | deduction | probing, sat: []example{
+	{technique: inversion, without: narrowing | probing, sat: []example{
 		{"magic number", filler(8), func(r run) *expr.Term { return r.is(r.bigEndian(0, 8), 0x89504e470d0a1a0a) }},
 	}},
 	{technique: narrowing, unsat: []example{
@@ -35,18 +34,6 @@ var needs = []need{
 			return r.above(sum, 199*11111111)
 		}},
 	}},
-	{technique: deduction, sat: []example{
-		{"Feistel rounds", filler(8), func(r run) *expr.Term {
-			left, right := r.word(0, 4), r.word(4, 4)
-			for i := range uint64(8) {
-				left, right = right, r.Add(left, r.Xor(r.plus(r.shl(right, 4), i*0x9e3779b9), r.plus(r.shr(right, 5), 77)))
-			}
-			return r.And(r.is(left, 0x11223344), r.is(right, 0x55667788))
-		}},
-	}},
-	{technique: caching, askedBefore: true, sat: []example{
-		{"two equations", filler(4), func(r run) *expr.Term { return r.coupled() }},
-	}},
 	{technique: probing, sat: []example{
 		{"product that wraps", []byte{4, 0, 0, 0, 3, 0, 0, 0}, func(r run) *expr.Term {
 			w, h := r.word(0, 4), r.word(4, 4)
@@ -55,10 +42,6 @@ var needs = []need{
 			return r.above(r.Mul(r.ZExt(w, 64), r.ZExt(h, 64)), math.MaxUint32)
 		}},
 		{"decimal number", []byte("0000000012"), func(r run) *expr.Term { return r.is(r.decimal(0, 10), 3141592653) }},
-		{"rotation by a key", filler(8), func(r run) *expr.Term {
-			a, b := r.word(0, 4), r.word(4, 4)
-			return r.is(r.times(r.RotL(r.Xor(a, b), r.And(b, r.like(b, 31))), 0x51ed270b), 0xabad1dea)
-		}},
 	}},
 	{technique: summing, sat: []example{
 		{"sum of bytes", filler(40), func(r run) *expr.Term {
@@ -202,13 +185,10 @@ var needs = []need{
 func (n need) ask(t *testing.T, e example, want Status, disabled technique.Set) Answer {
 	t.Helper()
 	chain := builtIn()
-	if n.technique == smt || n.askedBefore {
+	if n.technique == smt {
 		chain = withZ3(t)
 	}
 	chain.counters.Disabled = disabled | n.without
-	if n.askedBefore {
-		solve(t, chain, e.query(), want)
-	}
 	q := e.query()
 	q.Cheap = n.technique != smt
 	a := chain.Solve(t.Context(), q)

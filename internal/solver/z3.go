@@ -54,7 +54,6 @@ func (p *problem) check(facts []*node, free []*variable) Status {
 	switch {
 	case err != nil && p.ctx.Err() == nil:
 		p.chain.tally.countFailure(err)
-		p.z3Failed = true
 		return Unknown
 	case err != nil || reply.Verdict == z3.Unknown:
 		return Unknown

@@ -83,6 +83,7 @@ func TestReopenedFolderKeepsItsInputs(t *testing.T) {
 }
 
 func TestFolderInUseIsRefused(t *testing.T) {
+	testprog.Slow(t)
 	out := t.TempDir()
 	open(t, out)
 	if _, err := Open(out, "default"); err == nil || !strings.Contains(err.Error(), "another fuzzer") {

@@ -16,7 +16,7 @@ const variable = "SYMFUZZ_ENGINE"
 // the low ones may be the user's, as in `--targets /dev/fd/3`.
 type channels struct {
 	briefing *os.File
-	box      *os.File
+	records  *os.File
 	terminal *os.File // the user's standard error
 	trace    *os.File // takes its place in the engine, for the last words of Go's runtime
 }
@@ -24,7 +24,7 @@ type channels struct {
 func newChannels() (c channels, err error) {
 	var errs [4]error
 	c.briefing, errs[0] = memoryFile("briefing", 0)
-	c.box, errs[1] = memoryFile("box", 0)
+	c.records, errs[1] = memoryFile("records", 0)
 	c.trace, errs[2] = memoryFile("trace", unix.MFD_CLOEXEC)
 	var fd int
 	if fd, errs[3] = unix.Dup(unix.Stderr); errs[3] == nil {
@@ -37,24 +37,24 @@ func newChannels() (c channels, err error) {
 }
 
 func (c channels) variable() string {
-	return fmt.Sprintf("%s=%d %d %d", variable, c.briefing.Fd(), c.box.Fd(), c.terminal.Fd())
+	return fmt.Sprintf("%s=%d %d %d", variable, c.briefing.Fd(), c.records.Fd(), c.terminal.Fd())
 }
 
 // inheritedChannels undoes variable.
 func inheritedChannels(value string) (channels, error) {
-	var briefing, box, terminal uintptr
-	if _, err := fmt.Sscan(value, &briefing, &box, &terminal); err != nil {
+	var briefing, records, terminal uintptr
+	if _, err := fmt.Sscan(value, &briefing, &records, &terminal); err != nil {
 		return channels{}, err
 	}
 	open := func(fd uintptr, name string) *os.File {
 		unix.CloseOnExec(int(fd))
 		return os.NewFile(fd, name)
 	}
-	return channels{briefing: open(briefing, "briefing"), box: open(box, "box"), terminal: open(terminal, os.Stderr.Name())}, nil
+	return channels{briefing: open(briefing, "briefing"), records: open(records, "records"), terminal: open(terminal, os.Stderr.Name())}, nil
 }
 
 func (c channels) close() {
-	for _, file := range []*os.File{c.briefing, c.box, c.terminal, c.trace} {
+	for _, file := range []*os.File{c.briefing, c.records, c.terminal, c.trace} {
 		file.Close()
 	}
 }

@@ -13,9 +13,9 @@ type Engine struct {
 	// Stderr is the user's standard error. What goes to os.Stderr is shown only as part of a diagnosis.
 	Stderr *os.File
 
-	mu    sync.Mutex
-	box   *os.File
-	slots int64
+	mu      sync.Mutex
+	records *os.File
+	slots   int64
 }
 
 // Attach returns nil in a process that no supervisor started. It leaves the environment
@@ -26,7 +26,7 @@ func Attach() (*Engine, error) {
 		return nil, nil
 	}
 	files, err := inheritedChannels(value)
-	e := &Engine{Stderr: files.terminal, box: files.box}
+	e := &Engine{Stderr: files.terminal, records: files.records}
 	if err == nil {
 		defer files.briefing.Close()
 		err = json.NewDecoder(files.briefing).Decode(&e.Briefing)
@@ -40,6 +40,6 @@ func Attach() (*Engine, error) {
 
 // Finish tells the supervisor that the exit status to come is meant. Go ends with status 2 on a panic too.
 func (e *Engine) Finish() error {
-	_, err := e.box.WriteAt([]byte{1}, finishedAt)
+	_, err := e.records.WriteAt([]byte{1}, finishedAt)
 	return err
 }

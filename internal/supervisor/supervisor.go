@@ -109,7 +109,7 @@ func (s *supervisor) runEngine(briefing Briefing) (status int, death *Death, err
 		return 0, nil, err
 	}
 	end := cmd.ProcessState.Sys().(syscall.WaitStatus)
-	finished, suspects, err := readBox(files.box)
+	finished, suspects, err := readRecords(files.records)
 	switch {
 	case err != nil:
 		return 0, nil, err

@@ -117,10 +117,10 @@ func TestRequestToEndIsNoDeath(t *testing.T) {
 }
 
 func BenchmarkRecord(b *testing.B) {
-	box, err := memoryFile("box", unix.MFD_CLOEXEC)
+	records, err := memoryFile("records", unix.MFD_CLOEXEC)
 	must(err)
-	defer box.Close()
-	recorder, err := (&Engine{box: box}).Recorder()
+	defer records.Close()
+	recorder, err := (&Engine{records: records}).Recorder()
 	must(err)
 	input := make([]byte, 1024)
 	for b.Loop() {

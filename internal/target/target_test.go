@@ -84,6 +84,7 @@ func eachBuild(t *testing.T, test func(t *testing.T, compiler, level string)) {
 }
 
 func TestLinesAgainstCPU(t *testing.T) {
+	testprog.Slow(t)
 	eachBuild(t, func(t *testing.T, compiler, level string) {
 		path := testprog.BuildWith(t, compiler, "testdata/lines.c", level)
 		prog := load(t, path)
@@ -112,6 +113,7 @@ func TestLinesAgainstCPU(t *testing.T) {
 }
 
 func TestSeedsDoNotReachTheLastSite(t *testing.T) {
+	testprog.Slow(t)
 	sources, _ := filepath.Glob("../../testdata/challenges/*/prog.c")
 	if len(sources) == 0 {
 		t.Fatal("no challenges")
@@ -236,6 +238,7 @@ func TestLibrariesAndGrouping(t *testing.T) {
 }
 
 func TestRuntimeLinkedInIsPassedOver(t *testing.T) {
+	testprog.Slow(t)
 	path := testprog.Build(t, "testdata/lines.c", "-static", "-O0")
 	prog := load(t, path)
 	target, _ := resolveOne(t, prog, fmt.Sprint("lines.c:", lineWith(t, "/* bit 4")))

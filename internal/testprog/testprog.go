@@ -21,6 +21,14 @@ func Tool(tb testing.TB, name string) string {
 	return path
 }
 
+// Slow leaves a test out of `go test -short`. It is for those that take over half a second.
+func Slow(tb testing.TB) {
+	tb.Helper()
+	if testing.Short() {
+		tb.Skip("too slow for -short")
+	}
+}
+
 // Build compiles a source file with gcc, or g++ for a .cc file and rustc for a .rs file, and returns the binary's path.
 // Debug information is on unless the flags hold -g0.
 func Build(tb testing.TB, source string, flags ...string) string {

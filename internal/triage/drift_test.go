@@ -56,6 +56,7 @@ func neighbourReports(t *testing.T) (aims []aim) {
 
 // The edits lie between the functions, so the calls in a report tell how far its lines have moved.
 func TestAReportOfAnotherVersionIsExposedByItsOwnBugAlone(t *testing.T) {
+	testprog.Slow(t)
 	aims := neighbourReports(t)
 	for seed := range 12 {
 		source, lines := neighbours, rapid.IntRange(0, 12)

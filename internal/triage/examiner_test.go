@@ -66,6 +66,7 @@ func newCommand(t *testing.T) (finding.Command, []target.Target) {
 }
 
 func TestFindingsAreGroupedByKindAndStack(t *testing.T) {
+	testprog.Slow(t)
 	examiner := newExaminer(t)
 	group := func(input string) string { return examiner.Examine([]byte(input)).Group() }
 	if group("1\x06") != group("1\x07") || group("1\x06") == group("2\x00\x06") {
@@ -92,6 +93,7 @@ func TestOnlySitesBeforeTheErrorCount(t *testing.T) {
 }
 
 func TestANearerAccessGivesInputsThatASanConfirms(t *testing.T) {
+	testprog.Slow(t)
 	examiner := newExaminer(t)
 	oracle := testprog.Build(t, testprog.Source(t, "prog.c", source), "-fsanitize=address")
 	for prefix, want := range map[string]string{"1": "1\x06\x00", "2\x03": "2\x00\x06"} {

@@ -26,6 +26,7 @@ int main(void) {
 `
 
 func TestNativeRunsAreComparedWithFindings(t *testing.T) {
+	testprog.Slow(t)
 	file := testprog.Source(t, "prog.c", nativeSource)
 	plain := testprog.Build(t, file, "-w")
 	prog, err := program.Load(plain, nil)
@@ -94,6 +95,7 @@ func TestAWriteThroughAFailedMallocIsConfirmed(t *testing.T) {
 }
 
 func TestLibFuzzersReportsAreRead(t *testing.T) {
+	testprog.Slow(t)
 	file := testprog.Source(t, "prog.c", "#include <stdlib.h>\nint LLVMFuzzerTestOneInput(const char *data, size_t size) {\n"+
 		"if (size && *data == 'a')\nabort();\nreturn 0;\n}\n")
 	plain := testprog.Build(t, file, "-shared", "-fPIC")
@@ -101,6 +103,7 @@ func TestLibFuzzersReportsAreRead(t *testing.T) {
 }
 
 func TestAPanicIsConfirmed(t *testing.T) {
+	testprog.Slow(t)
 	path := testprog.Build(t, fixtures+"ledger.rs", "-O")
 	confirms(t, path, path, "u", "panic ledger.rs:20")
 }

@@ -12,6 +12,7 @@ import (
 )
 
 func TestRustPanicsAreFindingsInTheProgramsOwnCode(t *testing.T) {
+	testprog.Slow(t)
 	for _, flags := range []string{"", "-O", "-O -Cpanic=abort", "-O -Cstrip=debuginfo"} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()

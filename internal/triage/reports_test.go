@@ -85,6 +85,7 @@ const shelfInputs = "oOmufndsratx"
 
 // The same line faults for "o" and "O" under different callers, and for "u", "n" and "t" with different kinds or callers.
 func TestReportsAreExposedByTheirOwnBug(t *testing.T) {
+	testprog.Slow(t)
 	aims := recordedAims(t, map[string]string{
 		"asan-overflow.txt": "o", "asan-memcpy.txt": "m", "asan-reuse.txt": "u", "asan-gcc-colour.txt": "u", "asan-double-free.txt": "f",
 		"asan-null.txt": "n", "asan-thread.txt": "t", "asan-division.txt": "d", "asan-smash.txt": "s", "asan-recursion.txt": "r", "asan-leak.txt": "",
@@ -156,6 +157,7 @@ int main(void) {
 }
 
 func TestReportsOfAnotherCompilersCXX(t *testing.T) {
+	testprog.Slow(t)
 	aims := recordedAims(t, map[string]string{"asan-cxx.txt": "u", "valgrind-cxx.txt": "u", "valgrind-mangled.txt": "u"})
 	// Without the last flag, gcc moves the faulting load into the caller, where it is off the target.
 	checkAims(t, testprog.BuildWith(t, "g++", fixtures+"stock.cc", "-O2", "-fno-ipa-sra"), "ux", aims)
@@ -163,6 +165,7 @@ func TestReportsOfAnotherCompilersCXX(t *testing.T) {
 }
 
 func TestPanicsAreExposedByTheirOwnMessage(t *testing.T) {
+	testprog.Slow(t)
 	aims := recordedAims(t, map[string]string{"rust-index.txt": "i", "rust-unwrap.txt": "u", "rust-full.txt": "p"})
 	for _, shift := range []string{"", "\n"} {
 		source := testprog.Source(t, "ledger.rs", shift+recorded(t, "ledger.rs"))
@@ -179,6 +182,7 @@ func TestWarningsAndPatchesAreExposed(t *testing.T) {
 }
 
 func TestReportsWithoutSymbols(t *testing.T) {
+	testprog.Slow(t)
 	report := func(command ...string) string {
 		cmd := exec.Command(command[0], command[1:]...)
 		cmd.Stdin, cmd.Env = strings.NewReader("o"), []string{"ASAN_OPTIONS=symbolize=0"}

@@ -28,6 +28,7 @@ var overflows = []struct {
 }
 
 func TestAddressSanitizerAgreesOnBounds(t *testing.T) {
+	testprog.Slow(t)
 	oracle := testprog.Build(t, "testdata/bounds.c", "-w", "-fsanitize=address")
 	for _, bug := range overflows {
 		_, report, _ := runNatively(t, oracle, bug.name+" 1")
@@ -38,6 +39,7 @@ func TestAddressSanitizerAgreesOnBounds(t *testing.T) {
 }
 
 func TestOverflowsOfVariablesByOneElement(t *testing.T) {
+	testprog.Slow(t)
 	clean := strings.Fields("clean_shared_scopes clean_temporaries clean_longjmp clean_variable_length clean_signal clean_stack_in_a_frame clean_scan clean_nameless")
 	for _, build := range []string{
 		"gcc -O0", "gcc -O2", "gcc -O2 -static -fstack-protector-strong -gdwarf-4", "gcc -O2 -flto", "gcc -O2 -fno-omit-frame-pointer", "clang -O0", "clang -O2",

@@ -56,6 +56,7 @@ var bugs = []struct {
 var cleanCases = strings.Fields("clean_longjmp clean_signal clean_contexts clean_refusal clean_churn clean_aligned clean_generated_code clean_dropped_frames")
 
 func TestAddressSanitizerAgreesWithTheExpectedKinds(t *testing.T) {
+	testprog.Slow(t)
 	oracle := buildBugs(t, "-O1", "-fsanitize=address")
 	for _, bug := range bugs {
 		// It checks an unaligned access by its first granule only.
@@ -67,6 +68,7 @@ func TestAddressSanitizerAgreesWithTheExpectedKinds(t *testing.T) {
 
 // TestErrorsAreFoundAndBlamed runs all cases on one machine, so it also shows that no run leaves a trace in the next.
 func TestErrorsAreFoundAndBlamed(t *testing.T) {
+	testprog.Slow(t)
 	for _, flags := range [][]string{{"-O0"}, {"-O2"}, {"-O2", "-static"}, {"-O2", "-no-pie", "-fno-plt"}} {
 		t.Run(strings.Join(flags, ""), func(t *testing.T) {
 			binary := buildBugs(t, flags...)

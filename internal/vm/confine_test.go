@@ -65,6 +65,7 @@ func TestStrayCodeEndsOnlyItsOwnRun(t *testing.T) {
 
 // TestRandomCodeOnSeveralThreads runs noise on machines side by side, while the garbage collector signals their threads.
 func TestRandomCodeOnSeveralThreads(t *testing.T) {
+	testprog.Slow(t)
 	binary := testprog.Build(t, "testdata/run_input.c", "-O1")
 	var workers sync.WaitGroup
 	machines := []*vm.Machine{newCodeRunner(t, binary, vm.Fast), newCodeRunner(t, binary, vm.Exact), newCodeRunner(t, binary, vm.Fast)}

@@ -12,6 +12,7 @@ import (
 )
 
 func TestHarnessIsCalledFromASnapshot(t *testing.T) {
+	testprog.Slow(t)
 	for _, flags := range []string{"-DWITH_MAIN", "-DWITH_MAIN -static", "-shared -fPIC", "-shared -fPIC -Wl,-z,noseparate-code"} {
 		t.Run(flags, func(t *testing.T) {
 			binary := testprog.Build(t, "testdata/harness.c", strings.Fields(flags)...)

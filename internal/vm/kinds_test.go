@@ -42,6 +42,7 @@ func requireBlame(t *testing.T, m *vm.Machine, input string, kind vm.Kind, funct
 }
 
 func TestKindsOfBuild(t *testing.T) {
+	testprog.Slow(t)
 	for _, build := range []string{
 		"musl-gcc -O2", "musl-gcc -O2 -static", "gcc -O2 -static-pie", "gcc -O3 -flto -no-pie -gdwarf-4 -gz",
 		"gcc -O2 -D_FORTIFY_SOURCE=3 -fstack-protector-all -fstack-clash-protection -fcf-protection",
@@ -72,6 +73,7 @@ func TestSeparateDebugFileGivesBounds(t *testing.T) {
 }
 
 func TestCPlusPlus(t *testing.T) {
+	testprog.Slow(t)
 	for _, flags := range [][]string{{"-O2"}, {"-O0", "-static"}} {
 		m := requireNativeOutput(t, testprog.Build(t, "testdata/ordinary.cc", flags...), "none 2.5")
 		for form := range strings.FieldsSeq("plain array nothrow aligned aligned-array sized") {

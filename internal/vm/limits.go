@@ -15,7 +15,8 @@ const (
 	syscallCost               = 200
 	accessCost                = 40
 	emulationCost             = 150
-	translationCost           = 1000 // for one instruction
+	libraryCost               = 150_000 // to map one that a run loads, and to drop it again
+	translationCost           = 1000    // for one instruction
 )
 
 // TranslationCost is the work of translating all the code so far, which no run's Cost includes.

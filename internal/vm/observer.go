@@ -4,7 +4,9 @@ package vm
 type observer Machine
 
 func (o *observer) Mapped(path string, addr, size uint64, offset int64) {
-	(*Machine)(o).addMapping(path, addr, size, offset)
+	m := (*Machine)(o)
+	m.charge(libraryCost)
+	m.addMapping(path, addr, size, offset)
 }
 
 func (o *observer) FirstLook() bool { return o.snapshot == nil && o.config.Program.Harness == 0 }

@@ -9,6 +9,7 @@ import (
 )
 
 func TestReplacedFunctionsAgreeWithTheCLibrary(t *testing.T) {
+	testprog.Slow(t)
 	binary := testprog.Build(t, "testdata/strings.c", "-O1", "-fno-builtin", "-w")
 	want, _, _ := runNatively(t, binary, "")
 	for name, mode := range modes {

@@ -156,6 +156,7 @@ func snippets(seed uint64, count int) string {
 // TestTranslationAgreesWithCPU runs random instructions on random operands, flags included,
 // natively and in each way that the machine has of running them.
 func TestTranslationAgreesWithCPU(t *testing.T) {
+	testprog.Slow(t)
 	const seed, count = 1, 1000
 	binary := testprog.Build(t, "testdata/snippets.c", "-O2", "-no-pie", testprog.Source(t, "generated.s", snippets(seed, count)))
 	want, _, status := runNatively(t, binary, "")

@@ -28,6 +28,7 @@ var (
 // TestDecodeAgreesWithObjdump covers the C and maths libraries, which hold
 // compiled code and assembly for x87, SSE, AVX2, FMA and BMI.
 func TestDecodeAgreesWithObjdump(t *testing.T) {
+	testprog.Slow(t)
 	for _, name := range []string{"libc.so.6", "libm.so.6"} {
 		path, err := exec.Command(testprog.Tool(t, "gcc"), "-print-file-name="+name).Output()
 		if err != nil {

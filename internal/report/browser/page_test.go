@@ -99,6 +99,7 @@ func open(t *testing.T, page string) context.Context {
 }
 
 func TestPageInChromium(t *testing.T) {
+	testprog.Slow(t)
 	ctx := open(t, hostilePage(t))
 	// each evaluates an expression of e, for the elements that a selector matches.
 	each := func(selector, expression string) []string {

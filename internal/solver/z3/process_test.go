@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/testprog"
 )
 
 func easyFacts() []Fact { return []Fact{{expr.NewBuilder(nil).Input(0), 0xff, 7}} }
@@ -32,6 +33,7 @@ func wantAnswer(t *testing.T, s *Solver) {
 
 // Each stand-in misbehaves the first time that it is started, and is the real Z3 after that.
 func TestAFailureCostsOneQuery(t *testing.T) {
+	testprog.Slow(t)
 	for name, behaviour := range map[string]string{
 		"hangs":          "exec sleep 600",
 		"dies":           "exit 1",

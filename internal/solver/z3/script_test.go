@@ -8,6 +8,7 @@ import (
 
 	"symfuzz/internal/expr"
 	"symfuzz/internal/expr/exprtest"
+	"symfuzz/internal/testprog"
 )
 
 const (
@@ -83,6 +84,7 @@ func TestFloatScriptsAgreeWithEvaluation(t *testing.T) {
 }
 
 func TestModelsMeetTheFacts(t *testing.T) {
+	testprog.Slow(t)
 	s := realZ3(t)
 	for seed := range uint64(150) {
 		g := exprtest.New(seed, 2)

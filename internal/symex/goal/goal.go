@@ -1,4 +1,4 @@
-// Package goal states bugs as conditions for the solver: an access outside its object, a size that wraps, a loop that runs long.
+// Package goal states bugs as conditions for the solver: an access outside its object, or a loop that runs long.
 package goal
 
 import "symfuzz/internal/expr"

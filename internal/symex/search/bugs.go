@@ -10,19 +10,14 @@ import (
 )
 
 var (
-	accessing  = technique.New("access")     // moves an access out of its object
-	dividing   = technique.New("division")   // makes a division trap
-	allocating = technique.New("allocation") // makes an allocation too small
-	looping    = technique.New("loop")       // gives a loop many more turns
+	accessing = technique.New("access")   // moves an access out of its object
+	dividing  = technique.New("division") // makes a division trap
+	looping   = technique.New("loop")     // gives a loop many more turns
 )
 
-const (
-	// nearSite is how many steps on each side of a site may be the test of a loop around it.
-	// A loop that the compiler unrolled or vectorized tests its count a few times, and not once a turn.
-	nearSite = 3
-	// recentAllocations is how many of the allocations before a site are suspected of being too small: an object is mostly filled soon after it is made.
-	recentAllocations = 4
-)
+// nearSite is how many steps on each side of a site may be the test of a loop around it.
+// A loop that the compiler unrolled or vectorized tests its count a few times, and not once a turn.
+const nearSite = 3
 
 // askForBug plans a query for a bug. The first for each state of the program costs the least.
 func (p *plan) askForBug(kind technique.Set, h trace.Hazard, cost float64) {
@@ -63,30 +58,11 @@ func (p *plan) lastVisits() (last []trace.Visit) {
 	return last
 }
 
-// askAbout plans a query for a bug whose goals come from one term.
-func (p *plan) askAbout(kind technique.Set, h trace.Hazard, t *expr.Term, goals func(*expr.Builder, *expr.Term) []goal.Goal, cost float64) {
-	if b := p.Terms; t != nil {
-		h.Operands, h.Goals = t.Hash(), func() []goal.Goal { return goals(b, t) }
-		p.askForBug(kind, h, cost)
-	}
-}
-
-func (p *plan) allocations() {
-	for _, a := range p.Allocations {
-		if target, ok := p.tracer.TargetNaming(a.Context); ok {
-			p.askAbout(allocating, trace.Hazard{Event: a.Event, Target: target}, a.Size, goal.WrappedSize, 0)
-		}
-	}
-	for _, v := range p.lastVisits() {
-		earlier := slices.DeleteFunc(slices.Clone(p.Allocations), func(a trace.Allocation) bool { return a.At > v.At })
-		if v.Target != trace.NoTarget {
-			earlier = earlier[max(0, len(earlier)-recentAllocations):]
-		}
-		for _, a := range slices.Backward(earlier) {
-			p.askAbout(allocating, trace.Hazard{Event: a.Event, Target: v.Target}, a.Size, goal.WrappedSize, guessCost)
-			atSite := trace.Hazard{Event: trace.Event{Context: a.Context, At: v.At}, Target: v.Target, Kind: trace.Write}
-			p.askAbout(allocating, atSite, a.Size, goal.SmallAllocation, guessCost)
-		}
+// askForTurns plans a query for a greater count of a loop, if its test compares one.
+func (p *plan) askForTurns(h trace.Hazard, count *expr.Term, cost float64) {
+	if b := p.Terms; count != nil {
+		h.Operands, h.Goals = count.Hash(), func() []goal.Goal { return goal.LongLoop(b, count) }
+		p.askForBug(looping, h, cost)
 	}
 }
 
@@ -104,9 +80,9 @@ func (p *plan) loops() {
 			exits := again && p.Steps[j].Way != s.Way && (v.Target == trace.NoTarget || j < v.At && v.At <= i)
 			switch {
 			case exits && p.Compared(s.Cond) == p.Compared(p.Steps[j].Cond):
-				p.askAbout(looping, h, p.Compared(s.Cond), goal.LongLoop, 0)
+				p.askForTurns(h, p.Compared(s.Cond), 0)
 			case v.At-nearSite <= i && i < v.At+nearSite && sameFunction(v.Context, s.Context):
-				p.askAbout(looping, h, p.Compared(s.Cond), goal.LongLoop, guessCost)
+				p.askForTurns(h, p.Compared(s.Cond), guessCost)
 			}
 		}
 	}

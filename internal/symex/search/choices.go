@@ -57,8 +57,7 @@ func (p *plan) worthwhileSteps() []bool {
 	worthwhile, places := make([]bool, len(p.Steps)), map[uint64]history{}
 	for i, s := range p.Steps {
 		h := places[s.Place]
-		worthwhile[i] = trace.WorthATurn(h.turns+1) || s.Assumed == nil && p.before[h.last].state != p.before[i].state ||
-			s.Entry > 0 && !p.explored.Has(choiceOf(s, s.Other, 0).keys()[newContext])
+		worthwhile[i] = trace.WorthATurn(h.turns+1) || s.Assumed == nil && p.before[h.last].state != p.before[i].state
 		places[s.Place] = history{h.turns + 1, i}
 	}
 	for _, h := range places {
@@ -85,7 +84,7 @@ func (p *plan) choice(at int, way uint64, h heading, detour float64) {
 		return
 	}
 	t := &Task{
-		Kind: branching, ID: id, At: at, Choice: choiceOf(s, way, p.before[at].state), target: h.target, cost: h.cost + detour,
+		Kind: branching, ID: id, At: at, Choice: Choice{s.Context, way, p.before[at].state}, target: h.target, cost: h.cost + detour,
 		Goals: func() []goal.Goal { return []goal.Goal{{Cond: cond}} },
 	}
 	from, corpus := s.Location, p.Corpus
@@ -98,15 +97,13 @@ func (p *plan) choice(at int, way uint64, h heading, detour float64) {
 		t.Kind, t.cost = unpinning, t.cost+guessCost
 	case s.Assumed != nil:
 		t.Kind = unpinning
-	case s.Entry > 0:
-		t.By = tables
 	}
 	if s.Assumed != nil || s.InRuntime {
 		t.cost += assumedCost
 	} else if ownCode && p.Focus != nil {
 		t.cost -= weightBonus(p.Focus.Promise(to))
 	}
-	t.covered = func() bool { return s.Entry == 0 && (!ownCode || corpus.Covered(from, to)) }
+	t.covered = func() bool { return !ownCode || corpus.Covered(from, to) }
 	if p.offerChoice(t, p.isWideMatch(cond), p.BytesOf(cond).Start); ownCode {
 		p.noteBlocker(t, h, cond, detour == 0)
 	}

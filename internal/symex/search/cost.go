@@ -117,7 +117,7 @@ func (n novelty) cost() float64 { return noveltyCost * float64(n) }
 // keys returns what identifies the choice at each level of novelty.
 func (c Choice) keys() [familiar]uint64 {
 	context := expr.Hash(c.key(), c.Progress)
-	return [familiar]uint64{newCode: expr.Hash(c.PC, c.Way, uint64(c.entry)), newContext: context, newState: expr.Hash(context, c.state)}
+	return [familiar]uint64{newCode: expr.Hash(c.PC, c.Way), newContext: context, newState: expr.Hash(context, c.state)}
 }
 
 // noveltyOf grades a choice that a task would make.

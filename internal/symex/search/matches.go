@@ -40,7 +40,7 @@ func (p *plan) countMatches() {
 	}
 	for _, s := range p.Steps {
 		if s.IsOwnChoice() && p.isWideMatch(s.Cond) {
-			hold(choiceOf(s, s.Way, 0), p.BytesOf(s.Cond).Start)
+			hold(Choice{Context: s.Context, Way: s.Way}, p.BytesOf(s.Cond).Start)
 		}
 	}
 	for key, count := range m.held {

@@ -12,14 +12,10 @@ var planners = []func(*plan){
 	(*plan).choices,
 	(*plan).keywords,
 	(*plan).hazards,
-	(*plan).allocations,
 	(*plan).loops,
 	(*plan).growth,
 	(*plan).remainder,
 }
-
-// tables takes each entry of a table that a loop searches for a choice of its own.
-var tables = technique.New("tables")
 
 // Planner is one worker's way into a Searcher.
 type Planner struct {
@@ -72,9 +68,6 @@ func (p *Planner) Plan(run *Run) {
 		}
 		p.epoch = expr.Hash(p.Focus.Version(), uint64(len(p.tracer.Wanted)))
 	}
-	if p.counters.Enabled(tables) && run.NumberTableEntries() {
-		p.counters.Used(tables, 0)
-	}
 	pl := &plan{Planner: p, Run: run, heading: p.headingOf(run.Entry), novelty: familiar}
 	pl.follow()
 	pl.countMatches()
@@ -94,12 +87,12 @@ func (p *plan) follow() {
 	made := map[uint64]bool{}
 	for i, s := range p.Steps {
 		now := p.before[i]
-		c := choiceOf(s, s.Way, now.state)
+		c := Choice{s.Context, s.Way, now.state}
 		now.path = expr.Hash(now.path, s.PC, s.Cond.Hash())
 		p.planned.Add(now.path) // so that no descendant flips it back
 		if s.Assumed == nil && !s.InRuntime {
 			p.novelty = min(p.novelty, p.explore(c))
-			if key := c.key(); !made[key] && (s.Entry == 0 || trace.IsMatch(s.Cond)) {
+			if key := c.key(); !made[key] {
 				made[key], now.state, now.richness = true, now.state^key, now.richness+1
 			}
 		}

@@ -62,11 +62,8 @@ func size(tr *trace.Trace) int { return 700 + tr.Terms.Len() + len(tr.Steps) }
 type Choice struct {
 	*trace.Context
 	Way   uint64
-	entry int    // of a table that one branch compares a field with
 	state uint64 // hashes the set of earlier choices, and stands in for the program's state
 }
 
-func choiceOf(s trace.Step, way, state uint64) Choice { return Choice{s.Context, way, s.Entry, state} }
-
 // key identifies the choice among those with the same callers.
-func (c Choice) key() uint64 { return expr.Hash(c.Place, c.Way, uint64(c.entry)) }
+func (c Choice) key() uint64 { return expr.Hash(c.Place, c.Way) }

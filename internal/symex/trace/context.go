@@ -126,15 +126,3 @@ func (t *Tracer) exposedAt(c *Context) (index int, ok bool) {
 	}
 	return NoTarget, len(t.Wanted) == 0
 }
-
-// TargetNaming returns a wanted target that has a context in any of its sites.
-func (t *Tracer) TargetNaming(c *Context) (index int, ok bool) {
-	for _, i := range t.Wanted {
-		for j := range t.targets[i].Sites {
-			if site := &t.targets[i].Sites[j]; site.Contains(c.frameIn(site.Module)) {
-				return i, true
-			}
-		}
-	}
-	return NoTarget, len(t.Wanted) == 0
-}

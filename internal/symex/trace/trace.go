@@ -23,11 +23,10 @@ type Trace struct {
 	Path      *solver.Path // the conditions of Steps
 	Steps     []Step
 
-	Hazards     []Hazard
-	Allocations []Allocation
-	Visits      []Visit
-	Numbers     []semantics.Number
-	Keywords    []Keyword
+	Hazards  []Hazard
+	Visits   []Visit
+	Numbers  []semantics.Number
+	Keywords []Keyword
 
 	// Cut says that the run outgrew a limit and ended concretely, and Starved that this was only its parent's lower one.
 	Cut, Starved bool
@@ -52,10 +51,8 @@ type Step struct {
 	Cond *expr.Term
 	// Way is where the run went, and Other where a branch did not. A step that leads to no code of its own has no address there.
 	Way, Other uint64
-	// Entry numbers the turns of a loop that looks one field up in a table.
-	Entry   int
-	Jump    *semantics.Jump
-	Assumed *semantics.Assumption
+	Jump       *semantics.Jump
+	Assumed    *semantics.Assumption
 }
 
 // IsBranch reports whether the step is neither a jump nor an assumption.
@@ -91,12 +88,6 @@ const (
 	Write
 	Division
 )
-
-// Allocation is one whose size depends on the input.
-type Allocation struct {
-	Event
-	Size *expr.Term
-}
 
 // Visit is an arrival at a target's last site, after the others.
 type Visit struct {

@@ -88,7 +88,7 @@ type recorder struct {
 	*Tracer
 	*Trace
 	limit   uint64         // of interpreted instructions
-	turnsAt map[uint64]int // of hazards, allocations and keywords, by place
+	turnsAt map[uint64]int // of hazards and keywords, by place
 }
 
 func (r *recorder) Tracked(offset int) bool { return offset >= r.TrackFrom && !r.Cut }
@@ -187,12 +187,6 @@ func (r *recorder) Access(a semantics.Access) {
 func (r *recorder) Divide(d semantics.Division) {
 	if b, h := r.Terms, r.hazard(d.Site, Division, d.Divisor, d.Overflow); h != nil {
 		h.Goals = func() []goal.Goal { return []goal.Goal{{Cond: goal.Is(b, d.Divisor, 0)}, {Cond: d.Overflow}} }
-	}
-}
-
-func (r *recorder) Allocate(a semantics.Allocation) {
-	if ev := r.event(a.Site); r.withinLimits() && r.admits(ev, uint64(Division)+1) {
-		r.Allocations = append(r.Allocations, Allocation{ev, a.Size})
 	}
 }
 

@@ -94,6 +94,7 @@ func compareLines(t *testing.T, got, want string) {
 }
 
 func TestAgainstTheRealKernel(t *testing.T) {
+	testprog.Slow(t)
 	both := []build{dynamic, musl}
 	for name, builds := range map[string][]build{
 		"startup": everyBuild, "process": {dynamic}, "files": both, "directories": both, "memory": both,

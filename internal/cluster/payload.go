@@ -22,8 +22,8 @@ const headerRoom = 512
 // errDamaged marks what no second attempt would read.
 var errDamaged = errors.New("it is damaged")
 
-// A parcel is the body of a message or the value of a key: its content, compressed with gzip.
-// If that is over the server's size limit, it goes into the bucket in parts, and the parcel is their manifest.
+// A payload is the body of a message or the value of a key: its content, compressed with gzip.
+// If that is over the server's size limit, it goes into the bucket in parts, and the payload is their manifest.
 type manifest struct {
 	Parts  int    `json:"parts"`
 	Digest string `json:"digest"` // of the parts, joined
@@ -40,7 +40,7 @@ func digest(content []byte) string {
 
 func partKey(name string, number int) string { return fmt.Sprintf("part.%s.%d", name, number) }
 
-// pack makes a parcel of compressed content. Its parts, if any, replace those of the last parcel of that name.
+// pack makes a payload of compressed content. Its parts, if any, replace those of the last payload of that name.
 func (c *connection) pack(ctx context.Context, name string, compressed []byte) ([]byte, error) {
 	room := max(int(c.nats.MaxPayload())-headerRoom, headerRoom)
 	if len(compressed) <= room {
@@ -56,11 +56,11 @@ func (c *connection) pack(ctx context.Context, name string, compressed []byte) (
 	return json.Marshal(m)
 }
 
-// unpack returns a parcel's content, which may be at most limit bytes long.
-func (c *connection) unpack(ctx context.Context, name string, parcel []byte, limit int) ([]byte, error) {
+// unpack returns a payload's content, which may be at most limit bytes long.
+func (c *connection) unpack(ctx context.Context, name string, payload []byte, limit int) ([]byte, error) {
 	var m manifest
-	if json.Unmarshal(parcel, &m) != nil {
-		return decompress(parcel, limit)
+	if json.Unmarshal(payload, &m) != nil {
+		return decompress(payload, limit)
 	}
 	var compressed []byte
 	for number := range m.Parts {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The box is a file in memory: a page of its own, and then a slot for each Recorder.
+// The records are in a file in memory: a page of its own, and then a slot for each Recorder.
 // Only the pages that inputs have filled take up memory.
 const (
 	pageSize   = 4096
@@ -56,10 +56,10 @@ func (e *Engine) newRecorder(busy byte) (*Recorder, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	offset := pageSize + e.slots*slotSize
-	if err := e.box.Truncate(offset + slotSize); err != nil {
+	if err := e.records.Truncate(offset + slotSize); err != nil {
 		return nil, err
 	}
-	slot, err := unix.Mmap(int(e.box.Fd()), offset, slotSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	slot, err := unix.Mmap(int(e.records.Fd()), offset, slotSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
@@ -102,19 +102,19 @@ func contains(inputs [][]byte, input []byte) bool {
 	return slices.ContainsFunc(inputs, func(other []byte) bool { return bytes.Equal(other, input) })
 }
 
-// readBox returns whether an engine finished, and else the inputs that it may have died on.
-func readBox(box *os.File) (finished bool, suspects [][]byte, err error) {
+// readRecords returns whether an engine finished, and else the inputs that it may have died on.
+func readRecords(records *os.File) (finished bool, suspects [][]byte, err error) {
 	var header [contentAt]byte
-	if _, err = box.ReadAt(header[:1], finishedAt); header[0] != 0 {
+	if _, err = records.ReadAt(header[:1], finishedAt); header[0] != 0 {
 		return true, nil, nil
 	}
 	var blamed, unblamed, borrowed [][]byte
 	for offset := int64(pageSize); err == nil; offset += slotSize {
-		if _, err = box.ReadAt(header[:], offset); err != nil || header[stateAt] == vacant {
+		if _, err = records.ReadAt(header[:], offset); err != nil || header[stateAt] == vacant {
 			continue
 		}
 		input := make([]byte, min(binary.LittleEndian.Uint32(header[lengthAt:]), maxInput))
-		_, err = box.ReadAt(input, offset+contentAt)
+		_, err = records.ReadAt(input, offset+contentAt)
 		switch {
 		case header[stateAt] == lent:
 			borrowed = append(borrowed, input)

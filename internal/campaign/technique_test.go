@@ -1,0 +1,222 @@
+package campaign
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"symfuzz/internal/corpus"
+	"symfuzz/internal/distance"
+	"symfuzz/internal/mutate"
+	"symfuzz/internal/rank"
+	"symfuzz/internal/store"
+	"symfuzz/internal/technique"
+	"symfuzz/internal/testprog"
+)
+
+func isReached(s stepped) bool { return s.snapshot().Targets[0].Reached }
+
+func (s stepped) entryOf(input string) *corpus.Entry {
+	entries := s.state.Corpus.Entries()
+	return entries[slices.IndexFunc(entries, func(e *corpus.Entry) bool { return string(e.Input()) == input })]
+}
+
+// shareOf returns the part of the scheduler's draws that go to one of the first entries.
+func (s stepped) shareOf(index int) float64 {
+	const draws = 2000
+	r, count := mutate.NewRand(1, 0), 0
+	for range draws {
+		if s.scheduler.Draw(&r).ID == index {
+			count++
+		}
+	}
+	return float64(count) / draws
+}
+
+// feed runs inputs as if havoc had made them, and reports whether the last is kept.
+func (s stepped) feed(inputs ...string) (kept bool) {
+	w := s.workers[0]
+	for _, input := range inputs {
+		w.executor.Source = store.Provenance{Origin: store.Fuzz}
+		_, kept = w.executor.Try([]byte(input), 0)
+		w.triage.DoUrgent()
+	}
+	return kept
+}
+
+func (s stepped) hasSaved(prefix string) bool {
+	return slices.ContainsFunc(s.saved(store.Crashes), func(input string) bool { return strings.HasPrefix(input, prefix) })
+}
+
+// leansOnUnsetMemory has an error that needs a new object to be zero, unless the program clears that.
+const leansOnUnsetMemory = `
+void test(void) {
+	char *table = malloc(8), *flag = in[0] == %d ? calloc(1, 1) : malloc(1);
+	if (*flag == 0) sink = table[8]; // SITE
+}`
+
+// effects has, for each technique outside the solver, a program on which the campaign does something only if that is on.
+var effects = []struct {
+	technique, source string
+	seeds             []string
+	shows             func(s stepped) bool
+}{
+	{"constants", `
+void test(void) {
+	if (u32(0) == 0x5ca1ab1e && strncmp((char *)in + 4, "open sesame", 11) == 0)
+		sink = 1; // SITE
+}`, []string{"twenty bytes of text"}, func(s stepped) bool { return s.until(time.Second, func() bool { return isReached(s) }) }},
+
+	{"length-fields", `
+void test(void) {
+	static volatile uint32_t key = 0x5a5a5a5a;
+	if (((u32(0) ^ key) ^ key) == n - 4 && (u32(4) + 8 ^ key) == (n ^ key) && n > 60)
+		sink = 1; // SITE
+}`, []string{"\x18\x00\x00\x00\x14\x00\x00\x00twenty bytes of text"}, func(s stepped) bool {
+		return s.until(100*time.Millisecond, func() bool { return isReached(s) })
+	}},
+
+	{"locality", `
+void test(void) {
+	static volatile unsigned char word[] = "deep";
+	int i = 0;
+	if (n != 2000) return;
+	while (in[1500 + i] == word[i]) if (++i == 4) break;
+	if (i == 4)
+		sink = 1; // SITE
+}`, []string{strings.Repeat(".", 2000)}, func(s stepped) bool {
+		x := s.workers[0].executor
+		x.Mutant(slices.Concat(bytes.Repeat([]byte{'.'}, 1500), []byte{'d'}, bytes.Repeat([]byte{'.'}, 499)), s.state.Corpus.Entries()[0], 0)
+		return s.until(time.Second, func() bool { return isReached(s) })
+	}},
+
+	{"trim", `void test(void) { if (strstr((char *)in, "needle")) sink = 1; }`, []string{strings.Repeat(".", 30) + "needle" + strings.Repeat(".", 26)},
+		func(s stepped) bool {
+			return s.until(100*time.Millisecond, func() bool {
+				input := s.state.Corpus.Entries()[0].Input()
+				return len(input) <= 20 && bytes.Contains(input, []byte("needle"))
+			})
+		}},
+
+	{"headroom", `
+void test(void) {
+	int *table = calloc(6, sizeof *table);
+	if (in[1]) sink = 0;
+	sink = table[in[0] % 6]; // SITE
+}`, []string{"\x00\x00", "\x05\x01"}, func(s stepped) bool {
+		return s.until(time.Second, func() bool {
+			far, _ := s.entryOf("\x00\x00").Headroom(0)
+			near, ok := s.entryOf("\x05\x01").Headroom(0)
+			return ok && far.Bytes == 20 && near.Bytes == 0
+		})
+	}},
+
+	{"hidden-errors", `
+void test(void) {
+	char *p = malloc(8);
+	sink = p[8];
+	sink = p[in[0]]; // SITE
+}`, []string{"\x00"}, func(s stepped) bool { return s.feed("\x08") }},
+
+	{"stage-coverage", `
+void test(void) {
+	if (in[0] == 'f')
+		sink = 1; // SITE
+	if (in[1] == 'x') sink = 2;
+	if (in[2] == 'u')
+		sink = 3; // SITE
+}`, []string{"---", "-x-", "f--"}, func(s stepped) bool { return s.feed("fx-") }},
+
+	{"nearness", `
+void test(void) {
+	if (in[0] == 'a') { sink = 1; return; }
+	if (in[0] == 'b') { sink = 2; return; }
+	if (in[0] == 'c' && u32(1) == 0x12345678)
+		sink = 3; // SITE
+}`, []string{"a", "b", "c", "d"}, func(s stepped) bool { return s.shareOf(2) > 0.5 }},
+
+	// With no target, many sites that no input is near compete with one that is a branch away.
+	{"frontier", `
+#define FAR(i) if (u32(4) == i) strcpy(text, (char *)in + i);
+void test(void) {
+	char text[8];
+	if (in[0] == 'a') { sink = 1; return; }
+	if (in[0] == 'b') { sink = 2; return; }
+	if (in[0] == 'c') { if (u32(4) * 77 == 0x12345678) sink = 1000 / in[1]; return; }
+	for (int i = 8; i < 9; i++) {
+		if (in[8] != 1 || in[9] != 2 || in[10] != 3 || in[11] != 4 || in[12] != 5 || in[13] != 6 || in[14] != 7 || in[15] != 8) return;
+		if (in[16] != 1 || in[17] != 2 || in[18] != 3 || in[19] != 4 || in[20] != 5 || in[21] != 6 || in[22] != 7 || in[23] != 8) return;
+		FAR(1) FAR(2) FAR(3) FAR(4) FAR(5) FAR(6) FAR(7) FAR(8) FAR(9) FAR(10)
+	}
+}`, []string{"a", "b", "c", "d"}, func(s stepped) bool {
+		s.until(2*time.Millisecond, never)
+		claims := s.focus.Claims(s.state.TotalWork() + time.Second)
+		return s.ranking.Sites[claims[0].Target].Kind == rank.Divisor && claims[0].Share > 0.6
+	}},
+
+	{"indirect-calls", `
+static void hidden(void) {
+	if (u32(4) == 0xfeedface)
+		sink = 1; // SITE
+}
+void test(void) {
+	static volatile uintptr_t key = 0x5a5a;
+	volatile uintptr_t masked = (uintptr_t)hidden ^ key;
+	if (in[0] == 'h') ((void (*)(void))(masked ^ key))();
+}`, []string{"a", "h"}, func(s stepped) bool {
+		route := s.focus.Route(0, 0)
+		return len(route) > 0 && !slices.ContainsFunc(route, func(h distance.Hop) bool { return h.Guessed })
+	}},
+
+	{"near-access", `
+void test(void) {
+	int *table = calloc(6, sizeof *table);
+	sink = table[in[0]]; // SITE
+}`, []string{"\x00"}, func(s stepped) bool {
+		s.feed("\x70")
+		return s.hasSaved("\x06")
+	}},
+
+	{"set-memory", fmt.Sprintf(leansOnUnsetMemory, 3), []string{"\x05"}, func(s stepped) bool { return s.hasSaved("\x03") }},
+
+	// To the Fast machine the last input's error looks like that of the others.
+	{"reexamine", fmt.Sprintf(leansOnUnsetMemory, 100), []string{"\x05"}, func(s stepped) bool {
+		s.feed("\x64")
+		s.until(time.Microsecond+s.state.TotalWork(), never)
+		return s.until(s.state.TotalWork()+time.Millisecond, func() bool { return s.hasSaved("\x64") })
+	}},
+}
+
+func TestEachTechniqueHasItsEffect(t *testing.T) {
+	testprog.Slow(t)
+	for _, e := range effects {
+		t.Run(e.technique, func(t *testing.T) {
+			config := fuzzing(t, e.source, e.seeds...)
+			if !e.shows(begin(t, config)) {
+				t.Error("it does not show with the technique on")
+			}
+			if e.shows(begin(t, config.without(t, e.technique))) {
+				t.Error("it shows with the technique off")
+			}
+		})
+	}
+}
+
+func TestEveryTechniqueHasATest(t *testing.T) {
+	tested := strings.Fields("invert narrow probe sum xor bisect lift z3") // the solver's own package checks the same of its stages
+	for _, e := range effects {
+		tested = append(tested, e.technique)
+	}
+	for _, c := range lengthening {
+		tested = append(tested, strings.Fields(c.needs)...)
+	}
+	for _, o := range obstacles {
+		tested = append(tested, strings.Fields(o.needs)...)
+	}
+	if set, err := technique.Parse(tested); err != nil || set != technique.Optional() {
+		t.Errorf("no test needs %v: %v", technique.Optional()&^set, err)
+	}
+}
