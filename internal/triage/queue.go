@@ -118,8 +118,11 @@ func (t *Triage) take(least urgency) (c candidate, ok bool) {
 func (t *Triage) release(c candidate, took time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.group.busy, t.confirmTime = false, took; c.group.pending == c.finding.Fragility {
+	if c.group.busy = false; c.group.pending == c.finding.Fragility {
 		c.group.pending = none
+	}
+	if len(c.finding.Targets) == 0 {
+		t.asides, t.asideTime = t.asides+1, t.asideTime+took
 	}
 }
 
@@ -180,5 +183,5 @@ func (t *Triage) Backlog() time.Duration {
 			places[c.group.place] = true
 		}
 	}
-	return t.confirmTime * time.Duration(len(places))
+	return t.asideTime * time.Duration(len(places)) / time.Duration(max(t.asides, 1))
 }

@@ -94,3 +94,18 @@ func TestAFragileExposureKeepsItsTargetWanted(t *testing.T) {
 		t.Error("an exposure that is not fragile did not end the search")
 	}
 }
+
+func TestTheBacklogGoesByOrdinaryConfirmations(t *testing.T) {
+	q := newQueue(t)
+	for took, c := range map[time.Duration]candidate{1: q.at(vm.SEGV, 0, 0), 3: q.at(vm.SEGV, 1, 0), 1000: q.at(vm.SEGV, 2, 0, 7)} {
+		q.submit(c)
+		c, _ = q.take(knownPlace)
+		q.release(c, took)
+	}
+	for _, c := range []candidate{q.at(vm.FPE, 0, 0), q.at(vm.FPE, 1, 0), q.at(vm.DoubleFree, 0, 0)} {
+		q.submit(c)
+	}
+	if got := q.Backlog(); got != 4 {
+		t.Errorf("two places at a mean of 2 ns take %v", got)
+	}
+}

@@ -75,13 +75,15 @@ type Triage struct {
 	Config
 	lent chan struct{} // has an element for each examiner in use
 
-	mu          sync.Mutex
-	groups      map[string]*group
-	places      map[string]bool // of the saved findings
-	waiting     []candidate
-	exposures   map[int]exposure // by target
-	examiners   []*Examiner      // those not in use
-	confirmTime time.Duration    // by the clock, of the latest confirmation
+	mu        sync.Mutex
+	groups    map[string]*group
+	places    map[string]bool // of the saved findings
+	waiting   []candidate
+	exposures map[int]exposure // by target
+	examiners []*Examiner      // those not in use
+	// The confirmations so far that exposed no target, and their time by the clock.
+	asides    int
+	asideTime time.Duration
 }
 
 // New returns a triage with no findings.
