@@ -90,6 +90,13 @@ void test(void) {
 	used[in[0]] = 1;
 	if (used[in[1]])
 		used[in[1] + 1] = 2; // SITE
+}`, "same-index"},
+	{"an index that only the memory's content tells apart", "\x05", "SEGV", `
+void test(void) {
+	volatile char *used = calloc(2, 1);
+	used[in[0] & 1] = 1;
+	if (used[0])
+		*(volatile int *)sink = 1; // SITE
 }`, "assumption"},
 	{"a string that must grow", "name=ab", "stack-buffer-overflow", `
 void test(void) {

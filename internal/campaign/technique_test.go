@@ -206,7 +206,7 @@ func TestEachTechniqueHasItsEffect(t *testing.T) {
 }
 
 func TestEveryTechniqueHasATest(t *testing.T) {
-	tested := strings.Fields("invert narrow probe sum xor bisect lift z3") // the solver's own package checks the same of its stages
+	tested := strings.Fields("invert narrow probe sum xor bisect lift z3 regain") // the solver's own package checks the same of its stages
 	for _, e := range effects {
 		tested = append(tested, e.technique)
 	}

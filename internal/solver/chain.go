@@ -76,9 +76,8 @@ func (c *Chain) Solve(ctx context.Context, q Query) Answer {
 	answer := c.attempt(ctx, q, whole, q.Goal)
 	dropped := answer.Status != Sat && q.Optimistic
 	if dropped {
-		q.Prefix = 0
-		if alone := c.attempt(ctx, q, deadline, q.Goal); alone.Status == Sat {
-			answer = alone
+		if loose, rest := c.dropPath(ctx, q, deadline); loose.Status == Sat {
+			answer, q = loose, rest
 		}
 	}
 	// Preferences come second, so that a goal with no answer is refuted once, and not once for each.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"symfuzz/internal/expr"
+	"symfuzz/internal/technique"
 )
 
 func (r run) coupledQuery() Query { return r.query(r.coupled()) }
@@ -146,5 +147,22 @@ func TestOptimisticAnswerDropsThePathOnlyIfItMust(t *testing.T) {
 	q.Goal = r.is(r.Input(1), 'A')
 	if a := solve(t, chain, q, Sat); a.Optimistic || string(a.Input) != "dAta" {
 		t.Fatalf("%+v", a)
+	}
+}
+
+func TestOptimisticAnswerRegainsWhatIsNotInTheWay(t *testing.T) {
+	r := newRun([]byte{5, 5})
+	r.branch(r.below(r.Input(0), 10))
+	r.branch(r.below(r.Input(1), 10))
+	sum := r.Add(r.wide(0, 32), r.wide(1, 32))
+	r.branch(r.is(sum, 10))
+	q := r.query(r.is(sum, 18))
+	q.Optimistic = true
+	for _, disabled := range []technique.Set{0, regaining} {
+		chain := builtIn()
+		chain.counters.Disabled = disabled
+		if a := solve(t, chain, q, Sat); (string(a.Input) == "\x09\x09") != (disabled == 0) {
+			t.Errorf("with %q off: %v", disabled, a.Input)
+		}
 	}
 }

@@ -197,7 +197,7 @@ func (n need) ask(t *testing.T, e example, want Status, disabled technique.Set) 
 }
 
 func TestEachTechniqueIsNeeded(t *testing.T) {
-	var covered technique.Set
+	covered := regaining // which changes an answer, and has a test of its own
 	for _, n := range needs {
 		covered |= n.technique
 		for want, examples := range [...][]example{Sat: n.sat, Unsat: n.unsat} {

@@ -130,7 +130,7 @@ func (a *attempt) numerically(q solver.Query) (met, decided bool) {
 	return met, met || !ok
 }
 
-// replay runs an answer, or what resizing makes of it. Bent has the techniques that let it break conditions of the path.
+// replay runs an answer, and the drafts that it suggests. Bent has the techniques that let it break conditions of the path.
 func (a *attempt) replay(g goal.Goal, answer solver.Answer, bent technique.Set) bool {
 	kept := slices.Compact(slices.Sorted(slices.Values(append(expr.Inputs(g.Cond), answer.Changed...))))
 	d, steps := repair.Draft{Input: answer.Input, Kept: kept, By: answer.By | bent}, a.At
@@ -140,6 +140,9 @@ func (a *attempt) replay(g goal.Goal, answer solver.Answer, bent technique.Set) 
 	var likely, unlikely []repair.Draft
 	if (bent != 0 || steps > a.At) && a.counters.Enabled(repair.Resizing) {
 		likely, unlikely = d.Resized(a.From.Trace, steps, answer.Changed)
+	}
+	if bent&optimism != 0 && a.counters.Enabled(repair.SameIndex) {
+		unlikely = append(d.WithSameIndex(a.From.Trace, a.At, answer.Changed), unlikely...)
 	}
 	return a.replayDrafts(bent == 0, slices.Concat(likely, []repair.Draft{d}, unlikely)...)
 }
@@ -164,7 +167,7 @@ func (a *attempt) follow(d repair.Draft) (met bool) {
 		a.runs++
 		before := a.work
 		run := a.trace(a.try(d.Input, a.By|d.By), a.From.TrackFrom, a.From.Trace)
-		a.counters.Used(d.By&(optimism|checksums|repairing|repair.Resizing), a.work-before)
+		a.counters.Used(d.By&(optimism|checksums|repairing|repair.Resizing|repair.SameIndex), a.work-before)
 		met, d.Input = a.metBy(run.Trace), nil
 		if at := a.departure(run.Trace); !met && at >= 0 && run.Steps[at].IsBranch() && repairs < maxRepairs && a.counters.Enabled(repairing) {
 			undecided := a.undecided // more time for the task would not help a repair
