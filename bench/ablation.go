@@ -1,13 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"symfuzz/bench/internal/results"
@@ -100,11 +94,6 @@ func (f *fuzzer) techniques() (map[string]technique.Counts, error) {
 	if f.exited != nil && f.running() {
 		f.interrupt()
 	}
-	var summary struct{ Techniques map[string]technique.Counts }
-	text, err := os.ReadFile(filepath.Join(f.instance(), "summary.json"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	err = cmp.Or(err, json.Unmarshal(text, &summary))
+	summary, err := f.summary()
 	return summary.Techniques, err
 }

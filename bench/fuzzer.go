@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"symfuzz/bench/internal/results"
+	"symfuzz/internal/technique"
 )
 
 // stopGrace is how long a fuzzer may take to end.
@@ -164,4 +167,27 @@ func (f *fuzzer) stats() (map[string]uint64, error) {
 		}
 	}
 	return figures, err
+}
+
+// summary has only the fields of summary.json that the benchmark needs, so that any release can be measured.
+type summary struct {
+	Targets []struct {
+		Exposed *float64 `json:"exposed_s"`
+	}
+	Techniques map[string]technique.Counts
+}
+
+// summary returns SymFuzz's latest, which is empty if it has written none.
+func (f *fuzzer) summary() (s summary, err error) {
+	text, err := os.ReadFile(filepath.Join(f.instance(), "summary.json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if err != nil {
+		return s, fmt.Errorf("cannot read SymFuzz's summary: %w", err)
+	}
+	return s, nil
 }

@@ -2,11 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -129,22 +124,10 @@ func runSymFuzz(ctx context.Context, w *watch, limit time.Duration) (results.Mis
 }
 
 // claimsInTime reports whether SymFuzz's summary calls a target exposed within the budget.
-// It reads only that field, so that any release can be measured.
 func claimsInTime(w *watch) (bool, error) {
-	text, err := os.ReadFile(filepath.Join(w.fuzzer.instance(), "summary.json"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	var summary struct {
-		Targets []struct {
-			Exposed *float64 `json:"exposed_s"`
-		}
-	}
-	if err == nil {
-		err = json.Unmarshal(text, &summary)
-	}
+	summary, err := w.fuzzer.summary()
 	if err != nil {
-		return false, fmt.Errorf("cannot read SymFuzz's summary: %w", err)
+		return false, err
 	}
 	for _, t := range summary.Targets {
 		if t.Exposed != nil && w.clock.at(w.fuzzer.began.Add(time.Duration(*t.Exposed*float64(time.Second)))) <= w.budget {
