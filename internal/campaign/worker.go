@@ -8,6 +8,7 @@ import (
 
 	"symfuzz/internal/budget"
 	"symfuzz/internal/corpus"
+	"symfuzz/internal/distance"
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/fuzz/schedule"
 	"symfuzz/internal/fuzz/stage"
@@ -18,9 +19,6 @@ import (
 	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
 )
-
-// indirectCalls adds the calls that runs make through pointers to the graph.
-var indirectCalls = technique.New("indirect-calls")
 
 // maxSolvers keeps the address space that all machines reserve within what a process has.
 const maxSolvers = 64
@@ -118,12 +116,12 @@ func (w *worker) Kept(run *fuzz.Run, e *corpus.Entry) {
 		w.constants.Scan(edge.To)
 	}
 	isIndirect := func(edge vm.Edge) bool { return edge.From.Module == nil }
-	if len(w.Targets) > 0 && w.executor.Counters.Enabled(indirectCalls) && slices.ContainsFunc(e.NewEdges, isIndirect) {
+	if len(w.Targets) > 0 && w.executor.Counters.Enabled(distance.IndirectCalls) && slices.ContainsFunc(e.NewEdges, isIndirect) {
 		w.triage.With(func(x *triage.Examiner) {
 			for _, call := range x.IndirectCalls(run.Input) {
 				w.focus.Learn(call[0], call[1])
 			}
-			w.executor.Counters.Used(indirectCalls, e.Cost)
+			w.executor.Counters.Used(distance.IndirectCalls, e.Cost)
 		})
 	}
 	if w.solver != nil {

@@ -10,6 +10,7 @@ import (
 	"symfuzz/internal/cfg"
 	"symfuzz/internal/program"
 	"symfuzz/internal/target"
+	"symfuzz/internal/technique"
 )
 
 // Guide answers questions about a graph and its targets, which are named by their index.
@@ -115,6 +116,9 @@ func (g *Guide) Graph() *cfg.Graph { return g.graph }
 
 // Version changes whenever a distance may have.
 func (g *Guide) Version() uint64 { return g.version.Load() }
+
+// IndirectCalls adds the calls that runs make through pointers to the graph.
+var IndirectCalls = technique.New("indirect-calls")
 
 // Learn adds an indirect call or jump that a run made, and reports whether any distance may have changed.
 func (g *Guide) Learn(from, to program.Location) (changed bool) {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"symfuzz/internal/distance"
 	"symfuzz/internal/expr"
 	"symfuzz/internal/memo"
 	"symfuzz/internal/symex/trace"
@@ -63,7 +64,7 @@ func (p *Planner) Plan(run *Run) {
 		return
 	}
 	if calls := p.tracer.Machine.IndirectCalls(); len(p.Targets) > 0 {
-		for ; p.learned < len(calls); p.learned++ {
+		for ; p.learned < len(calls) && p.counters.Enabled(distance.IndirectCalls); p.learned++ {
 			p.Focus.Learn(calls[p.learned][0], calls[p.learned][1])
 		}
 		p.epoch = expr.Hash(p.Focus.Version(), uint64(len(p.tracer.Wanted)))
