@@ -2,7 +2,6 @@ package campaign
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +10,6 @@ import (
 	"symfuzz/internal/corpus"
 	"symfuzz/internal/distance"
 	"symfuzz/internal/mutate"
-	"symfuzz/internal/rank"
 	"symfuzz/internal/store"
 	"symfuzz/internal/technique"
 	"symfuzz/internal/testprog"
@@ -50,13 +48,6 @@ func (s stepped) feed(inputs ...string) (kept bool) {
 func (s stepped) hasSaved(prefix string) bool {
 	return slices.ContainsFunc(s.saved(store.Crashes), func(input string) bool { return strings.HasPrefix(input, prefix) })
 }
-
-// leansOnUnsetMemory has an error that needs a new object to be zero, unless the program clears that.
-const leansOnUnsetMemory = `
-void test(void) {
-	char *table = malloc(8), *flag = in[0] == %d ? calloc(1, 1) : malloc(1);
-	if (*flag == 0) sink = table[8]; // SITE
-}`
 
 // effects has, for each technique outside the solver, a program on which the campaign does something only if that is on.
 var effects = []struct {
@@ -114,13 +105,6 @@ void test(void) {
 		})
 	}},
 
-	{"hidden-errors", `
-void test(void) {
-	char *p = malloc(8);
-	sink = p[8];
-	sink = p[in[0]]; // SITE
-}`, []string{"\x00"}, func(s stepped) bool { return s.feed("\x08") }},
-
 	{"stage-coverage", `
 void test(void) {
 	if (in[0] == 'f')
@@ -137,25 +121,6 @@ void test(void) {
 	if (in[0] == 'c' && u32(1) == 0x12345678)
 		sink = 3; // SITE
 }`, []string{"a", "b", "c", "d"}, func(s stepped) bool { return s.shareOf(2) > 0.5 }},
-
-	// With no target, many sites that no input is near compete with one that is a branch away.
-	{"frontier", `
-#define FAR(i) if (u32(4) == i) strcpy(text, (char *)in + i);
-void test(void) {
-	char text[8];
-	if (in[0] == 'a') { sink = 1; return; }
-	if (in[0] == 'b') { sink = 2; return; }
-	if (in[0] == 'c') { if (u32(4) * 77 == 0x12345678) sink = 1000 / in[1]; return; }
-	for (int i = 8; i < 9; i++) {
-		if (in[8] != 1 || in[9] != 2 || in[10] != 3 || in[11] != 4 || in[12] != 5 || in[13] != 6 || in[14] != 7 || in[15] != 8) return;
-		if (in[16] != 1 || in[17] != 2 || in[18] != 3 || in[19] != 4 || in[20] != 5 || in[21] != 6 || in[22] != 7 || in[23] != 8) return;
-		FAR(1) FAR(2) FAR(3) FAR(4) FAR(5) FAR(6) FAR(7) FAR(8) FAR(9) FAR(10)
-	}
-}`, []string{"a", "b", "c", "d"}, func(s stepped) bool {
-		s.until(2*time.Millisecond, never)
-		claims := s.focus.Claims(s.state.TotalWork() + time.Second)
-		return s.ranking.Sites[claims[0].Target].Kind == rank.Divisor && claims[0].Share > 0.6
-	}},
 
 	{"indirect-calls", `
 static void hidden(void) {
@@ -178,15 +143,6 @@ void test(void) {
 }`, []string{"\x00"}, func(s stepped) bool {
 		s.feed("\x70")
 		return s.hasSaved("\x06")
-	}},
-
-	{"set-memory", fmt.Sprintf(leansOnUnsetMemory, 3), []string{"\x05"}, func(s stepped) bool { return s.hasSaved("\x03") }},
-
-	// To the Fast machine the last input's error looks like that of the others.
-	{"reexamine", fmt.Sprintf(leansOnUnsetMemory, 100), []string{"\x05"}, func(s stepped) bool {
-		s.feed("\x64")
-		s.until(time.Microsecond+s.state.TotalWork(), never)
-		return s.until(s.state.TotalWork()+time.Millisecond, func() bool { return s.hasSaved("\x64") })
 	}},
 }
 

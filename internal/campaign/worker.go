@@ -40,12 +40,13 @@ type worker struct {
 func (w *worker) join(ctx context.Context) {
 	x := fuzz.NewExecutor(w.state, w.machine, w, &technique.Counters{Disabled: w.Disabled}, new(mutate.NewRand(w.Seed, w.number)))
 	w.executor, w.triage = x, w.campaign.triage.NewWorker(x)
-	stages := slices.Concat(w.triage.Stages(), w.scheduler.Stages(x), []fuzz.Stage{
+	stages := append(w.triage.Stages(),
+		w.scheduler.Stage(x),
 		w.importStage(),
 		stage.Trim(x, w.scheduler),
 		stage.Hangs(x),
 		stage.Havoc(x, w.scheduler, w.Dictionary, &w.constants),
-	})
+	)
 	if w.Schedule == schedule.Auto {
 		stages = append(stages, w.headroom.Stage(x))
 	}

@@ -3,13 +3,9 @@ package distance
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
-
-	"symfuzz/internal/cfg"
-	"symfuzz/internal/program"
 )
 
 const (
@@ -18,37 +14,25 @@ const (
 	// patience is the fruitless work after which the claim of a target with a weight of 1 has halved.
 	// It is also a turn in the focus: enough for each of its targets to be picked a few times.
 	patience = 100 * time.Millisecond
-	// halfDistance halves a target's claim, as three more branches in the way do.
-	halfDistance = 3
-	// radius ends the search for the frontier, where a claim has fallen to 1/256. It stops short of open calls.
-	radius = 8 * halfDistance
-	// blockWork is about what a search takes for each block that it visits.
-	blockWork = 200 * time.Nanosecond
 )
 
 // Focus says which targets get effort now. Effort moves on from those that are stuck, but none is ever given up:
 // in the long run each gets work in proportion to its weight. It is safe for concurrent use.
 type Focus struct {
 	*Meter
-	searching sync.Mutex // held during FindFrontier
-	searched  int        // how many edges that has seen
-
 	mu            sync.Mutex
 	targets       []standing
 	claims        []Claim
 	work, rotated time.Duration // as of the last call of Claims, and of the last change of targets
-	promise       map[cfg.BlockID]float64
 }
 
 type standing struct {
-	weight, nearness float64 // the weight is 0 once it is retired
-	stage            int
-	fruitless        time.Duration
+	weight    float64 // 0 once it is retired
+	fruitless time.Duration
 }
 
 func (s standing) claim() float64 {
-	weight := s.weight * s.nearness
-	return weight / (1 + float64(s.fruitless)/(weight*float64(patience)))
+	return s.weight / (1 + float64(s.fruitless)/(s.weight*float64(patience)))
 }
 
 // Claim is a target's part of the directed effort.
@@ -61,19 +45,16 @@ type Claim struct {
 func NewFocus(g *Guide, weights []float64) *Focus {
 	f := &Focus{Meter: NewMeter(g), rotated: -patience}
 	for _, weight := range weights {
-		f.targets = append(f.targets, standing{weight: weight, nearness: 1})
+		f.targets = append(f.targets, standing{weight: weight})
 	}
 	return f
 }
 
-// Advance records how many of a target's sites the best input has run, and whether it is nearer than any before.
-func (f *Focus) Advance(target, stage int, nearer bool) {
+// Advance records that an input has come nearer to a target than any before.
+func (f *Focus) Advance(target int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	t := &f.targets[target]
-	if t.stage = stage; nearer {
-		t.fruitless = 0
-	}
+	f.targets[target].fruitless = 0
 }
 
 // Retire stops directing effort at a target.
@@ -128,43 +109,4 @@ func (f *Focus) strongest() (chosen []int) {
 	defer f.Meter.mu.Unlock()
 	maps.DeleteFunc(f.nearest, func(target int, _ []*edgesByDistance) bool { return f.pooled && !slices.Contains(chosen, target) })
 	return chosen
-}
-
-// FindFrontier measures how far each pooled target is from the code that has run, with one search for all.
-// It returns its work, which is none if there is no new code or another call is under way.
-func (f *Focus) FindFrontier() (work time.Duration) {
-	if !f.pooled || !f.searching.TryLock() {
-		return 0
-	}
-	defer f.searching.Unlock()
-	f.Meter.mu.Lock()
-	var sources []cfg.BlockID
-	if len(f.edges) > f.searched {
-		f.searched, sources = len(f.edges), slices.Sorted(maps.Keys(f.covered))
-	}
-	f.Meter.mu.Unlock()
-	if sources == nil {
-		return 0
-	}
-	spread := f.SpreadFrom(sources, radius)
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.promise = map[cfg.BlockID]float64{}
-	for target := range f.targets {
-		t := &f.targets[target]
-		path, distance := spread.pathTo(target, min(t.stage, len(f.aims[target].goals)-1))
-		t.nearness = math.Exp2(-min(distance, radius) / halfDistance)
-		for _, b := range path {
-			f.promise[b] = max(f.promise[b], t.weight*t.nearness*float64(min(spread.distances[b]/stepCost, 1)))
-		}
-	}
-	return blockWork * time.Duration(spread.visited+len(f.targets))
-}
-
-// Promise returns the greatest claim among the pooled targets that some code, which has not run, is on the shortest way to.
-func (f *Focus) Promise(at program.Location) float64 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.promise[f.graph.BlockAt(at)]
 }

@@ -1,7 +1,6 @@
 package distance
 
 import (
-	"math"
 	"slices"
 
 	"symfuzz/internal/cfg"
@@ -40,15 +39,14 @@ type Spread struct {
 	guide     *Guide
 	distances field
 	parents   []cfg.BlockID // NoBlock for a source
-	visited   int
 }
 
-// SpreadFrom searches forward from the sources, up to a distance.
-func (g *Guide) SpreadFrom(sources []cfg.BlockID, radius float64) *Spread {
+// SpreadFrom searches forward from the sources.
+func (g *Guide) SpreadFrom(sources []cfg.BlockID) *Spread {
 	graph := g.graph
 	s, parents := newSearch[cfg.BlockID](len(graph.Blocks)), make([]cfg.BlockID, len(graph.Blocks))
 	offer := func(from, to cfg.BlockID, distance float32) {
-		if to != cfg.NoBlock && distance < s.distances[to] && float64(distance) <= radius {
+		if to != cfg.NoBlock && distance < s.distances[to] {
 			parents[to] = from
 			s.offer(to, distance)
 		}
@@ -56,9 +54,8 @@ func (g *Guide) SpreadFrom(sources []cfg.BlockID, radius float64) *Spread {
 	for _, b := range sources {
 		offer(cfg.NoBlock, b, 0)
 	}
-	opened, visited := false, 0
+	opened := false
 	distances := s.run(func(b cfg.BlockID, distance float32) {
-		visited++
 		for _, next := range graph.Successors(b) {
 			offer(b, next, distance+edgeCost(graph, b, next))
 		}
@@ -72,7 +69,7 @@ func (g *Guide) SpreadFrom(sources []cfg.BlockID, radius float64) *Spread {
 			}
 		}
 	})
-	return &Spread{g, distances, parents, visited}
+	return &Spread{g, distances, parents}
 }
 
 // pathTo returns the blocks from a source to the nearest entry of a site and their length, or nil and +Inf.
@@ -106,7 +103,7 @@ func (g *Guide) pooledRoute(target, stage int) (route []Hop) {
 	var spread *Spread
 	var path []cfg.BlockID
 	for i, roots := range [][]cfg.BlockID{{graph.Main}, append([]cfg.BlockID{graph.Start}, graph.Anytime...)} {
-		spread = g.fromRoots[i].get(&g.updating, func() *Spread { return g.SpreadFrom(roots, math.Inf(1)) })
+		spread = g.fromRoots[i].get(&g.updating, func() *Spread { return g.SpreadFrom(roots) })
 		if path, _ = spread.pathTo(target, stage); path != nil {
 			break
 		}

@@ -2,7 +2,6 @@ package distance
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -34,7 +33,7 @@ func TestPooledTargetsAgreeWithTheirOwnTables(t *testing.T) {
 		t.Fatalf("pooled: %v; routes %v and %v", f.Pooled(), f.Route(0, 0), f.Route(1, 0))
 	}
 	sources := []cfg.BlockID{f.graph.Main, f.graph.BlockAt(f.at("f2"))}
-	spread := f.SpreadFrom(sources, math.Inf(1))
+	spread := f.SpreadFrom(sources)
 	for i, spec := range specs {
 		own := New(f.graph, f.targets[i:i+1])
 		if got, want := f.Route(i, 0), own.Route(0, 0); !slices.Equal(got, want) {

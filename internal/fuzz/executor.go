@@ -87,20 +87,19 @@ type Executor struct {
 	// Unfinished has mutants that were cut off on a new path.
 	Unfinished []Unfinished
 
-	machine   *vm.Machine
-	events    Events
-	stage     technique.Set
-	gains     int
-	run       Run
-	loops     loopLimit
-	targetsAt map[uint64][]int // by an error's signature
+	machine *vm.Machine
+	events  Events
+	stage   technique.Set
+	gains   int
+	run     Run
+	loops   loopLimit
 }
 
 // NewExecutor takes a machine whose probes are the targets. The machines of one State must share their edge table.
 func NewExecutor(state *State, machine *vm.Machine, events Events, counters *technique.Counters, rand *mutate.Rand) *Executor {
 	return &Executor{
 		State: state, Counters: counters, Rand: rand, machine: machine, events: events,
-		loops: loopLimit{limit: firstLoopLimit}, targetsAt: map[uint64][]int{},
+		loops: loopLimit{limit: firstLoopLimit},
 	}
 }
 
@@ -174,6 +173,17 @@ func (x *Executor) Execute(input []byte, loopLimit uint32) *Run {
 		x.Work += x.run.Cost
 	}
 	return &x.run
+}
+
+// progress returns how far a run got with each target.
+func (x *Executor) progress(result *vm.Result) corpus.Progress {
+	progress := x.run.Progress[:0]
+	for target, stage := range result.Stages {
+		if stage > 0 {
+			progress = append(progress, corpus.TargetStage{Target: target, Stage: stage})
+		}
+	}
+	return progress
 }
 
 // evaluate reports a run's events, and returns its entry if it is kept.

@@ -38,9 +38,6 @@ func (w *Worker) confirmNext(least urgency) bool {
 	start := time.Now()
 	w.With(func(x *Examiner) {
 		better, _ := w.improve(c, nearAccess, x.nearerAccess)
-		if c.finding.NeedsZeroHeap && slices.ContainsFunc(c.finding.Targets, w.shared.Wants) {
-			better, _ = w.improve(better, setMemory, x.withMemorySet)
-		}
 		if !w.saveShortest(better) && !slices.Equal(better.input, c.input) {
 			w.saveShortest(c)
 		}

@@ -10,14 +10,11 @@ import (
 	"symfuzz/internal/vm"
 )
 
-// These look for a less fragile input before one is saved.
-var (
-	nearAccess = technique.New("near-access")
-	setMemory  = technique.New("set-memory")
-)
+// nearAccess looks for a less fragile input before one is saved.
+var nearAccess = technique.New("near-access")
 
-// The user is waiting, so the searches are brief. That for set memory is the longer, since it saves a wait of seconds.
-const nearAccessWork, setMemoryWork = 40 * time.Millisecond, 200 * time.Millisecond
+// nearAccessWork is brief, since the user is waiting.
+const nearAccessWork = 40 * time.Millisecond
 
 // nearerAccess looks for a variant of an input whose bad access, by the same instruction and
 // callers, lands just outside its object. It returns the input itself if there is none better.
@@ -99,22 +96,4 @@ func (s *accessSearch) sweep(variant []byte, at int) {
 			s.access = a
 		}
 	}
-}
-
-// withMemorySet looks for a variant of an input whose error also shows when new objects hold junk. A nearby value of a
-// type or a length often makes the program set the memory that the error leaned on. It returns the input itself if there is none.
-func (x *Examiner) withMemorySet(input []byte) []byte {
-	const reach = 16 // covers the types of most formats
-	v, variant := x.variantsOf(input, setMemoryWork), slices.Clone(input)
-	for step := byte(1); v != nil && step <= reach && !v.spent(); step++ {
-		for at, original := range slices.Backward(input) {
-			for _, variant[at] = range []byte{original - step, original + step} {
-				if v.holdsWithJunk(variant) && v.holds(variant) {
-					return variant
-				}
-			}
-			variant[at] = original
-		}
-	}
-	return input
 }

@@ -19,9 +19,3 @@ func TestAnErrorThatNeedsUnsetMemoryToBeZeroIsFragile(t *testing.T) {
 		}
 	}
 }
-
-func TestTheVariantThatSetsTheMemoryIsFound(t *testing.T) {
-	if got := string(newExaminer(t).withMemorySet([]byte("u\x05-b"))); got != "u\x03-b" {
-		t.Errorf("got %q", got)
-	}
-}

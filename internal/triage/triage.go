@@ -19,18 +19,12 @@ import (
 	"symfuzz/internal/vm"
 )
 
-var (
-	triaging = technique.Required("triage")
-	// reexamining goes on looking at a known error while its target has only fragile findings.
-	reexamining = technique.New("reexamine")
-)
+var triaging = technique.Required("triage")
 
 const (
 	// Each finding needs a fresh machine, and real programs have shallow bugs by the dozen, each with many
 	// callers. So those that expose no wanted target wait for these shares.
 	newPlaceShare, knownPlaceShare = 0.04, 0.01
-	// reexamineShare is a bound, since some errors have only fragile forms and recur all the time.
-	reexamineShare = 1.0 / 8
 	// exposurePeriod thins out the runs that seem to expose a target. The Fast machine goes on after an
 	// error, so its stages cannot tell whether the sites ran before it, and most such runs are in vain.
 	exposurePeriod = 16
@@ -107,7 +101,6 @@ type Worker struct {
 	executor   *fuzz.Executor
 	signatures map[uint64]*signature
 	unexamined []candidate
-	recurring  []candidate // at most one, for reexamining
 }
 
 // signature is what a worker remembers of the runs whose first errors look alike.
@@ -179,8 +172,6 @@ func (w *Worker) Observe(run *fuzz.Run, from func(*fuzz.Run) store.Provenance) {
 	if look {
 		s.fragility = min(s.fragility, fragility)
 		w.Submit(run.Input, from(run), run.By)
-	} else if chance && !unexposed && len(w.recurring) == 0 {
-		w.recurring = append(w.recurring, candidate{input: slices.Clone(run.Input), from: from(run), by: run.By | reexamining})
 	}
 }
 
@@ -195,23 +186,22 @@ func (w *Worker) Stages() []fuzz.Stage {
 		{Technique: triaging, Share: budget.Always, Run: func(context.Context, time.Duration) { w.DoUrgent() }},
 		{Technique: triaging, Share: newPlaceShare, Run: func(context.Context, time.Duration) { w.confirmNext(newPlace) }},
 		{Technique: triaging, Share: knownPlaceShare, Run: func(context.Context, time.Duration) { w.confirmNext(knownPlace) }},
-		{Technique: reexamining, Share: reexamineShare, Run: func(context.Context, time.Duration) { w.examine(&w.recurring) }},
 	}
 }
 
-func (w *Worker) examine(list *[]candidate) {
-	for _, c := range *list {
+func (w *Worker) examine() {
+	for _, c := range w.unexamined {
 		if w.With(func(x *Examiner) { c.finding = x.Examine(c.input) }); c.finding != nil {
 			w.shared.submit(c)
 			w.confirmNext(exposing)
 		}
 	}
-	*list = nil
+	w.unexamined = nil
 }
 
 // DoUrgent examines the runs that wait for that, and confirms those that expose a target.
 func (w *Worker) DoUrgent() {
-	if w.examine(&w.unexamined); !w.confirmNext(exposing) && w.shared.endGrace() {
+	if w.examine(); !w.confirmNext(exposing) && w.shared.endGrace() {
 		w.shared.Events.GraceEnded()
 	}
 }

@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"math"
 	"time"
 
 	"symfuzz/internal/cfg"
@@ -25,7 +24,7 @@ func (s *Survey) measurePooled(final bool) {
 	for i, next := range steps {
 		sources[i], stepAt[next.block] = next.block, next
 	}
-	spread := s.guide.SpreadFrom(sources, math.Inf(1))
+	spread := s.guide.SpreadFrom(sources)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -146,7 +146,7 @@ func (s *Survey) Kept(item store.Item, run *fuzz.Run, e *corpus.Entry) {
 		s.all.add(s.guide.Graph(), edge, &item)
 	}
 	for _, p := range e.Progress {
-		i, stage, f := p.Target, min(p.Stage, len(s.targets[p.Target].Sites)), &s.frontiers[p.Target]
+		i, stage, f := p.Target, p.Stage, &s.frontiers[p.Target]
 		if stage > f.stage {
 			s.measure(i)
 			if f.stage, f.measured, f.distance = stage, 0, math.Inf(1); !s.guide.Pooled() {

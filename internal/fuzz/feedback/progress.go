@@ -48,7 +48,7 @@ type StageCoverage struct {
 // stage returns the furthest of a run's stages that a target of one site does not have, or 0.
 func (c *StageCoverage) stage(run *fuzz.Run) (stage int) {
 	for _, p := range run.Progress {
-		if p.Stage > 1 || len(c.Targets[p.Target].Sites) > 1 {
+		if len(c.Targets[p.Target].Sites) > 1 {
 			stage = max(stage, min(p.Stage, maxStages))
 		}
 	}

@@ -101,7 +101,9 @@ func (s *Scheduler) sortIntoLevels(t *targetState, target int) {
 		}
 		t.levels[at] = append(t.levels[at], seed)
 	}
-	s.Focus.Advance(target, standings[0].stage, !isNew && standings[0].compare(t.best) < 0)
+	if !isNew && standings[0].compare(t.best) < 0 {
+		s.Focus.Advance(target)
+	}
 	t.best = standings[0]
 }
 

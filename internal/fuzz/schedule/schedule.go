@@ -55,11 +55,7 @@ const (
 	weighWork, upkeepShare = 200 * time.Nanosecond, 0.02
 )
 
-var (
-	weighing = technique.Required("schedule")
-	// frontier puts first the pooled targets that are nearest to the code that has run.
-	frontier = technique.New("frontier")
-)
+var weighing = technique.Required("schedule")
 
 // Config describes a scheduler.
 type Config struct {
@@ -105,16 +101,9 @@ func New(config Config) *Scheduler {
 	return &Scheduler{Config: config, champions: map[int][]*Seed{}}
 }
 
-// Stages returns those that keep the scheduler up to date.
-func (s *Scheduler) Stages(x *fuzz.Executor) []fuzz.Stage {
-	return []fuzz.Stage{
-		{Technique: frontier, Share: upkeepShare, Run: func(context.Context, time.Duration) {
-			if s.Focus != nil {
-				x.Work += s.Focus.FindFrontier()
-			}
-		}},
-		{Technique: weighing, Share: upkeepShare, Run: func(context.Context, time.Duration) { x.Work += s.Update(x.Counters) }},
-	}
+// Stage keeps the scheduler up to date.
+func (s *Scheduler) Stage(x *fuzz.Executor) fuzz.Stage {
+	return fuzz.Stage{Technique: weighing, Share: upkeepShare, Run: func(context.Context, time.Duration) { x.Work += s.Update(x.Counters) }}
 }
 
 // Update weighs the corpus's entries, of which there must be some. It returns its work, which is none if another call is under way.

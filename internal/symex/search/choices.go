@@ -100,8 +100,6 @@ func (p *plan) choice(at int, way uint64, h heading, detour float64) {
 	}
 	if s.Assumed != nil || s.InRuntime {
 		t.cost += assumedCost
-	} else if ownCode && p.Focus != nil {
-		t.cost -= weightBonus(p.Focus.Promise(to))
 	}
 	t.covered = func() bool { return !ownCode || corpus.Covered(from, to) }
 	if p.offerChoice(t, p.isWideMatch(cond), p.BytesOf(cond).Start); ownCode {

@@ -46,7 +46,7 @@ const (
 // slowCost is that of building on a run of so much work. Below a millisecond it is next to nothing.
 func slowCost(work time.Duration) float64 { return effortCost * math.Log2(1+work.Seconds()*1000) }
 
-// weightBonus is taken off for a pooled target or a ranked site. A weight of 1 then gets two and a half times the work of an ordinary place.
+// weightBonus is taken off for a ranked site. A weight of 1 then gets two and a half times the work of an ordinary place.
 func weightBonus(weight float64) float64 { return max(0, 2+0.4*math.Log2(weight)) }
 
 // heading says how near the most promising target is.
@@ -56,7 +56,7 @@ type heading struct {
 	lost          bool // the graph has no path to the target's next site
 }
 
-// best returns the heading of the most promising target that is still wanted. Pooled targets have none: Focus.Promise stands in.
+// best returns the heading of the most promising target that is still wanted. Pooled targets have none.
 func (p *Planner) best(measure func(target int) (stage int, distance float64)) heading {
 	best := heading{target: trace.NoTarget}
 	for _, target := range p.tracer.Wanted {
