@@ -47,6 +47,10 @@ type Config struct {
 	// Timeout bounds a run by the clock; 0 is no bound. Start-up gets startupGrace more.
 	Timeout time.Duration
 	Mode    Mode
+	Checks  Checks
+	// Deep makes an Exact machine follow which variable each pointer was derived from, and which bytes are set.
+	// That is some twenty times slower. Such a machine is not for Step and Resume.
+	Deep bool
 	// Probes lists, for each target and each of its sites, the instructions that count as running the site.
 	Probes [][][]program.Location
 	Edges  *EdgeTable // optional

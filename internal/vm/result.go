@@ -56,7 +56,19 @@ const (
 	TRAP                 Kind = "TRAP"
 	ABRT                 Kind = "ABRT"
 	Panic                Kind = "panic" // Rust's
+	StackUseAfterReturn  Kind = "stack-use-after-return"
 )
+
+// The kinds that only an optional check reports.
+const (
+	MemoryLeak         Kind = "memory-leak"
+	UninitializedValue Kind = "use-of-uninitialized-value"
+	Timeout            Kind = "timeout"
+	MemoryExhausted    Kind = "out-of-memory"
+)
+
+// IsRecoverable reports whether an error of the kind damages nothing, so that the errors after it are errors in their own right.
+func (k Kind) IsRecoverable() bool { return k == MemoryLeak || k == UninitializedValue }
 
 // IsSignal reports whether the kind says only how the program died, and not what it did wrong.
 func (k Kind) IsSignal() bool {
