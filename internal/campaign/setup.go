@@ -50,7 +50,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 		c.state.Feedbacks = append(c.state.Feedbacks, &feedback.StageCoverage{Targets: c.Targets})
 	}
 	c.scheduler = schedule.New(schedule.Config{Name: c.Schedule, State: c.state, Focus: c.focus, Budget: c.Duration * time.Duration(c.Workers)})
-	c.headroom = &stage.Headroom{Config: c.exactConfig(ctx), Focus: c.focus, Fail: c.Fail}
+	c.headroom = &stage.Headroom{Config: c.steppingConfig(ctx), Focus: c.focus, Fail: c.Fail}
 	c.triage = triage.New(triage.Config{
 		Command: c.patientCommand(), Targets: c.Targets, Store: c.Store, Sources: &c.sources, Native: c.Confirm, Events: c,
 		Work: c.state.TotalWork, Machine: c.examinerConfig,
@@ -112,6 +112,13 @@ func (c *campaign) patientCommand() finding.Command {
 func (c *campaign) exactConfig(ctx context.Context) vm.Config {
 	config := c.patientCommand().Machine(c.Store.CurrentInput())
 	config.Notice, config.Cancel, config.Probes = c.Note, ctx.Done(), target.Probes(c.Targets)
+	return config
+}
+
+// steppingConfig is for a machine that only measures or traces runs. An error at a run's end or at a limit would tell it nothing.
+func (c *campaign) steppingConfig(ctx context.Context) vm.Config {
+	config := c.exactConfig(ctx)
+	config.Checks &^= vm.CheckLeaks | vm.CheckHangs
 	return config
 }
 

@@ -51,7 +51,7 @@ func (w *worker) join(ctx context.Context) {
 		stages = append(stages, w.headroom.Stage(x))
 	}
 	if w.solver != nil && w.number < maxSolvers {
-		w.concolic = stage.Concolic{Executor: x, Engine: w.solver, Config: w.exactConfig(ctx), Wants: func() []int { return *w.wanted.Load() }, Fail: w.Fail}
+		w.concolic = stage.Concolic{Executor: x, Engine: w.solver, Config: w.steppingConfig(ctx), Wants: func() []int { return *w.wanted.Load() }, Fail: w.Fail}
 		if w.recorder != nil {
 			w.concolic.Config.Recorder = w.recorder
 		}

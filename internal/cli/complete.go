@@ -3,10 +3,13 @@ package cli
 import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"symfuzz/internal/vm"
 )
 
 // flagChoices has the values of the flags that take one of a few words.
 var flagChoices = map[string][]cobra.Completion{
+	"check":    vm.AllChecks.Names(),
 	"schedule": {"auto", "paper", "aflgo", "coverage"},
 	"until":    {"reached", "exposed", "time"},
 }

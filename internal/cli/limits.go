@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"time"
 
@@ -15,19 +16,21 @@ import (
 // defaultMemoryMB is the same for every command, so that a replay is refused no memory that its campaign had.
 const defaultMemoryMB = vm.DefaultMemoryLimit >> 20
 
-// limitFlags are the limits for one run of the program.
+// limitFlags are the limits and the optional checks for one run of the program.
 type limitFlags struct {
 	milliseconds, megabytes uint32
+	checks                  []string
 	mustEnd                 bool // the time limit cannot be turned off
 }
 
 func (f *limitFlags) register(cmd *cobra.Command, timeout time.Duration) {
 	usage := "end a run after `MS` milliseconds"
 	if f.mustEnd = timeout > 0; !f.mustEnd {
-		usage += " (default no limit)"
+		usage += " (default no limit, or 1000 with --check hangs)"
 	}
 	cmd.Flags().Uint32VarP(&f.milliseconds, "timeout", "t", uint32(timeout.Milliseconds()), usage)
 	cmd.Flags().Uint32VarP(&f.megabytes, "memory", "m", defaultMemoryMB, "let a run use `MB` mebibytes of memory")
+	cmd.Flags().StringSliceVar(&f.checks, "check", nil, "also report `KIND`: leaks, uninitialized, hangs or memory (repeatable, or with commas)")
 }
 
 // command finds the program that args name.
@@ -38,10 +41,17 @@ func (f *limitFlags) command(args []string) (finding.Command, error) {
 	if f.mustEnd && f.milliseconds == 0 {
 		return finding.Command{}, errors.New("-t must be at least 1, or one endless run would stop the campaign")
 	}
+	checks, err := vm.ParseChecks(f.checks)
+	if err != nil {
+		return finding.Command{}, fmt.Errorf("--check: %w", err)
+	}
+	if checks&vm.CheckHangs != 0 && f.milliseconds == 0 {
+		f.milliseconds = uint32(campaignTimeout.Milliseconds()) // with no limit, no run would be a hang
+	}
 	env := os.Environ()
 	prog, err := program.Load(args[0], env)
 	return finding.Command{
-		Program: prog, Args: args, Env: env,
+		Program: prog, Args: args, Env: env, Checks: checks,
 		MemoryLimit: uint64(f.megabytes) << 20, Timeout: time.Duration(f.milliseconds) * time.Millisecond,
 	}, err
 }

@@ -20,6 +20,7 @@ type Command struct {
 	Env         []string
 	MemoryLimit uint64
 	Timeout     time.Duration // 0 means none
+	Checks      vm.Checks
 }
 
 // TakesFile reports whether the input is a file named in the arguments, and not standard input.
@@ -42,7 +43,7 @@ func (c Command) extension() string {
 func (c Command) Machine(inputPath string) vm.Config {
 	config := vm.Config{
 		Program: c.Program, Args: slices.Clone(c.Args), Env: c.Env,
-		MemoryLimit: c.MemoryLimit, Timeout: c.Timeout, Mode: vm.Exact,
+		MemoryLimit: c.MemoryLimit, Timeout: c.Timeout, Mode: vm.Exact, Checks: c.Checks,
 	}
 	if c.TakesFile() {
 		config.InputPath = inputPath + c.extension()

@@ -90,7 +90,7 @@ func newPage(o outcome, tool string) page {
 	for i, f := range o.findings {
 		p.Findings = append(p.Findings, pageFinding{
 			FindingSummary: f.FindingSummary, ID: i, Open: i < mostOpen,
-			Meaning: kinds[vm.Kind(f.Kind)].meaning, Exposes: o.exposesText(f), Command: replayCommand(tool, f.owner, f.Input),
+			Meaning: kinds[vm.Kind(f.Kind)].meaning, Exposes: o.exposesText(f), Command: f.replayCommand(tool),
 		})
 		for _, target := range f.Targets {
 			exposers[target] = append(exposers[target], p.Findings[i])
@@ -100,7 +100,7 @@ func newPage(o outcome, tool string) page {
 		t := o.targets[i]
 		p.Targets = append(p.Targets, pageTarget{
 			TargetSummary: t, ID: i, Open: rank < mostOpen, Findings: exposers[i],
-			InputLabel: nearestLabel(t), Command: replayCommand(tool, o.judges[i], nearestInput(t)),
+			InputLabel: nearestLabel(t), Command: replayCommand(tool, o.judges[i], nearestInput(t), ""),
 		})
 	}
 	return p

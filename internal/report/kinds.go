@@ -14,7 +14,7 @@ type kindInfo struct {
 	score   float64 // code scanning's security-severity: from 7 it is "high", and from 4 "medium"
 }
 
-const corruptsMemory, endsProgram = 8.0, 5.5
+const corruptsMemory, endsProgram, wastesResources = 8.0, 5.5, 4.0
 
 var kinds = map[vm.Kind]kindInfo{
 	vm.HeapBufferOverflow:   {"A read or write outside a heap object.", 119, corruptsMemory},
@@ -31,6 +31,11 @@ var kinds = map[vm.Kind]kindInfo{
 	vm.TRAP:                 {"A breakpoint instruction.", 0, endsProgram},
 	vm.ABRT:                 {"The program aborted, as on a failed assertion.", 617, endsProgram},
 	vm.Panic:                {"Rust code panicked.", 248, endsProgram},
+	vm.StackUseAfterReturn:  {"A read or write of a local variable after its function returned.", 562, corruptsMemory},
+	vm.MemoryLeak:           {"A heap object that was never freed, and that nothing points to when the program ends.", 401, wastesResources},
+	vm.UninitializedValue:   {"A branch, an address or a system call depends on memory that was never set.", 457, endsProgram},
+	vm.Timeout:              {"The run did not end within the time limit.", 835, wastesResources},
+	vm.MemoryExhausted:      {"The program asked for more memory than the limit.", 789, wastesResources},
 }
 
 // event is a step in the story of a finding.

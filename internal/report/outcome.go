@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"symfuzz/internal/store"
+	"symfuzz/internal/vm"
 )
 
 // outcome is what the instances of a campaign have achieved together: each target with the best
@@ -120,15 +121,26 @@ func inputPath(instance store.Instance, input string) string {
 }
 
 // replayCommand returns the command that runs a saved input as its campaign did, or "" if the summary lacks it.
-func replayCommand(tool string, instance store.Instance, input string) string {
+// It turns on only the check that a kind of finding needs, so that no other error takes its place.
+func replayCommand(tool string, instance store.Instance, input string, kind vm.Kind) string {
 	if len(instance.Command) == 0 || input == "" {
 		return ""
 	}
 	words := []string{tool, "replay", "--input", inputPath(instance, input)}
+	if check := kind.Check(); check != 0 {
+		words = append(words, "--check", check.String())
+	}
+	if kind == vm.Timeout && instance.TimeoutMS > 0 {
+		words = append(words, "-t", strconv.FormatInt(instance.TimeoutMS, 10))
+	}
 	if instance.MemoryMB > 0 {
 		words = append(words, "-m", strconv.Itoa(instance.MemoryMB))
 	}
 	return Command(slices.Concat(words, []string{"--"}, instance.Command))
+}
+
+func (f ownedFinding) replayCommand(tool string) string {
+	return replayCommand(tool, f.owner, f.Input, vm.Kind(f.Kind))
 }
 
 // nearestInput names the saved input that got furthest toward a target, or is "".

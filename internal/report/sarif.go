@@ -59,7 +59,7 @@ func (s sarifWriter) addResult(f ownedFinding, exposes, tool string) {
 	if f.Native != nil {
 		lines = append(lines, confirmationText(f.Native))
 	}
-	lines = append(lines, replayCommand(tool, f.owner, f.Input))
+	lines = append(lines, f.replayCommand(tool))
 	kind := Escape(f.Kind)
 	result := sarif.NewRuleResult(kind).WithRuleIndex(s.rule(kind)).WithLevel(sarif.LevelError).WithMessage(message(lines...))
 

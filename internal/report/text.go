@@ -47,7 +47,7 @@ func (o outcome) writeFindings(w io.Writer, tool string, stacks bool) {
 		if f.Native != nil {
 			writeDetail(w, confirmationText(f.Native))
 		}
-		writeDetail(w, replayCommand(tool, f.owner, f.Input))
+		writeDetail(w, f.replayCommand(tool))
 	}
 }
 

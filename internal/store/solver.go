@@ -13,7 +13,7 @@ import (
 const solverFile = "solver_state"
 
 // ErrOtherSetting says that the solver's state was saved for another setting.
-var ErrOtherSetting = errors.New("the program, its arguments, the targets or SymFuzz have changed")
+var ErrOtherSetting = errors.New("the program, its arguments, the targets, the checks or SymFuzz have changed")
 
 // WriteSolverState saves what the solver has learnt. The setting describes all that this depends on.
 func (s *Store) WriteSolverState(setting string, state []byte) error {

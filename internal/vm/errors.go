@@ -2,6 +2,7 @@ package vm
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -12,10 +13,14 @@ import (
 )
 
 const (
-	// maxErrors bounds the different errors of one run, and maxBadAccesses their repeats.
+	// maxErrors bounds the different errors of one run that do damage, and maxBadAccesses their repeats.
 	maxErrors      = 8
 	maxBadAccesses = 256
-	maxFrames      = program.MaxStack
+	// maxRecoverable bounds the others, leaks aside. They count as the same if recoverableDepth
+	// frames are, or one place in a recursion would crowd out all that comes after it.
+	maxRecoverable, recoverableDepth = 64, 6
+
+	maxFrames = program.MaxStack
 )
 
 // checker holds a run's errors, in storage that the next run reuses.
@@ -25,8 +30,9 @@ type checker struct {
 	badAccesses int
 	// damaged is an overwritten guard that was found with the first error, or the zero guard.
 	damaged guard
-	stacks  [maxErrors][maxFrames]program.Location
-	objects [maxErrors]Object
+	stacks  [maxErrors + maxRecoverable][maxFrames]program.Location
+	objects [maxErrors + maxRecoverable]Object
+	leakChecker
 }
 
 // origin says where an error happened. With no pc, that is in the function just called.
@@ -50,10 +56,46 @@ func (m *Machine) report(e Error, from origin) {
 		m.fail(errCrashAfterRefusal)
 		return
 	}
+	if e.Kind.IsRecoverable() {
+		m.recover(e, from)
+		return
+	}
 	m.record(e, from)
-	if m.badAccesses++; m.config.Mode == Exact || m.badAccesses == maxBadAccesses || len(m.result.Errors) == maxErrors {
+	if m.badAccesses++; m.config.Mode == Exact || m.badAccesses == maxBadAccesses || m.result.damagingErrors() == maxErrors {
 		m.end(Crashed)
 	}
+}
+
+// recover records an error that damages nothing, if there is room. The run goes on in any case.
+func (m *Machine) recover(e Error, from origin) {
+	if len(m.result.Errors)-m.result.damagingErrors() == maxRecoverable {
+		m.notice(fmt.Sprintf("a run has more than %d errors that it can go on after, and the rest of those are not reported", maxRecoverable))
+		return
+	}
+	m.record(e, from)
+	m.charge(unwindCost)
+}
+
+func (r *Result) damagingErrors() (n int) {
+	for i := range r.Errors {
+		if !r.Errors[i].Kind.IsRecoverable() {
+			n++
+		}
+	}
+	return n
+}
+
+// Damaged reports whether the run had an error that is not recoverable.
+func (r *Result) Damaged() bool { return r.damagingErrors() > 0 }
+
+// Independent returns the errors that cannot follow from an earlier one: all up to and with the first that does damage.
+func (r *Result) Independent() []Error {
+	for i := range r.Errors {
+		if !r.Errors[i].Kind.IsRecoverable() {
+			return r.Errors[:i+1]
+		}
+	}
+	return r.Errors
 }
 
 // crash records an error that ends the run.
@@ -65,7 +107,13 @@ func (m *Machine) crash(e Error, from origin) {
 func (m *Machine) record(e Error, from origin) {
 	n := len(m.result.Errors)
 	e.Function, e.Stack = string(from.function), m.stack(m.stacks[n][:0], from.pc)
-	repeats := func(old Error) bool { return old.Kind == e.Kind && slices.Equal(old.Stack, e.Stack) }
+	depth := maxFrames
+	if e.Kind.IsRecoverable() {
+		depth = recoverableDepth
+	}
+	repeats := func(old Error) bool {
+		return old.Kind == e.Kind && slices.Equal(old.Stack[:min(len(old.Stack), depth)], e.Stack[:min(len(e.Stack), depth)])
+	}
 	if slices.ContainsFunc(m.result.Errors, repeats) {
 		return
 	}
@@ -76,7 +124,7 @@ func (m *Machine) record(e Error, from origin) {
 		m.objects[n] = m.withHistory(o)
 		e.Object = &m.objects[n]
 	}
-	if n == 0 && m.config.Mode == Exact && m.damaged.addr == 0 {
+	if m.config.Mode == Exact && m.damaged.addr == 0 && !e.Kind.IsRecoverable() && !m.result.Damaged() {
 		m.damaged = m.firstDamagedGuard()
 	}
 	m.result.Errors = append(m.result.Errors, e)
@@ -184,7 +232,7 @@ func (m *Machine) wildJump() {
 
 func (m *Machine) badReturn(pushed uint64) {
 	slot := m.regs.GPR[x86.RSP] - 8
-	if len(m.result.Errors) == 0 {
+	if !m.result.Damaged() {
 		m.damaged = returnAddressAt(slot)
 	}
 	m.crash(Error{Kind: StackBufferOverflow, Write: true, Addr: slot, Detail: "a function called from here had its return address overwritten"}, origin{pc: pushed - 1})

@@ -45,12 +45,12 @@ func (m *Machine) setTracing(on bool) {
 	m.cpu.SetTracing(on)
 }
 
-// Explain is Run on an Exact machine, with all that is known of the error if there is one:
-// tail calls, where its object was allocated and freed, and which write damaged the stack.
-// It runs the input a second time, silently, to collect those.
+// Explain is Run on an Exact machine, with all that is known of the errors if there are any:
+// tail calls, where their objects were allocated and freed, and which write damaged the stack.
+// It runs the input a second time, silently, to collect those, unless that would only wait for the limit again.
 func (m *Machine) Explain(input []byte) *Result {
 	result := m.Run(input)
-	if len(result.Errors) == 0 {
+	if len(result.Errors) == 0 || result.End == Hung {
 		return result
 	}
 	if m.snapshot == nil {
@@ -66,10 +66,21 @@ func (m *Machine) Explain(input []byte) *Result {
 	m.runToEnd()
 	m.setTracing(false)
 	m.kernel.SetOutput(m.config.Stdout, m.config.Stderr)
-	if m.lastWriter != nil && len(result.Errors) > 0 {
-		result.Errors[0] = *m.lastWriter
-	}
+	result.blame(m.lastWriter)
 	return result
+}
+
+// blame puts a write, unless it is nil, in the place of the error that its damage led to.
+func (r *Result) blame(writer *Error) {
+	if writer != nil && r.Damaged() {
+		r.Errors[len(r.Independent())-1] = *writer
+	}
+}
+
+// Silence discards what later runs print.
+func (m *Machine) Silence() {
+	m.config.Stdout, m.config.Stderr = nil, nil
+	m.kernel.SetOutput(nil, nil)
 }
 
 // blameStartup finds the write that damaged the stack when there is no snapshot to run again from.
@@ -86,7 +97,8 @@ func (m *Machine) blameStartup() {
 	}
 	defer again.Close()
 	if again.lastWriter != nil {
-		m.result.Errors[0], m.damaged = *again.lastWriter, guard{}
+		m.result.blame(again.lastWriter)
+		m.damaged = guard{}
 	}
 }
 
@@ -110,6 +122,9 @@ func (m *Machine) newStack(pc uint64) []program.Location {
 }
 
 func (m *Machine) noteAllocation(addr uint64) {
+	if m.checksLeaks() {
+		m.noteAllocator(addr)
+	}
 	if m.tracing {
 		m.pasts[addr] = objectHistory{allocated: m.newStack(0)}
 	}

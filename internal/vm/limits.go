@@ -39,7 +39,11 @@ type limits struct {
 	grace     time.Duration
 	// deadline is set at the first look at the clock, which most runs are too short to need.
 	deadline time.Time
+	halfway  bool // half of the time has passed, and the calls under way then are tagged
 }
+
+// SetTimeout changes Config.Timeout for later runs.
+func (m *Machine) SetTimeout(limit time.Duration) { m.config.Timeout = limit }
 
 // SetLoopLimit makes later runs hang once they take one edge about n times. 0 is no limit.
 func (m *Machine) SetLoopLimit(n uint32) {
@@ -48,7 +52,10 @@ func (m *Machine) SetLoopLimit(n uint32) {
 }
 
 func (m *Machine) startClock(grace time.Duration) {
-	m.limits = limits{loopLimit: m.loopLimit, grace: grace}
+	if m.halfway {
+		m.history = m.saved
+	}
+	m.limits, m.exiting = limits{loopLimit: m.loopLimit, grace: grace}, false
 	m.scheduleCheck()
 }
 
@@ -95,7 +102,10 @@ func (m *Machine) checkLimits(turns uint64) {
 	case m.deadline.IsZero():
 		m.deadline = time.Now().Add(m.config.Timeout + m.grace)
 	case time.Now().After(m.deadline):
-		m.end(Hung)
+		m.timeOut()
+	case m.checksHangs() && !m.halfway && time.Until(m.deadline) < m.config.Timeout/2:
+		m.halfway = true
+		m.tagCalls()
 	}
 }
 
