@@ -83,7 +83,7 @@ func (m *Machine) breakpoint() action {
 		m.cpu.SetBreakpoint(pc, false)
 		return pause
 	}
-	if m.panicked() {
+	if m.panicked() || m.enteredExit() {
 		return proceed
 	}
 	if m.snapshot == nil {
@@ -116,9 +116,9 @@ func (m *Machine) follow(outcome linux.Outcome) {
 	case linux.Killed:
 		m.killed(unix.Signal(outcome.Status))
 	case linux.OutOfMemory:
-		m.end(OutOfMemory)
+		m.refuseSystemCall()
 	case linux.Deadlock:
-		m.end(Hung)
+		m.deadlock()
 	case linux.Unsupported:
 		m.fail(errors.New(m.atSystemCall(m.kernel.Refusal())))
 	}
@@ -126,6 +126,7 @@ func (m *Machine) follow(outcome linux.Outcome) {
 
 func (m *Machine) exit(status int) {
 	if !m.ended {
+		m.checkLeaks()
 		m.result.Status = status
 		m.end(Exited)
 	}

@@ -7,6 +7,7 @@ func (o *observer) Mapped(path string, addr, size uint64, offset int64) {
 	m := (*Machine)(o)
 	m.charge(libraryCost)
 	m.addMapping(path, addr, size, offset)
+	m.watchExit(m.mappingAt(addr))
 }
 
 func (o *observer) FirstLook() bool { return o.snapshot == nil && o.config.Program.Harness == 0 }
