@@ -58,6 +58,8 @@ type Module struct {
 	relocations func() []Relocation
 	debugFile   func() *elf.File
 	debug       func() *debugInfo
+	sanitizer   func() sanitizerInfo
+	exported    func() map[string]Symbol
 
 	problemLock sync.Mutex
 	problems    []string
@@ -148,6 +150,8 @@ func newModule(path string, file *elf.File) *Module {
 	m.relocations = sync.OnceValue(m.readRelocations)
 	m.debugFile = sync.OnceValue(m.findDebugFile)
 	m.debug = sync.OnceValue(m.readDebugInfo)
+	m.sanitizer = sync.OnceValue(m.readSanitizer)
+	m.exported = sync.OnceValue(m.readExportedFunctions)
 	return m
 }
 
