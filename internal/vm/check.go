@@ -89,6 +89,10 @@ func (m *Machine) checkPoison(a access, from origin) {
 	if !found {
 		return
 	}
+	if _, inHeap := m.space.FindShadow(bad, 1, mem.Redzone|mem.Freed); !inHeap {
+		m.checkAnnotated(a, bad, from)
+		return
+	}
 	m.report(m.addressError(a, bad), from)
 	if m.heap.Unallocated(a.addr, a.size) {
 		m.end(Crashed) // what lies there depends on earlier runs

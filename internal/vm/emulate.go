@@ -73,6 +73,8 @@ func (m *Machine) execute(inst *x86.Inst) {
 		m.regs.Flags = m.regs.Flags&^x86.Status | x86.CF
 	case op == x86asm.RDFSBASE:
 		m.regs.Set(operand, m.regs.FSBase)
+	case op == x86asm.XCHG && operand == x86asm.RBX && inst.Args[1] == x86asm.RBX:
+		m.clientRequest(inst.Addr)
 	case op == x86asm.XLATB:
 		m.regs.Set(x86asm.AL, m.load(gpr[x86.RBX]+m.regs.Get(x86asm.AL), 1, from))
 	case op == x86asm.PUSHF || op == x86asm.PUSHFQ:

@@ -81,6 +81,7 @@ type Machine struct {
 	checker
 	tracer
 	debugger
+	annotations annotations
 
 	input       []byte
 	result      Result
@@ -211,6 +212,7 @@ func (m *Machine) takeSnapshot() {
 	m.heap.Snapshot()
 	m.space.Snapshot()
 	m.kernel.Snapshot()
+	m.annotations.snapshot()
 	m.saveHistory()
 	m.setTracing(false)
 	m.ended = true // so that the first run starts with fresh counters
@@ -228,6 +230,7 @@ func (m *Machine) Start(input []byte) {
 	m.space.Restore()
 	m.heap.Restore()
 	m.kernel.Restore()
+	m.annotations.restore()
 	if m.input = input; m.config.Program.Harness == 0 {
 		m.kernel.SetInput(input)
 	}

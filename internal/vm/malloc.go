@@ -10,7 +10,7 @@ import (
 	"symfuzz/internal/vm/mem"
 )
 
-// allocator holds the C library's allocation functions. C++'s operators call them.
+// allocator holds the C library's allocation functions.
 var allocator = map[string]func(m *Machine, a, b, c uint64) uint64{
 	"malloc":             func(m *Machine, size, _, _ uint64) uint64 { return m.malloc(size, heap.Alignment) },
 	"calloc":             (*Machine).calloc,
@@ -117,9 +117,16 @@ func (m *Machine) realloc(addr, size, _ uint64) uint64 {
 }
 
 func (m *Machine) free(addr, _, _ uint64) uint64 {
+	m.release(addr, heap.ByMalloc, 0)
+	return 0
+}
+
+// release frees an object. The size is that of a sized delete, or 0.
+func (m *Machine) release(addr uint64, family heap.Family, size uint64) {
 	if addr == 0 {
-		return 0
+		return
 	}
+	m.checkFamily(addr, family, size)
 	switch _, err := m.heap.Free(addr); {
 	case err == nil:
 		m.noteFree(addr)
@@ -130,7 +137,6 @@ func (m *Machine) free(addr, _, _ uint64) uint64 {
 	default:
 		m.fail(err)
 	}
-	return 0
 }
 
 func (m *Machine) usableSize(addr, _, _ uint64) uint64 {

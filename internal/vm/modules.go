@@ -29,6 +29,9 @@ type modules struct {
 	stubs         uint64 // a page with an address for each replaced function
 	errnoLocation uint64 // the C library's __errno_location, or 0
 	panicEntries  []uint64
+	added         []replacement
+	// ownAllocator says that a module has its own malloc, or its own operator new or delete.
+	ownAllocator bool
 }
 
 func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
@@ -55,6 +58,7 @@ func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
 	}
 	m.placeProbes(added)
 	m.placeReplacements(added)
+	m.placeOperators(added)
 	m.watchPanics(added)
 }
 

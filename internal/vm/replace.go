@@ -26,6 +26,8 @@ type replacement struct {
 	run    func(m *Machine, a, b, c uint64) uint64
 	// shortcut handles the common cases without leaving generated code. It may be 0.
 	shortcut uint64
+	// mayDecline lets run leave a call to the function's own code.
+	mayDecline bool
 }
 
 // replacements is in order of symbol. A function's number is its index; its IFUNC resolver's has resolverBit set too.
@@ -101,9 +103,26 @@ func (m *Machine) mapStubs() error {
 func (m *Machine) replace(addr uint64, number int) {
 	r := jit.Replacement{Number: uint32(number)}
 	if number&resolverBit == 0 {
-		r.Shortcut = replacements[number].shortcut
+		r.Shortcut, r.MayDecline = m.replacement(number).shortcut, m.replacement(number).mayDecline
 	}
 	m.cpu.Replace(addr, r)
+}
+
+// addReplacement replaces a function that has no stub. Its number follows those of replacements.
+func (m *Machine) addReplacement(addr uint64, r replacement) {
+	m.added = append(m.added, r)
+	m.replace(addr, len(replacements)+len(m.added)-1)
+}
+
+func (m *Machine) replacement(number int) *replacement {
+	if number < len(replacements) {
+		return &replacements[number]
+	}
+	return &m.added[number-len(replacements)]
+}
+
+func replacementNumber(symbol string) (int, bool) {
+	return slices.BinarySearchFunc(replacements, symbol, func(r replacement, name string) int { return strings.Compare(r.symbol, name) })
 }
 
 func (m *Machine) holdsLibc(module *program.Module) bool {
@@ -129,7 +148,10 @@ func (m *Machine) placeReplacements(in mapping) {
 		if symbol.Name == "__errno_location" {
 			m.errnoLocation = symbol.Addr + in.bias
 		}
-		number, found := slices.BinarySearchFunc(replacements, symbol.Name, func(r replacement, name string) int { return strings.Compare(r.symbol, name) })
+		number, found := replacementNumber(symbol.Name)
+		if isOldMemcpy(in.module, symbol) {
+			number, _ = replacementNumber("memmove")
+		}
 		if symbol.Kind == program.IFunc {
 			number |= resolverBit
 		}
@@ -142,6 +164,7 @@ func (m *Machine) placeReplacements(in mapping) {
 	case isLibc && !hasMalloc:
 		m.notice("heap checks are off: " + in.module.Name + " has no symbol for malloc; link the program dynamically, or do not strip it")
 	case !isLibc && hasMalloc:
+		m.ownAllocator = true
 		m.notice("heap checks are off for the allocator in " + in.module.Name + "; build the program with the C library's malloc")
 	}
 }
@@ -149,7 +172,7 @@ func (m *Machine) placeReplacements(in mapping) {
 // Replaced returns the function that the machine carries out in place of the code at an address.
 func (m *Machine) Replaced(addr uint64) (Func, bool) {
 	if number, ok := m.cpu.Replacement(addr); ok && number < resolverBit {
-		return replacements[number].name, true
+		return m.replacement(int(number)).name, true
 	}
 	return "", false
 }
@@ -166,12 +189,13 @@ func (m *Machine) callReplacement(number uint64) action {
 		regs.GPR[x86.RAX] = m.stubFor(number &^ resolverBit)
 		return proceed
 	}
-	r := &replacements[number]
+	r := m.replacement(int(number))
 	if m.debugging && !m.stepping {
 		return m.raise(Event{Kind: Called, Func: r.name})
 	}
 	m.function = r.name
 	pc := regs.RIP
+	regs.Flags &^= x86.CF // see decline
 	regs.GPR[x86.RAX] = r.run(m, regs.GPR[x86.RDI], regs.GPR[x86.RSI], regs.GPR[x86.RDX])
 	if regs.RIP != pc {
 		return redirect

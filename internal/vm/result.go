@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"strings"
+
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm/jit"
 )
@@ -57,6 +59,18 @@ const (
 	ABRT                 Kind = "ABRT"
 	Panic                Kind = "panic" // Rust's
 	StackUseAfterReturn  Kind = "stack-use-after-return"
+	UseAfterPoison       Kind = "use-after-poison"
+)
+
+// The kinds that break a rule of the C or C++ library, which the machine's own functions do not depend on.
+const (
+	AllocDeallocMismatch  Kind = "alloc-dealloc-mismatch"
+	NewDeleteTypeMismatch Kind = "new-delete-type-mismatch"
+	MemcpyParamOverlap    Kind = "memcpy-param-overlap"
+	StrcpyParamOverlap    Kind = "strcpy-param-overlap"
+	StrncpyParamOverlap   Kind = "strncpy-param-overlap"
+	StrcatParamOverlap    Kind = "strcat-param-overlap"
+	StrncatParamOverlap   Kind = "strncat-param-overlap"
 )
 
 // The kinds that only an optional check reports.
@@ -68,7 +82,10 @@ const (
 )
 
 // IsRecoverable reports whether an error of the kind damages nothing, so that the errors after it are errors in their own right.
-func (k Kind) IsRecoverable() bool { return k == MemoryLeak || k == UninitializedValue }
+func (k Kind) IsRecoverable() bool {
+	return k == MemoryLeak || k == UninitializedValue || k == AllocDeallocMismatch || k == NewDeleteTypeMismatch ||
+		strings.HasSuffix(string(k), "-param-overlap")
+}
 
 // IsSignal reports whether the kind says only how the program died, and not what it did wrong.
 func (k Kind) IsSignal() bool {

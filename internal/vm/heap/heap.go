@@ -14,7 +14,18 @@ import (
 type Object struct {
 	Addr, Size uint64
 	Freed      bool
+	Family     Family
 }
+
+// Family says which function made an object, and so which must release it.
+type Family uint8
+
+// The families.
+const (
+	ByMalloc Family = iota
+	ByNew
+	ByNewArray
+)
 
 // Contains reports whether an address lies in the object.
 func (o Object) Contains(addr uint64) bool { return addr-o.Addr < o.Size }
@@ -63,11 +74,15 @@ const (
 
 // chunk is an object of the arena, and the redzone after it.
 type chunk struct {
-	addr, size, capacity uint32
-	state                chunkState
+	addr, size uint32
+	class      uint16 // its capacity, in units of Alignment
+	family     Family
+	state      chunkState
 }
 
-func (c chunk) object() Object { return Object{uint64(c.addr), uint64(c.size), c.state != live} }
+func (c chunk) object() Object {
+	return Object{uint64(c.addr), uint64(c.size), c.state != live, c.family}
+}
 
 // Heap is one guest's heap.
 type Heap struct {
@@ -130,7 +145,7 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	h.untilSweep -= capacity
 	if head := &h.reusable[capacity/Alignment]; *head != 0 && align <= Alignment {
 		c := &h.chunks[*head-1]
-		*head, c.size, c.state = uint32(c.state-reusable), uint32(size), live
+		*head, c.size, c.state, c.family = uint32(c.state-reusable), uint32(size), live, ByMalloc
 		h.space.FillShadow(uint64(c.addr), capacity, mem.Redzone)
 		h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity)
 		return uint64(c.addr), nil
@@ -146,7 +161,7 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 		h.grow()
 	}
 	h.handOut(h.top, addr, size, end)
-	h.chunks[h.count] = chunk{addr: uint32(addr), size: uint32(size), capacity: uint32(capacity)}
+	h.chunks[h.count] = chunk{addr: uint32(addr), size: uint32(size), class: uint16(capacity / Alignment)}
 	h.numbers[(addr-mem.ArenaBase)/Alignment] = uint32(h.count)
 	h.count, h.top = h.count+1, end
 	return addr, nil
@@ -159,7 +174,7 @@ func (h *Heap) sweep() {
 		case freed:
 			c.state = swept
 		case swept:
-			head := &h.reusable[c.capacity/Alignment]
+			head := &h.reusable[c.class]
 			c.state, *head = reusable+chunkState(*head), uint32(link)
 		}
 	}
@@ -209,6 +224,15 @@ func (h *Heap) find(addr uint64) (o Object, index int, err error) {
 		err = ErrDoubleFree
 	}
 	return o, index, err
+}
+
+// SetFamily changes the family of the object that Alloc has just returned.
+func (h *Heap) SetFamily(addr uint64, family Family) {
+	if _, index, _ := h.find(addr); inArena(addr) {
+		h.chunks[index].family = family
+	} else {
+		h.large[index].Family = family
+	}
 }
 
 // Free frees the object that starts at an address, and returns it.

@@ -11,11 +11,21 @@ const ShortcutSize = 1024
 
 // Shortcuts holds, by function, the routines in shortcut_amd64.s. They follow jit.Replacement's convention.
 var Shortcuts = func() map[string]uint64 {
-	malloc, calloc, realloc, free := shortcuts()
-	return map[string]uint64{"malloc": malloc, "calloc": calloc, "realloc": realloc, "free": free}
+	var r routines
+	findRoutines(&r)
+	return map[string]uint64{
+		"malloc": r.malloc, "calloc": r.calloc, "realloc": r.realloc, "free": r.free,
+		"operator new": r.newObject, "operator delete": r.deleteObject, "sized operator delete": r.deleteSizedObject,
+		"operator new[]": r.newArray, "operator delete[]": r.deleteArray, "sized operator delete[]": r.deleteSizedArray,
+	}
 }()
 
-func shortcuts() (malloc, calloc, realloc, free uint64)
+type routines struct {
+	malloc, calloc, realloc, free, newObject, deleteObject, deleteSizedObject, newArray, deleteArray, deleteSizedArray uint64
+}
+
+//go:noescape
+func findRoutines(r *routines)
 
 const arenaSize = mem.ArenaLimit - mem.ArenaBase
 

@@ -49,7 +49,7 @@ rest:                                 \
 	MOVOU X1, const_shadowOffset(R9)
 
 // ALLOCATE returns an object of size bytes in AX. It clobbers CX, R8 and R9.
-#define ALLOCATE(size) \
+#define ALLOCATE(size, family) \
 	CMPQ    size, $const_ShortcutSize               \
 	JHI     decline                                 \
 	MOVQ    size, CX                                \
@@ -88,11 +88,14 @@ fresh:                                              \
 	SHLQ    $4, R9                                  \
 	LEAQ    records_chunks(R8)(R9*1), R9            \
 	MOVL    AX, chunk_addr(R9)                      \
-	MOVL    CX, chunk_capacity(R9)                  \
+	SHRL    $4, CX                                  \
+	MOVW    CX, chunk_class(R9)                     \
+	SHLL    $4, CX                                  \
 chosen:                                             \
 	SUBQ    CX, records_untilSweep(R8)              \
 	MOVL    size, chunk_size(R9)                    \
 	MOVL    $const_live, chunk_state(R9)            \
+	MOVB    $family, chunk_family(R9)               \
 	LEAQ    (R10)(AX*1), R9                         \
 	MOVOU   redzone<>(SB), X1                       \
 zero:                                               \
@@ -104,8 +107,8 @@ zero:                                               \
 	PXOR    X1, X1                                  \
 	PAINT(R8, open, openRest)
 
-// FIND points R9 at the chunk of the object at DI, if that is live, small and newer than the snapshot.
-#define FIND \
+// FIND points R9 at the chunk of the object at DI, if that is live, small, of the family and newer than the snapshot.
+#define FIND(family) \
 	LEAQ -const_arenaBase(DI), R9           \
 	CMPQ R9, $const_arenaSize               \
 	JCC  decline                            \
@@ -121,6 +124,8 @@ zero:                                               \
 	JNE  decline                            \
 	CMPL chunk_state(R9), $const_live       \
 	JNE  decline                            \
+	CMPB chunk_family(R9), $family          \
+	JNE  decline                            \
 	CMPL chunk_size(R9), $const_ShortcutSize \
 	JHI  decline
 
@@ -134,7 +139,7 @@ zero:                                               \
 
 TEXT malloc<>(SB), NOSPLIT|NOFRAME, $0-0
 	BEGIN
-	ALLOCATE(DI)
+	ALLOCATE(DI, const_ByMalloc)
 	END
 
 TEXT calloc<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -143,18 +148,51 @@ TEXT calloc<>(SB), NOSPLIT|NOFRAME, $0-0
 	JOS   decline
 	MOVQ  AX, DX // calloc has no third argument
 	BEGIN
-	ALLOCATE(DX)
+	ALLOCATE(DX, const_ByMalloc)
 	END
+
+TEXT newObject<>(SB), NOSPLIT|NOFRAME, $0-0
+	BEGIN
+	ALLOCATE(DI, const_ByNew)
+	END
+
+TEXT newArray<>(SB), NOSPLIT|NOFRAME, $0-0
+	BEGIN
+	ALLOCATE(DI, const_ByNewArray)
+	END
+
+// FREE is a whole routine. Its check may decline, given the chunk at R9.
+#define FREE(family, check) \
+	TESTQ DI, DI \
+	JEQ   done   \
+	BEGIN        \
+	FIND(family) \
+	check        \
+	RELEASE      \
+done:            \
+	END
+
+#define ANY_SIZE NOP
+
+#define SAME_SIZE \
+	MOVL chunk_size(R9), CX \
+	CMPQ CX, SI             \
+	JNE  decline
 
 TEXT free<>(SB), NOSPLIT|NOFRAME, $0-0
-	TESTQ DI, DI
-	JEQ   done
-	BEGIN
-	FIND
-	RELEASE
+	FREE(const_ByMalloc, ANY_SIZE)
 
-done:
-	END
+TEXT deleteObject<>(SB), NOSPLIT|NOFRAME, $0-0
+	FREE(const_ByNew, ANY_SIZE)
+
+TEXT deleteSizedObject<>(SB), NOSPLIT|NOFRAME, $0-0
+	FREE(const_ByNew, SAME_SIZE)
+
+TEXT deleteArray<>(SB), NOSPLIT|NOFRAME, $0-0
+	FREE(const_ByNewArray, ANY_SIZE)
+
+TEXT deleteSizedArray<>(SB), NOSPLIT|NOFRAME, $0-0
+	FREE(const_ByNewArray, SAME_SIZE)
 
 TEXT realloc<>(SB), NOSPLIT|NOFRAME, $0-0
 	BEGIN
@@ -163,11 +201,11 @@ TEXT realloc<>(SB), NOSPLIT|NOFRAME, $0-0
 	JEQ   allocate
 	TESTQ SI, SI
 	JEQ   decline
-	FIND
+	FIND(const_ByMalloc)
 	MOVQ  R9, DX
 
 allocate:
-	ALLOCATE(SI)
+	ALLOCATE(SI, const_ByMalloc)
 	TESTQ   DX, DX
 	JEQ     done
 	MOVL    chunk_size(DX), CX
@@ -205,14 +243,21 @@ decline:
 	STC
 	JMP  R11
 
-// func shortcuts() (malloc, calloc, realloc, free uint64)
-TEXT ·shortcuts(SB), NOSPLIT, $0-32
-	LEAQ malloc<>(SB), AX
-	MOVQ AX, malloc+0(FP)
-	LEAQ calloc<>(SB), AX
-	MOVQ AX, calloc+8(FP)
-	LEAQ realloc<>(SB), AX
-	MOVQ AX, realloc+16(FP)
-	LEAQ free<>(SB), AX
-	MOVQ AX, free+24(FP)
+#define EXPORT(routine, field) \
+	LEAQ routine<>(SB), AX \
+	MOVQ AX, field(DI)
+
+// func findRoutines(r *routines)
+TEXT ·findRoutines(SB), NOSPLIT, $0-8
+	MOVQ r+0(FP), DI
+	EXPORT(malloc, routines_malloc)
+	EXPORT(calloc, routines_calloc)
+	EXPORT(realloc, routines_realloc)
+	EXPORT(free, routines_free)
+	EXPORT(newObject, routines_newObject)
+	EXPORT(deleteObject, routines_deleteObject)
+	EXPORT(deleteSizedObject, routines_deleteSizedObject)
+	EXPORT(newArray, routines_newArray)
+	EXPORT(deleteArray, routines_deleteArray)
+	EXPORT(deleteSizedArray, routines_deleteSizedArray)
 	RET

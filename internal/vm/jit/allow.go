@@ -22,6 +22,8 @@ func translatable(inst *x86.Inst) bool {
 		return false
 	case (inst.Op == x86asm.PUSH || inst.Op == x86asm.POP) && inst.OperandIndex(x86.RSP) >= 0:
 		return false
+	case inst.Op == x86asm.XCHG && inst.Args[0] == x86asm.RBX && inst.Args[1] == x86asm.RBX:
+		return false // it ends a request to Valgrind
 	case inst.Flow() == x86.FlowStop, inst.Op == x86asm.XBEGIN, inst.Op == x86asm.XABORT:
 		return false
 	case inst.Flow() != x86.FlowNext && inst.HasPrefix(x86.PrefixDataSize) && inst.Layout.REX&x86.RexW == 0:

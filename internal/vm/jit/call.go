@@ -107,7 +107,11 @@ func (t *translator) replacedFunction(pc uint64, r Replacement) {
 		t.tryShortcut(pc, r.Shortcut)
 	}
 	t.exit(exit{reason: Replaced, pc: uint32(pc), detail: r.Number})
-	t.returnToCaller(pc)
+	if r.MayDecline {
+		t.returnUnlessDeclined(pc)
+	} else {
+		t.returnToCaller(pc)
+	}
 }
 
 // tryShortcut returns to the caller unless the routine declines.
@@ -120,6 +124,10 @@ func (t *translator) tryShortcut(pc, routine uint64) {
 	for r := x86.R8; r <= x86.R11; r++ {
 		t.StoreImm(4, reg(r), 0) // host addresses would make runs differ
 	}
+	t.returnUnlessDeclined(pc)
+}
+
+func (t *translator) returnUnlessDeclined(pc uint64) {
 	declined := t.Jcc(x86.CondB, 0)
 	t.returnToCaller(pc)
 	t.patch(declined, t.pos)

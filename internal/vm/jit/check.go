@@ -58,7 +58,7 @@ func (t *translator) needsCheck(inst *x86.Inst) bool {
 	// Globals, thread-local variables and fixed places in a frame are not on the heap.
 	m, _ := inst.Memory()
 	fixed := m.Segment == x86asm.FS || m.Index == 0 && (m.Base == 0 || m.Base == x86asm.RIP || m.Base == x86asm.RSP)
-	return t.cpu.mode == Exact || !fixed
+	return t.cpu.mode == Exact || !fixed || t.cpu.narrowRedzones && x86.IsFixedAddress(m) && m.Segment == 0
 }
 
 // isMasked reports whether the bytes that an instruction touches depend on a vector register.
@@ -91,7 +91,7 @@ func (c *checker) direct(addr operand, size int) {
 			c.inGuest(addr)
 		}
 	}
-	if c.cpu.mode == Fast {
+	if c.cpu.mode == Fast && !c.cpu.narrowRedzones {
 		from, to := c.unclearedPart(addr, size)
 		addr, size = addr.plus(int32(from)), to-from
 	}

@@ -18,6 +18,13 @@ type cleared struct {
 	low, high   int64
 }
 
+// ExpectNarrowRedzones makes Fast mode check every access but those to a frame, from the next Run on,
+// since from now on a single byte may be poisoned, and in a global too.
+func (c *CPU) ExpectNarrowRedzones() {
+	c.stale = c.stale || !c.narrowRedzones && c.mode == Fast
+	c.narrowRedzones = true
+}
+
 // unclearedPart returns the offsets within an access that still need a check, and notes the access as checked.
 func (t *translator) unclearedPart(addr operand, size int) (from, to int) {
 	const word = 8

@@ -122,6 +122,8 @@ type CPU struct {
 	program Program
 	mode    Mode
 	failure error
+	// narrowRedzones is set by ExpectNarrowRedzones.
+	narrowRedzones bool
 
 	hot, cold asm // cold holds the exits
 	exits     []exit

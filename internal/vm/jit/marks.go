@@ -23,6 +23,8 @@ type Replacement struct {
 	// the caller-saved registers that hold no argument, and leaves by a jump to R11: with CF clear if
 	// it has done the work, or set to decline. A fault declines too. It must not use the stack.
 	Shortcut uint64
+	// MayDecline lets the caller set CF before Continue, to run the function's own code. It must otherwise clear it.
+	MayDecline bool
 }
 
 // MaxProbes is the number of probe slots.

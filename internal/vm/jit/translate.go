@@ -115,8 +115,9 @@ func (t *translator) block(pc uint64) {
 			t.exit(exit{reason: Breakpoint, pc: uint32(pc)})
 		}
 		if mark.replaced {
-			t.replacedFunction(pc, mark.Replacement)
-			return
+			if t.replacedFunction(pc, mark.Replacement); !mark.MayDecline {
+				return
+			}
 		}
 		t.tendPadding(pc)
 		inst, err := t.cpu.Decode(pc)

@@ -1,6 +1,18 @@
 package libc
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"symfuzz/internal/vm/mem"
+)
+
+// memcpy allows a copy onto itself, which compilers emit to assign a structure.
+func memcpy(m Memory, dst, src, n uint64) uint64 {
+	if memmove(m, dst, src, n); dst != src {
+		m.RequireApart(mem.Span{Addr: dst, Size: n}, mem.Span{Addr: src, Size: n})
+	}
+	return dst
+}
 
 func memmove(m Memory, dst, src, n uint64) uint64 {
 	if from, ok := m.Read(src, n); ok {
@@ -32,20 +44,26 @@ func copyPadded(m Memory, dst, src, n, total uint64) {
 	}
 }
 
-// copyString copies up to limit characters and a terminator, and returns the terminator's address.
-func (u unit) copyString(m Memory, dst, src, limit uint64) uint64 {
-	n := u.bytes(u.length(m, src, limit))
+// copyString copies a string, and returns the address of the copy's terminator.
+func (u unit) copyString(m Memory, dst, src uint64) uint64 {
+	n := u.bytes(u.length(m, src, unlimited))
 	copyPadded(m, dst, src, n, n+uint64(u))
+	m.RequireApart(mem.Span{Addr: dst, Size: n + uint64(u)}, mem.Span{Addr: src, Size: n + uint64(u)})
 	return dst + n
 }
 
 func stpncpy(m Memory, dst, src, limit uint64) uint64 {
 	n := narrow.length(m, src, limit)
 	copyPadded(m, dst, src, n, limit)
+	read := min(n+1, limit)
+	m.RequireApart(mem.Span{Addr: dst, Size: read}, mem.Span{Addr: src, Size: read})
 	return dst + n
 }
 
 func strncat(m Memory, dst, src, limit uint64) uint64 {
-	narrow.copyString(m, dst+narrow.length(m, dst, unlimited), src, limit)
+	kept, n := narrow.length(m, dst, unlimited), narrow.length(m, src, limit)
+	if copyPadded(m, dst+kept, src, n, n+1); n > 0 {
+		m.RequireApart(mem.Span{Addr: dst, Size: kept + n + 1}, mem.Span{Addr: src, Size: min(n+1, limit)})
+	}
 	return dst
 }

@@ -7,6 +7,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+
+	"symfuzz/internal/vm/mem"
 )
 
 // Memory is the guest's memory, seen through the checker. Read and Write report
@@ -16,6 +18,8 @@ type Memory interface {
 	Peek(addr uint64) []byte
 	Read(addr, n uint64) ([]byte, bool)
 	Write(addr, n uint64) ([]byte, bool)
+	// RequireApart reports a copy whose destination overlaps its source.
+	RequireApart(to, from mem.Span)
 }
 
 // Function takes a function's first three arguments and returns its result.
@@ -33,9 +37,9 @@ const (
 
 // Functions holds the replacements by name.
 var Functions = map[string]Function{
-	"memcpy":  memmove,
+	"memcpy":  memcpy,
 	"memmove": memmove,
-	"mempcpy": func(m Memory, dst, src, n uint64) uint64 { return memmove(m, dst, src, n) + n },
+	"mempcpy": func(m Memory, dst, src, n uint64) uint64 { return memcpy(m, dst, src, n) + n },
 	"memset":  narrow.set,
 	"wmemset": wide.set,
 	"memcmp":  narrow.compareMemory,
@@ -68,9 +72,9 @@ var Functions = map[string]Function{
 	"strpbrk":   strpbrk,
 	"strstr":    strstr,
 
-	"strcpy":  func(m Memory, dst, src, _ uint64) uint64 { narrow.copyString(m, dst, src, unlimited); return dst },
-	"wcscpy":  func(m Memory, dst, src, _ uint64) uint64 { wide.copyString(m, dst, src, unlimited); return dst },
-	"stpcpy":  func(m Memory, dst, src, _ uint64) uint64 { return narrow.copyString(m, dst, src, unlimited) },
+	"strcpy":  func(m Memory, dst, src, _ uint64) uint64 { narrow.copyString(m, dst, src); return dst },
+	"wcscpy":  func(m Memory, dst, src, _ uint64) uint64 { wide.copyString(m, dst, src); return dst },
+	"stpcpy":  func(m Memory, dst, src, _ uint64) uint64 { return narrow.copyString(m, dst, src) },
 	"strncpy": func(m Memory, dst, src, n uint64) uint64 { stpncpy(m, dst, src, n); return dst },
 	"stpncpy": stpncpy,
 	"strcat":  func(m Memory, dst, src, _ uint64) uint64 { return strncat(m, dst, src, unlimited) },

@@ -7,7 +7,7 @@ var Shortcuts = func() map[string]uint64 {
 	var r routines
 	findRoutines(&r)
 	return map[string]uint64{
-		"memcpy": r.memmove, "memmove": r.memmove, "mempcpy": r.mempcpy, "memset": r.memset,
+		"memcpy": r.memcpy, "memmove": r.memmove, "mempcpy": r.mempcpy, "memset": r.memset,
 		"memcmp": r.memcmp, "memchr": r.memchr, "strlen": r.strlen, "strnlen": r.strnlen,
 		"strchr": r.strchr, "strchrnul": r.strchrnul, "strcmp": r.strcmp, "strncmp": r.strncmp,
 		"strcpy": r.strcpy, "stpcpy": r.stpcpy, "strcat": r.strcat,
@@ -15,7 +15,7 @@ var Shortcuts = func() map[string]uint64 {
 }()
 
 type routines struct {
-	memmove, mempcpy, memset, memcmp, memchr, strlen, strnlen, strchr, strchrnul, strcmp, strncmp, strcpy, stpcpy, strcat uint64
+	memcpy, memmove, mempcpy, memset, memcmp, memchr, strlen, strnlen, strchr, strchrnul, strcmp, strncmp, strcpy, stpcpy, strcat uint64
 }
 
 //go:noescape

@@ -185,27 +185,47 @@ block:                         \
 	MOVOU   X2, (R8)(CX*1)     \
 copied:
 
-#define MOVE \
-	BEGIN2          \
-	LENGTH(DX)      \
-	CMPQ DX, $32    \
-	JLS  apart      \
-	MOVQ DI, AX     \
-	SUBQ SI, AX     \
-	CMPQ AX, DX     \
-	JCS  decline    \
-apart:              \
-	CLEAN_FIRST     \
-	CLEAN_SECOND    \
+// COPY_APART is COPY with its checks. It leaves ranges that overlap to Go.
+#define COPY_APART \
+	MOVQ R8, AX  \
+	SUBQ R9, AX  \
+	CMPQ AX, R10 \
+	JCS  decline \
+	NEGQ AX      \
+	CMPQ AX, R10 \
+	JCS  decline \
+	CLEAN_FIRST  \
+	CLEAN_SECOND \
 	COPY
 
 TEXT memmove<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVE
+	BEGIN2
+	LENGTH(DX)
+	CMPQ DX, $32
+	JLS  movable
+	MOVQ DI, AX
+	SUBQ SI, AX
+	CMPQ AX, DX
+	JCS  decline
+
+movable:
+	CLEAN_FIRST
+	CLEAN_SECOND
+	COPY
+	MOVQ DI, AX
+	END
+
+TEXT memcpy<>(SB), NOSPLIT|NOFRAME, $0-0
+	BEGIN2
+	LENGTH(DX)
+	COPY_APART
 	MOVQ DI, AX
 	END
 
 TEXT mempcpy<>(SB), NOSPLIT|NOFRAME, $0-0
-	MOVE
+	BEGIN2
+	LENGTH(DX)
+	COPY_APART
 	LEAQ (DI)(DX*1), AX
 	END
 
@@ -317,16 +337,9 @@ equal:
 	XORL AX, AX
 	END
 
-// COPY_STRING leaves a copy onto the string's own tail to Go.
 #define COPY_STRING \
 	SCAN_STRING(SECOND_ENDS) \
-	MOVQ R8, AX              \
-	SUBQ R9, AX              \
-	CMPQ AX, R10             \
-	JCS  decline             \
-	CLEAN_FIRST              \
-	CLEAN_SECOND             \
-	COPY
+	COPY_APART
 
 TEXT strcpy<>(SB), NOSPLIT|NOFRAME, $0-0
 	BEGIN2
@@ -357,6 +370,7 @@ TEXT strcat<>(SB), NOSPLIT|NOFRAME, $0-0
 // func findRoutines(r *routines)
 TEXT ·findRoutines(SB), NOSPLIT, $0-8
 	MOVQ r+0(FP), DI
+	EXPORT(memcpy, routines_memcpy)
 	EXPORT(memmove, routines_memmove)
 	EXPORT(mempcpy, routines_mempcpy)
 	EXPORT(memset, routines_memset)

@@ -15,9 +15,10 @@ const (
 	Symbolic                    // derived from the input, while solving
 	Watched                     // a place on the stack whose writer is sought
 	Padding                     // between globals
+	NoAccess                    // forbidden by a request to Valgrind
 
 	// Poisoned is the set of bits that make any access an error.
-	Poisoned = Redzone | Freed
+	Poisoned = Redzone | Freed | NoAccess
 )
 
 // MinRedzone is the least number of poisoned bytes between two heap objects.
