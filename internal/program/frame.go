@@ -49,12 +49,15 @@ const (
 
 // StackFrameAt returns the frame of the function around an instruction, or nil if no bounds are known in it.
 func (m *Module) StackFrameAt(addr uint64) *StackFrame {
-	u := m.debug().unitAt(addr)
-	if u == nil {
-		return nil
-	}
-	if function := u.scopes().functionAt(addr); function != nil {
+	if function := m.functionAt(addr); function != nil {
 		return function.frame()
+	}
+	return nil
+}
+
+func (m *Module) functionAt(addr uint64) *scope {
+	if u := m.debug().unitAt(addr); u != nil {
+		return u.scopes().functionAt(addr)
 	}
 	return nil
 }
@@ -136,31 +139,35 @@ func (c *frameCode) variables(locals []local) (all []StackVariable) {
 	}
 	all = slices.DeleteFunc(all, func(v StackVariable) bool { return v.Offset+v.Size > -wordSize }) // arguments
 	for i := range all {
-		next, _ := slices.BinarySearch(c.fences, all[i].Offset+all[i].Size)
-		all[i].Limit = c.fences[next]
+		all[i].Limit = c.fenceAt(all[i].Offset + all[i].Size)
 	}
 	return all
 }
 
 // isPadding reports whether nothing can lie between a variable and its limit.
 func (c *frameCode) isPadding(v *StackVariable, locals []local, recordSizes map[int64]bool) bool {
-	// The function itself fills in a temporary of up to two registers, so that shows in its code.
-	const inRegisters = 2 * wordSize
-	end, room := v.Offset+v.Size, v.Limit-v.Offset
+	end := v.Offset + v.Size
 	overlaps := func(s frameSpan) bool { return s.start < v.Limit && s.end > end }
 	if v.Limit == end || v.Limit-end > maxStackPadding || slices.ContainsFunc(c.used, overlaps) {
 		return false
 	}
-	for size := max(v.Size, inRegisters) + 1; size <= room; size++ {
-		if recordSizes[size] {
-			return false
+	// The function itself fills in a temporary of up to two registers, so that shows in its code.
+	const inRegisters = 2 * wordSize
+	return !mayHideRival(max(v.Size, inRegisters), v.Limit-v.Offset, nil, recordSizes) && !mayHideRival(v.Size, v.Limit-v.Offset, locals, nil) &&
+		!slices.ContainsFunc(locals, func(other local) bool {
+			return other.placed && overlaps(frameSpan{start: other.offset, end: other.offset + other.size})
+		})
+}
+
+// mayHideRival reports whether a temporary, or an array with no known place, could be larger than a variable and fit in its room.
+func mayHideRival(size, room int64, locals []local, recordSizes map[int64]bool) bool {
+	for rival := range recordSizes {
+		if size < rival && rival <= room {
+			return true
 		}
 	}
-	return !slices.ContainsFunc(locals, func(other local) bool {
-		if other.placed {
-			return overlaps(frameSpan{other.offset, other.offset + other.size})
-		}
-		return other.array && (other.size == 0 || v.Size < other.size && other.size <= room)
+	return slices.ContainsFunc(locals, func(other local) bool {
+		return !other.placed && other.array && (other.size == 0 || size < other.size && other.size <= room)
 	})
 }
 

@@ -14,14 +14,18 @@ type frameCode struct {
 	// used has the places that an instruction names, whether to access them or to take their address.
 	used []frameSpan
 	// fences are the starts of what no variable can share: saved registers, the canary and the return address.
-	fences []int64
+	fences  []int64
+	addends map[uint64]int64 // see FrameLayout.Addend
 	// depth is how far below the top RSP lies in the function's body, or 0 if that is in doubt.
 	depth           int64
 	deepest         int64 // the furthest that the unwinding table puts it
 	hasFramePointer bool
 }
 
-type frameSpan struct{ start, end int64 }
+type frameSpan struct {
+	start, end int64
+	addressed  bool // the instruction takes its address, or indexes from there
+}
 
 // frameStep is an instruction, with the rule that holds before it.
 type frameStep struct {
@@ -36,7 +40,7 @@ const stackProbeInterval = 4096
 
 // readFrameCode returns nil if the function does anything that leaves the places in its frame in doubt.
 func (m *Module) readFrameCode(parts []Range) *frameCode {
-	r := frameReader{parts: parts, frameCode: frameCode{fences: []int64{-wordSize}}}
+	r := frameReader{parts: parts, frameCode: frameCode{fences: []int64{-wordSize}, addends: map[uint64]int64{}}}
 	for _, part := range parts {
 		extent, _ := m.ExtentAt(part.Start)
 		rules := m.frameRules(extent)
@@ -69,6 +73,7 @@ type frameReader struct {
 	allocated bool  // the prologue has made room for the variables
 	probing   bool  // the last instruction took a step of a stack probe
 	canary    x86asm.Arg
+	added     [16]int64 // the constant that was last added to each register, in straight code
 }
 
 func (r *frameReader) add(inst *x86.Inst, rule frameRule, first bool) bool {
@@ -89,6 +94,7 @@ func (r *frameReader) add(inst *x86.Inst, rule frameRule, first bool) bool {
 		return false
 	}
 	r.noteOperand(inst, rule)
+	r.noteAddend(inst, rule)
 	r.moveStack(inst)
 	return true
 }
@@ -117,7 +123,38 @@ func (r *frameReader) noteOperand(inst *x86.Inst, rule frameRule) {
 	if inst.Access() == x86.NoAccess {
 		size = 1
 	}
-	r.used, r.canary = append(r.used, frameSpan{at, at + size}), nil
+	r.used, r.canary = append(r.used, frameSpan{at, at + size, inst.Access() == x86.NoAccess || operand.Index != 0}), nil
+}
+
+func (r *frameReader) noteAddend(inst *x86.Inst, rule frameRule) {
+	name, _ := inst.Args[0].(x86asm.Reg)
+	dst, _, _, isRegister := x86.Locate(name)
+	operand, _ := inst.Memory()
+	constant, isConstant := inst.Args[1].(x86asm.Imm)
+	base := x86asm.RAX + x86asm.Reg(rule.base)
+	var added int64
+	switch {
+	case !isRegister || inst.Size(0) != wordSize:
+	case inst.Op == x86asm.ADD && inst.Args[1] == base:
+		r.addends[inst.Addr] = r.added[dst]
+	case inst.Op == x86asm.LEA && operand.Base == base && operand.Disp == 0 && operand.Scale == 1:
+		index, _, _, _ := x86.Locate(operand.Index)
+		r.addends[inst.Addr] = r.added[index]
+	case inst.Op == x86asm.LEA && operand.Base != x86asm.RIP && operand.Base != base:
+		added = operand.Disp
+	case inst.Op == x86asm.ADD && isConstant:
+		added = int64(constant)
+	case inst.Op == x86asm.SUB && isConstant:
+		added = -int64(constant)
+	}
+	for reg, changed := x86.RAX, inst.ChangedRegisters(); reg <= x86.R15; reg++ {
+		if changed.Has(reg) || inst.Flow() != x86.FlowNext {
+			r.added[reg] = 0
+		}
+	}
+	if added != 0 {
+		r.added[dst] = added
+	}
 }
 
 func (r *frameReader) moveStack(inst *x86.Inst) {
@@ -129,7 +166,7 @@ func (r *frameReader) moveStack(inst *x86.Inst) {
 	switch {
 	case inst.Op == x86asm.PUSH:
 		r.sp += wordSize
-		r.used = append(r.used, frameSpan{-r.sp, wordSize - r.sp})
+		r.used = append(r.used, frameSpan{start: -r.sp, end: wordSize - r.sp})
 		if !r.allocated && slices.Contains(calleeSaved, inst.Args[0]) {
 			r.fences = append(r.fences, -r.sp)
 		}

@@ -78,7 +78,7 @@ func (m *Module) globalsIn(section Range) (all []Global) {
 		if size == 0 || size >= min(gap.End&-gap.End, maxGlobalAlignment) {
 			continue
 		}
-		if !slices.ContainsFunc(contents[:min(size, uint64(len(contents)))], func(b byte) bool { return b != 0 }) {
+		if isZero(contents[:min(size, uint64(len(contents)))]) {
 			all[i-1].Padding, all[i-1].PaddingIsUsed = size, sync.OnceValue(func() bool { return m.pointsInto(gap) })
 		}
 	}

@@ -1,20 +1,26 @@
 package program
 
 import (
+	"cmp"
 	"debug/dwarf"
 	"math/bits"
 )
 
 // local is a variable of a function, or of one that is inlined into it.
 type local struct {
-	name      string
-	size      int64 // 0 if unknown
-	array     bool
-	aggregate bool // an array, a structure or a union
+	name string
+	varType
 	outermost bool // in the function's own top block
 	// placed says that it lies at offset from the frame base for all its life.
 	placed bool
 	offset int64
+}
+
+// varType is what bounds need to know of a type.
+type varType struct {
+	size, element int64 // 0 if unknown
+	array         bool
+	aggregate     bool // an array, a structure or a union
 }
 
 // The operations of DWARF expressions that give frame bases and places in a frame.
@@ -78,9 +84,7 @@ func (d *debugInfo) readLocal(entry *dwarf.Entry) (v local, inFrame bool) {
 		}
 		if entry.Val(dwarf.AttrType) != nil {
 			v.name, _ = entry.Val(dwarf.AttrName).(string)
-			var tag dwarf.Tag
-			v.size, tag = d.sizeOf(d.referredTo(entry, dwarf.AttrType), maxTypeDepth)
-			v.array, v.aggregate = tag == dwarf.TagArrayType, tag == dwarf.TagArrayType || isRecord(tag)
+			v.varType = d.typeOf(d.referredTo(entry, dwarf.AttrType))
 			break
 		}
 		entry = d.referredTo(entry, dwarf.AttrAbstractOrigin)
@@ -98,6 +102,10 @@ func (d *debugInfo) referredTo(entry *dwarf.Entry, attr dwarf.Attr) *dwarf.Entry
 	if !ok {
 		return nil
 	}
+	return d.entryAt(offset)
+}
+
+func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
 	entries := d.data.Reader()
 	entries.Seek(offset)
 	found, _ := entries.Next() // a bad reference leaves the size unknown
@@ -107,42 +115,44 @@ func (d *debugInfo) referredTo(entry *dwarf.Entry, attr dwarf.Attr) *dwarf.Entry
 // maxTypeDepth ends a cycle of types in damaged data.
 const maxTypeDepth = 16
 
-// sizeOf returns a type's size, or 0, and its kind beneath any names and qualifiers.
-// It reads no members, which dwarf.Data.Type would follow through the whole program.
-func (d *debugInfo) sizeOf(t *dwarf.Entry, budget int) (int64, dwarf.Tag) {
+// typeOf looks beneath any names and qualifiers. It reads no members, which dwarf.Data.Type would follow through the whole program.
+func (d *debugInfo) typeOf(t *dwarf.Entry) varType { return d.typeWithin(t, maxTypeDepth) }
+
+func (d *debugInfo) typeWithin(t *dwarf.Entry, budget int) varType {
 	if t == nil || budget == 0 {
-		return 0, 0
+		return varType{}
 	}
 	switch t.Tag {
 	case dwarf.TagTypedef, dwarf.TagConstType, dwarf.TagVolatileType, dwarf.TagRestrictType:
-		return d.sizeOf(d.referredTo(t, dwarf.AttrType), budget-1)
+		return d.typeWithin(d.referredTo(t, dwarf.AttrType), budget-1)
 	case dwarf.TagPointerType, dwarf.TagReferenceType, dwarf.TagRvalueReferenceType:
-		return wordSize, t.Tag
+		return varType{size: wordSize}
 	case dwarf.TagArrayType:
-		element, _ := d.sizeOf(d.referredTo(t, dwarf.AttrType), budget-1)
-		return d.arraySize(t, element), t.Tag
+		return d.arrayOf(t, d.typeWithin(d.referredTo(t, dwarf.AttrType), budget-1).size)
 	}
-	return boundedProduct(int64(number(t, dwarf.AttrByteSize)), 1), t.Tag
+	return varType{size: boundedProduct(int64(number(t, dwarf.AttrByteSize)), 1), aggregate: isRecord(t.Tag)}
 }
 
-func (d *debugInfo) arraySize(array *dwarf.Entry, element int64) (size int64) {
+func (d *debugInfo) arrayOf(array *dwarf.Entry, cell int64) varType {
+	t, rows := varType{array: true, aggregate: true}, int64(0)
 	entries := d.data.Reader()
 	entries.Seek(array.Offset)
 	_, _ = entries.Next() // the array itself, which has been read before
 	for {
 		dimension, _ := entries.Next()
 		if dimension == nil || dimension.Tag != dwarf.TagSubrangeType {
-			return size
+			t.element = t.size / max(rows, 1)
+			return t
 		}
 		count := int64(number(dimension, dwarf.AttrCount))
 		if last, ok := dimension.Val(dwarf.AttrUpperBound).(int64); ok {
 			count = last + 1
 		}
 		if dimension.Val(dwarf.AttrLowerBound) != nil {
-			return 0
+			return varType{array: true, aggregate: true}
 		}
-		size = boundedProduct(element, count)
-		element = size
+		t.size, rows = boundedProduct(cell, count), cmp.Or(rows, count)
+		cell = t.size
 	}
 }
 

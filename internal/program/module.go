@@ -55,6 +55,7 @@ type Module struct {
 	symbols     func() symbolTable
 	extents     func() []Extent
 	globals     func() []Global
+	statics     func() Variables
 	relocations func() []Relocation
 	debugFile   func() *elf.File
 	debug       func() *debugInfo
@@ -147,6 +148,7 @@ func newModule(path string, file *elf.File) *Module {
 	m.symbols = sync.OnceValue(m.readSymbols)
 	m.extents = sync.OnceValue(m.readExtents)
 	m.globals = sync.OnceValue(m.readGlobals)
+	m.statics = sync.OnceValue(m.readStatics)
 	m.relocations = sync.OnceValue(m.readRelocations)
 	m.debugFile = sync.OnceValue(m.findDebugFile)
 	m.debug = sync.OnceValue(m.readDebugInfo)

@@ -14,8 +14,10 @@ type scope struct {
 	ranges   []Range
 	parent   *scope // what it is inlined into, or nil
 	children []*scope
-	call     Frame              // where the parent calls it; Function is unset
-	frame    func() *StackFrame // nil if it is inlined
+	call     Frame // where the parent calls it; Function is unset
+	// These are nil if it is inlined.
+	frame  func() *StackFrame
+	layout func() *FrameLayout
 }
 
 // declaration is what all copies of a function share.
@@ -31,6 +33,7 @@ func (d *declaration) symbol() string { return cmp.Or(d.linkageName, d.name) }
 type scopeTree struct {
 	outer   []scopeRange // in order of Start
 	inlined []*scope
+	statics map[string][]dwarf.Offset // the types of the variables that lie in no frame, by name
 }
 
 type scopeRange struct {
@@ -72,6 +75,7 @@ type scopeReader struct {
 
 func (d *debugInfo) readScopes(unit *dwarf.Entry, files []string) *scopeTree {
 	r := &scopeReader{debugInfo: d, files: files, declarations: map[dwarf.Offset]*declaration{}, listsTemporaries: listsTemporaries(unit), recordSizes: map[int64]bool{}}
+	r.tree.statics = map[string][]dwarf.Offset{}
 	d.attempt(func() error { return r.walk(unit) })
 	slices.SortStableFunc(r.tree.outer, func(a, b scopeRange) int { return cmp.Compare(a.Start, b.Start) })
 	return &r.tree
@@ -99,7 +103,9 @@ func (r *scopeReader) walk(unit *dwarf.Entry) error {
 			if around != nil {
 				around, err = r.add(entry, around)
 			}
-		case dwarf.TagStructType, dwarf.TagUnionType:
+		case dwarf.TagVariable:
+			r.noteStatic(entry, around != nil)
+		case dwarf.TagStructType, dwarf.TagUnionType, dwarf.TagClassType:
 			r.recordSizes[int64(number(entry, dwarf.AttrByteSize))] = true
 		case dwarf.TagEnumerationType, dwarf.TagSubroutineType, dwarf.TagCallSite:
 			entries.SkipChildren() // numerous, and never hold code
@@ -124,6 +130,7 @@ func (r *scopeReader) add(entry *dwarf.Entry, parent *scope) (*scope, error) {
 	if parent == nil {
 		offset := entry.Offset
 		s.frame = sync.OnceValue(func() *StackFrame { return r.readStackFrame(offset, ranges) })
+		s.layout = sync.OnceValue(func() *FrameLayout { return r.readFrameLayout(offset, ranges) })
 		for _, part := range ranges {
 			r.tree.outer = append(r.tree.outer, scopeRange{part, s})
 		}

@@ -102,6 +102,10 @@ func (m *Machine) checkPoison(a access, from origin) {
 // checkRange checks an access that the machine makes for the guest. Unlike
 // generated code, it can afford to look for the ends of variables, and for return addresses in the way.
 func (m *Machine) checkRange(a access, from origin) {
+	if m.deep != nil {
+		m.checkBoundsDeeply(a, from)
+		defer m.checkSetDeeply(a, from)
+	}
 	outOfBounds := m.checkVariable(a, from)
 	if sp := m.regs.GPR[x86.RSP]; a.write && a.addr >= sp && a.addr-sp < mem.StackSize {
 		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found && !m.underGeneratedCode() {

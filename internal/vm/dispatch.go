@@ -24,7 +24,12 @@ func (m *Machine) runToStop() { m.drive(m.cpu.Run()) }
 
 func (m *Machine) drive(stop jit.Stop) {
 	for {
-		next := m.handle(stop)
+		var next action
+		if m.deep != nil {
+			next = m.handleDeeply(stop)
+		} else {
+			next = m.handle(stop)
+		}
 		switch {
 		case m.ended || next == pause || next == redirect && m.stepping:
 			return

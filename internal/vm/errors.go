@@ -27,6 +27,7 @@ const (
 type checker struct {
 	function    Func   // the replaced function under way
 	syscallPC   uint64 // the system call under way
+	deepOrigin  origin // of the access that the deep checker is judging
 	badAccesses int
 	// damaged is an overwritten guard that was found with the first error, or the zero guard.
 	damaged guard
@@ -40,6 +41,8 @@ type origin struct {
 	pc       uint64
 	inst     *x86.Inst
 	function Func
+	// stack, unless it is nil, has the addresses of an instruction that the CPU has passed, and of its callers.
+	stack []uint64
 }
 
 var errCrashAfterRefusal = errors.New("the program crashed after it was refused something unsupported, so that does not count as its bug")
@@ -107,6 +110,12 @@ func (m *Machine) crash(e Error, from origin) {
 func (m *Machine) record(e Error, from origin) {
 	n := len(m.result.Errors)
 	e.Function, e.Stack = string(from.function), m.stack(m.stacks[n][:0], from.pc)
+	if from.stack != nil {
+		e.Stack = m.stacks[n][:min(len(from.stack), maxFrames)]
+		for i := range e.Stack {
+			e.Stack[i], _ = m.Locate(from.stack[i])
+		}
+	}
 	depth := maxFrames
 	if e.Kind.IsRecoverable() {
 		depth = recoverableDepth
@@ -124,7 +133,7 @@ func (m *Machine) record(e Error, from origin) {
 		m.objects[n] = m.withHistory(o)
 		e.Object = &m.objects[n]
 	}
-	if m.config.Mode == Exact && m.damaged.addr == 0 && !e.Kind.IsRecoverable() && !m.result.Damaged() {
+	if m.config.Mode == Exact && m.damaged.addr == 0 && from.stack == nil && !e.Kind.IsRecoverable() && !m.result.Damaged() {
 		m.damaged = m.firstDamagedGuard()
 	}
 	m.result.Errors = append(m.result.Errors, e)

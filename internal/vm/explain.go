@@ -42,7 +42,9 @@ func (m *Machine) setTracing(on bool) {
 		maps.Copy(m.tailCalls, m.saved.tailCalls)
 		maps.Copy(m.pasts, m.saved.pasts)
 	}
-	m.cpu.SetTracing(on)
+	if m.cpu.SetTracing(on); m.deep != nil {
+		m.deep.Tracing = on
+	}
 }
 
 // Explain is Run on an Exact machine, with all that is known of the errors if there are any:

@@ -101,6 +101,9 @@ func (m *Machine) checkLimits(turns uint64) {
 	case m.config.Timeout == 0:
 	case m.deadline.IsZero():
 		m.deadline = time.Now().Add(m.config.Timeout + m.grace)
+		if m.deep != nil {
+			m.deadline = m.deadline.Add(deepPatience * m.config.Timeout)
+		}
 	case time.Now().After(m.deadline):
 		m.timeOut()
 	case m.checksHangs() && !m.halfway && time.Until(m.deadline) < m.config.Timeout/2:

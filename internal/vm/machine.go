@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/vm/deep"
 	"symfuzz/internal/vm/heap"
 	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/vm/linux"
@@ -75,6 +76,7 @@ type Machine struct {
 	regs   *x86.Regs
 	kernel *linux.Kernel
 	heap   *heap.Heap
+	deep   *deep.Checker // nil unless Config.Deep is set
 
 	modules
 	limits
@@ -168,6 +170,7 @@ func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) 
 	}
 	if m.atEntry {
 		m.noticeUncheckedBounds()
+		m.startDeepChecks()
 		m.guardGlobals()
 		m.runToSnapshot()
 	}
@@ -213,6 +216,9 @@ func (m *Machine) takeSnapshot() {
 	m.space.Snapshot()
 	m.kernel.Snapshot()
 	m.annotations.snapshot()
+	if m.deep != nil {
+		m.deep.Snapshot()
+	}
 	m.saveHistory()
 	m.setTracing(false)
 	m.ended = true // so that the first run starts with fresh counters
@@ -231,6 +237,9 @@ func (m *Machine) Start(input []byte) {
 	m.heap.Restore()
 	m.kernel.Restore()
 	m.annotations.restore()
+	if m.deep != nil {
+		m.deep.Restore()
+	}
 	if m.input = input; m.config.Program.Harness == 0 {
 		m.kernel.SetInput(input)
 	}
@@ -287,6 +296,9 @@ func (m *Machine) finish() {
 	var runtimeTurns, instructions uint64
 	r.Hits, runtimeTurns, instructions = m.cpu.TakeHits(r.Hits[:0])
 	r.Cost = restoreCost + instructions/instructionsPerNanosecond + m.charged
+	if m.deep != nil {
+		r.Cost += recordCost * m.deep.Records()
+	}
 	r.Peak = m.peak(runtimeTurns)
 	for target := range r.Stages {
 		r.Stages[target] = m.Stage(target)

@@ -35,7 +35,7 @@ const dirtSize, dirt = 4096, 0xbe
 func (m *Machine) SetDirtyHeap(on bool) { m.dirtyHeap = on }
 
 func (m *Machine) malloc(size, align uint64) uint64 {
-	if size >= impossibleSize {
+	if m.returnsNull(size) {
 		if m.errnoLocation != 0 {
 			m.regs.RIP = m.stubs
 		}
@@ -43,11 +43,12 @@ func (m *Machine) malloc(size, align uint64) uint64 {
 	}
 	addr, err := m.heap.Alloc(size, align)
 	if err != nil {
-		m.end(OutOfMemory)
+		m.refuseAllocation(size)
 		return 0
 	}
 	m.charge(allocationCost(size))
 	m.noteAllocation(addr)
+	m.declareDefined(addr, size, false)
 	if m.dirtyHeap {
 		data, _ := m.space.Writable(addr, min(size, dirtSize))
 		for i := range data {
@@ -87,7 +88,7 @@ func (m *Machine) posixMemalign(result, align, size uint64) uint64 {
 	switch {
 	case align < 8 || align&(align-1) != 0:
 		return uint64(unix.EINVAL)
-	case size >= impossibleSize:
+	case m.returnsNull(size):
 		return uint64(unix.ENOMEM)
 	}
 	m.store(result, 8, m.memalign(align, size, 0), m.inCall())

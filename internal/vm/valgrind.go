@@ -103,9 +103,6 @@ func (m *Machine) clientRequest(pc uint64) {
 	}
 }
 
-// declareDefined is told that the program calls a range set or unset, whatever was written there.
-func (m *Machine) declareDefined(addr, size uint64, defined bool) {}
-
 // annotatedMemory is the machine as the pools see it.
 type annotatedMemory Machine
 

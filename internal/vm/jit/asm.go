@@ -165,6 +165,9 @@ func (a *asm) Pop(dst x86.GPR)                          { a.inOpcode(0x58, dst) 
 func (a *asm) Ret()                                     { a.bytes(0xc3) }
 func (a *asm) Nop()                                     { a.bytes(opcodeNop) }
 
+// Setcc stores 1 or 0 in a byte of memory.
+func (a *asm) Setcc(cond x86.Cond, dst operand) { a.encode(1, 0, dst, 0x0f, 0x90|byte(cond)) }
+
 // LoadZX loads up to 8 bytes, zero-extended.
 func (a *asm) LoadZX(size int, dst x86.GPR, src operand) {
 	if size >= 4 {

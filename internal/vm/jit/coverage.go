@@ -184,10 +184,7 @@ func (t *translator) count(id EdgeID, pc uint64, ticks bool) {
 		return
 	}
 	t.Lea(4, x86.RCX, at(x86.RCX, -maxSlice))
-	t.JmpIfShort(t.cpu.cold.pos, opcodeJrcxz)
-	t.Load(8, x86.RCX, spillRCX)
-	t.cpu.cold.Load(8, x86.RCX, spillRCX)
-	t.stub(tick, t.pos)
+	t.exitIfRCXZero(tick)
 }
 
 // Len counts the edges in the code that has been translated.

@@ -70,6 +70,8 @@ const (
 	BadReturn
 	// BadPadding: the padding in the frame that RIP is about to drop has been overwritten.
 	BadPadding
+	// LogFull: the caller must take the log, and then Continue.
+	LogFull
 	// Invalid: the bytes at RIP are no known instruction.
 	Invalid
 	// NoCode: RIP is not executable.
@@ -124,6 +126,7 @@ type CPU struct {
 	failure error
 	// narrowRedzones is set by ExpectNarrowRedzones.
 	narrowRedzones bool
+	logger         Logger
 
 	hot, cold asm // cold holds the exits
 	exits     []exit

@@ -109,6 +109,7 @@ func (t *translator) block(pc uint64) {
 		}
 		mark := t.cpu.marks[uint32(pc)]
 		for _, p := range mark.probes {
+			t.emptyLogAt(p, pc)
 			t.probe(p)
 		}
 		if mark.breakpoint && !t.stepping {
@@ -162,6 +163,7 @@ func (t *translator) startInstruction(pc uint64) {
 // instruction translates one instruction, and reports whether the block goes on after it.
 func (t *translator) instruction(inst *x86.Inst) bool {
 	t.cpu.state.wideFPU = t.cpu.state.wideFPU || usesWideFPU(inst)
+	t.log(inst)
 	t.checkAccesses(inst)
 	t.forgetCleared(inst)
 	switch inst.Flow() {
@@ -209,6 +211,14 @@ func (t *translator) exitIfTracing(e exit) {
 	t.Store(8, spillRCX, x86.RCX)
 	t.LoadZX(1, x86.RCX, tracingField)
 	t.exitUnlessRCXZero(e)
+}
+
+// exitIfRCXZero restores RCX either way.
+func (t *translator) exitIfRCXZero(e exit) {
+	t.JmpIfShort(t.cpu.cold.pos, opcodeJrcxz)
+	t.Load(8, x86.RCX, spillRCX)
+	t.cpu.cold.Load(8, x86.RCX, spillRCX)
+	t.stub(e, t.pos)
 }
 
 // exitUnlessRCXZero restores RCX either way.

@@ -100,6 +100,7 @@ func (s *Space) writableShadow(addr, n uint64) []byte {
 
 // clearSidePlanes zeroes the shadow and the mirror of pages that are mapped anew or unmapped.
 func (s *Space) clearSidePlanes(first, end uint64) {
+	s.noteWrite(first*PageSize, (end-first)*PageSize)
 	for n := first; n < end; n++ {
 		if s.shadowPages[n]&sideUsed != 0 {
 			s.FillShadow(n*PageSize, PageSize, 0)

@@ -56,6 +56,8 @@ type Space struct {
 	hasMarks  bool   // some byte was marked Symbolic since the last Restore
 	newCode   []Span
 	failure   error
+	// Overwritten, unless it is nil, is told of each range that Go is about to write, map or unmap.
+	Overwritten func(addr, n uint64)
 	tracker
 }
 
@@ -322,10 +324,17 @@ func (s *Space) Writable(addr, n uint64) ([]byte, bool) {
 			return nil, false
 		}
 	}
+	s.noteWrite(addr, n)
 	if s.hasMarks {
 		s.ClearShadow(addr, n, Symbolic)
 	}
 	return s.guest[addr : addr+n : addr+n], true
+}
+
+func (s *Space) noteWrite(addr, n uint64) {
+	if s.Overwritten != nil {
+		s.Overwritten(addr, n)
+	}
 }
 
 // RestOfPage returns the bytes from addr to the end of its page, or none if the guest could not read them.
@@ -382,6 +391,7 @@ func (s *Space) Poke(addr uint64, data []byte) bool {
 	if size > 0 {
 		s.overwrite(addr, size, func(dst []byte) { copy(dst, data) })
 		s.ClearShadow(addr, size, Symbolic)
+		s.noteWrite(addr, size)
 	}
 	return s.failure == nil
 }
