@@ -77,6 +77,7 @@ type campaign struct {
 	scheduler     *schedule.Scheduler
 	constants     mutate.Constants
 	headroom      *stage.Headroom
+	deep          *stage.Deep
 	solver        *symex.Engine // nil when it is off
 	solverSetting string        // what its saved state holds for
 	jobs          *jobs
@@ -133,6 +134,12 @@ func newCampaign(config Config, stop context.CancelCauseFunc) *campaign {
 }
 
 func (c *campaign) finish(cause error) (Status, error) {
+	// Once every target is exposed, the user is waiting for that answer and no other.
+	if errors.Is(cause, TimeUp) || errors.Is(cause, AllReached) || errors.Is(cause, Interrupted) || errors.Is(cause, context.Canceled) {
+		if left := c.workers[0].deep.Drain(); left > 0 {
+			c.Note(fmt.Sprintf("kept inputs that had no deep run before the campaign ended: %d; `symfuzz replay` gives an input one", left))
+		}
+	}
 	if left := c.workers[0].triage.Drain(); left > 0 {
 		c.Note(fmt.Sprintf("further call stacks of places that already have a finding were seen, and not saved: %d", left))
 	}

@@ -6,33 +6,45 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
+	"symfuzz/internal/vm"
 )
 
 // blankSeed is the input to start from when there is none. It is long enough to get past a check for a header's size.
 var blankSeed = store.SeedFile{Path: "blank", Data: make([]byte, 64)}
 
-// resumeFindings takes up the crashes and hangs of an earlier campaign in the same folder.
+// resumeFindings takes up the crashes of an earlier campaign in the same folder, and its inputs that ran past a limit.
 func (w *worker) resumeFindings() error {
-	crashes, err := w.Store.List(store.Crashes)
-	if err != nil {
-		return err
-	}
-	for _, item := range crashes {
-		input, err := w.Store.Load(item)
+	defer func() { w.resumed = nil }()
+	hangsWereChecked := slices.Contains(w.Store.Previous().Checks, vm.CheckHangs.String())
+	for _, shelf := range []store.Shelf{store.Crashes, store.Hangs, store.OutOfMemory} {
+		items, err := w.Store.List(shelf)
 		if err != nil {
 			return err
 		}
-		w.resumeClock(item)
-		w.triage.Adopt(item, input)
+		for _, item := range items {
+			input, err := w.Store.Load(item)
+			if err != nil {
+				return err
+			}
+			switch w.resumed = &item; shelf {
+			case store.Crashes:
+				w.resumeClock(item)
+				w.triage.Adopt(item, input)
+			case store.Hangs:
+				if w.hung(item); !hangsWereChecked {
+					w.triage.SubmitHang(input, item.Provenance, 0)
+				}
+			default:
+				w.ranOutOfMemory()
+				w.executor.RecallOutOfMemory(input)
+			}
+		}
 	}
-	hangs, err := w.Store.List(store.Hangs)
-	for _, item := range hangs {
-		w.hung(item)
-	}
-	return err
+	return nil
 }
 
 // loadCorpus runs the folder's queue, and then the seeds that are not in it.
@@ -68,6 +80,10 @@ func (w *worker) loadInputs(ctx context.Context) error {
 			return nil
 		}
 	}
+	if w.triage.Drain(); w.Command.Checks&vm.CheckHangs != 0 && len(w.snapshot().Findings) > 0 { // that is what the user asked about
+		w.stop(NoSeedEnds)
+		return nil
+	}
 	return errors.New("the program does not finish on any input tried; `symfuzz replay` shows what it does, and -t raises the time limit")
 }
 
@@ -95,7 +111,7 @@ func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, err
 			return nil, err
 		}
 		known[sha256.Sum256(input)] = true
-		w.resumed = &item
+		w.resumed, w.executor.Source = &item, item.Provenance
 		w.executor.Seed(input[:min(len(input), mutate.MaxInputSize)])
 		w.triage.DoUrgent()
 	}

@@ -42,9 +42,9 @@ type progress struct {
 
 // achievements is the part of a Status that progress keeps.
 type achievements struct {
-	Targets  []verdict.TargetState
-	Findings []triage.Found
-	Hangs    int
+	Targets            []verdict.TargetState
+	Findings           []triage.Found
+	Hangs, OutOfMemory int // the inputs saved for that
 
 	discovered                    int // entries that are not seeds
 	lastFind, lastCrash, lastHang time.Duration
@@ -118,6 +118,18 @@ func (p *progress) hung(item store.Item) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.achieved.Hangs, p.achieved.lastHang = p.achieved.Hangs+1, item.Time
+}
+
+func (p *progress) hasHang() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.achieved.Hangs > 0
+}
+
+func (p *progress) ranOutOfMemory() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.achieved.OutOfMemory++
 }
 
 // advance records that an input ran that many of a target's sites, and reports whether none had before.

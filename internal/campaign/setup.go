@@ -51,8 +51,9 @@ func (c *campaign) setUp(ctx context.Context) error {
 	}
 	c.scheduler = schedule.New(schedule.Config{Name: c.Schedule, State: c.state, Focus: c.focus, Budget: c.Duration * time.Duration(c.Workers)})
 	c.headroom = &stage.Headroom{Config: c.steppingConfig(ctx), Focus: c.focus, Fail: c.Fail}
+	c.deep = &stage.Deep{Eager: c.wantsDeepErrors(), Leaks: c.Command.Checks&vm.CheckLeaks != 0, Unbudgeted: !c.Fuzzes()}
 	c.triage = triage.New(triage.Config{
-		Command: c.patientCommand(), Targets: c.Targets, Store: c.Store, Sources: &c.sources, Native: c.Confirm, Events: c,
+		Command: c.patientCommand(), HangLimit: c.Command.Timeout, Targets: c.Targets, Store: c.Store, Sources: &c.sources, Native: c.Confirm, Events: c,
 		Work: c.state.TotalWork, Machine: c.examinerConfig,
 	})
 	c.survey = verdict.NewSurvey(c.focus, c.Targets, &c.sources, c.workers[0].machine.Stack(make([]program.Location, 0, finding.MaxStoredFrames)))
@@ -62,6 +63,12 @@ func (c *campaign) setUp(ctx context.Context) error {
 		w.join(ctx)
 	}
 	return nil
+}
+
+// wantsDeepErrors reports whether the checks or the targets ask for errors that the Fast machine does not show.
+func (c *campaign) wantsDeepErrors() bool {
+	return c.Command.Checks&(vm.CheckLeaks|vm.CheckUninitialized) != 0 ||
+		slices.ContainsFunc(c.Targets, func(t target.Target) bool { return t.Kind.ConcernsVariable() })
 }
 
 func (c *campaign) analyze() error {

@@ -23,6 +23,7 @@ const (
 	TimeUp      Ending = "the time is up"
 	Interrupted Ending = "interrupted"
 	Exhausted   Ending = "the solver has nothing left to try"
+	NoSeedEnds  Ending = "the program does not finish on any input tried"
 )
 
 func (e Ending) Error() string { return string(e) }
@@ -118,7 +119,7 @@ func (c *campaign) summary(s Status) store.Summary {
 	summary := store.Summary{
 		Elapsed: store.Seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args,
 		TimeoutMS: c.Command.Timeout.Milliseconds(), Checks: c.Command.Checks.Names(),
-		Inputs: s.Inputs, Edges: s.Edges, Hangs: s.Hangs, Ranked: c.rankedSites(), Techniques: map[string]technique.Counts{},
+		Inputs: s.Inputs, Edges: s.Edges, Hangs: s.Hangs, OutOfMemory: s.OutOfMemory, Ranked: c.rankedSites(), Techniques: map[string]technique.Counts{},
 	}
 	maps.Copy(summary.Techniques, c.Store.Previous().Techniques)
 	for _, w := range c.workers {

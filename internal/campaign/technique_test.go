@@ -105,6 +105,13 @@ void test(void) {
 		})
 	}},
 
+	{"deep", `
+int before[8], table[8], after[8];
+void test(void) {
+	sink = before[0] + after[0];
+	sink = table[in[0] % 9]; // SITE
+}`, []string{"\x00"}, func(s stepped) bool { return s.expose(2*time.Second) != nil }},
+
 	{"stage-coverage", `
 void test(void) {
 	if (in[0] == 'f')

@@ -31,6 +31,7 @@ type worker struct {
 	recorder *supervisor.Recorder // nil without a supervisor
 	executor *fuzz.Executor
 	triage   *triage.Worker
+	deep     *stage.DeepWorker
 	concolic stage.Concolic
 	budget   budget.Budget
 	resumed  *store.Item // the saved input now being run again, if any
@@ -39,14 +40,20 @@ type worker struct {
 // join gives the worker its stages.
 func (w *worker) join(ctx context.Context) {
 	x := fuzz.NewExecutor(w.state, w.machine, w, &technique.Counters{Disabled: w.Disabled}, new(mutate.NewRand(w.Seed, w.number)))
-	w.executor, w.triage = x, w.campaign.triage.NewWorker(x)
+	w.executor, w.triage = x, w.campaign.triage.NewWorker(x, w.provenance)
+	w.deep = w.campaign.deep.NewWorker(x, w.triage.Screen)
 	stages := append(w.triage.Stages(),
 		w.scheduler.Stage(x),
 		w.importStage(),
+		w.deep.Stage(),
 		stage.Trim(x, w.scheduler),
-		stage.Hangs(x),
 		stage.Havoc(x, w.scheduler, w.Dictionary, &w.constants),
 	)
+	if wanted := w.Command.Checks&vm.CheckHangs != 0; w.Fuzzes() {
+		stages = append(stages, stage.Hangs(x, fuzz.CutOffShare, wanted, w.hasHang))
+	} else if wanted {
+		stages = append(stages, stage.Hangs(x, budget.Always, wanted, w.hasHang))
+	}
 	if w.Schedule == schedule.Auto {
 		stages = append(stages, w.headroom.Stage(x))
 	}
@@ -141,8 +148,11 @@ func (w *worker) advance(run *fuzz.Run, item store.Item) (advanced bool) {
 	return advanced
 }
 
+// Ended offers a run to the deep stage.
+func (w *worker) Ended(run *fuzz.Run, kept *corpus.Entry) { w.deep.Observe(run, kept) }
+
 // Erred passes a run on to triage.
-func (w *worker) Erred(run *fuzz.Run) { w.triage.Observe(run, w.provenance) }
+func (w *worker) Erred(run *fuzz.Run) { w.triage.Observe(run) }
 
 // Hung saves a hang.
 func (w *worker) Hung(run *fuzz.Run) {
@@ -158,6 +168,15 @@ func (w *worker) Hung(run *fuzz.Run) {
 	item := w.save(store.Hangs, run)
 	w.hung(item)
 	w.advance(run, item)
+	w.triage.SubmitHang(run.Input, item.Provenance, run.By)
+}
+
+// OutOfMemory saves an input that asks for more than the limit.
+func (w *worker) OutOfMemory(run *fuzz.Run) {
+	if w.resumed == nil {
+		w.save(store.OutOfMemory, run)
+		w.ranOutOfMemory()
+	}
 }
 
 // Failed tells the user why some runs cannot be finished.

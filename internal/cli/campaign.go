@@ -17,6 +17,7 @@ import (
 	"symfuzz/internal/store"
 	"symfuzz/internal/supervisor"
 	"symfuzz/internal/technique"
+	"symfuzz/internal/vm"
 )
 
 // campaignTimeout is AFL++'s default limit for one run.
@@ -70,6 +71,12 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config cam
 		return config, err
 	}
 	config.Targets, err = f.targets.resolve(cmd, config.Command.Program)
+	for _, t := range config.Targets {
+		if check := vm.Kind(t.Kind.Optional()).Check(); check&^config.Command.Checks != 0 {
+			config.Command.Checks |= check
+			note(cmd, fmt.Sprintf("--check %v is on, since a target is of the kind %q", check, t.Kind))
+		}
+	}
 	return config, err
 }
 

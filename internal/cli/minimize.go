@@ -4,13 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"symfuzz/internal/finding"
 	"symfuzz/internal/report"
 	"symfuzz/internal/store"
 	"symfuzz/internal/triage"
+	"symfuzz/internal/vm"
 )
 
 // minimizeBudget bounds the work of shrinking an input, and again that of finding the bytes that decide it.
@@ -29,8 +32,8 @@ func newMinimizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "minimize --input FILE -o FILE [flags] -- PROGRAM [ARG...]",
 		Short: "Shrink an input, and keep its finding",
-		Long: `Remove what can be removed from an input while its first error keeps its kind and its stack,
-and say which of the remaining bytes decide it. In the arguments, @@ stands for the input's
+		Long: `Remove what can be removed from an input while each of its errors keeps its kind and its stack,
+and say which of the remaining bytes decide them. In the arguments, @@ stands for the input's
 path; without it the input is standard input.
 
 It exits with 0 when it has written the result, and with 2 otherwise.`,
@@ -65,26 +68,47 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer examiner.Close()
-	original := examiner.Examine(input)
-	if original == nil {
+	findings, _ := examiner.Examine(input)
+	if findings = finding.Reportable(findings); findings == nil {
 		return fmt.Errorf("%s shows no error, so there is nothing to keep; `symfuzz replay` shows what the program does with it", o.input)
 	}
+	if findings[len(findings)-1].Kind == vm.Timeout {
+		return fmt.Errorf("%s runs past the time limit, and so would each try at shrinking it; a timeout is not minimized", o.input)
+	}
 
-	small, finished := examiner.Minimize(input, minimizeBudget)
+	small, finished := examiner.Minimize(input, minimizeBudget, findings...)
 	if !finished {
 		note(cmd, "the work limit ended the search; minimizing the result again may shrink it further")
 	}
-	if confirmed, _, err := command.Confirm(o.output, small, original); err != nil {
+	if err := confirmAll(config, small, findings); err != nil {
 		return err
-	} else if confirmed == nil {
-		return errors.New("a fresh run of the shrunk input shows another finding, so nothing is written")
 	}
 	if err := os.WriteFile(o.output, small, 0o666); err != nil {
 		return fmt.Errorf("-o: %w", err)
 	}
-	offsets, known := examiner.DecidingBytes(small, minimizeBudget)
-	fmt.Fprintf(cmd.OutOrStdout(), "%s\n%s: %d of %d bytes; %s\n", report.Headline(original),
-		report.Escape(o.output), len(small), len(input), report.Deciding(store.Spans(offsets), known))
+	offsets, known := examiner.DecidingBytes(small, minimizeBudget, findings...)
+	for _, f := range findings {
+		fmt.Fprintln(cmd.OutOrStdout(), report.Headline(f))
+		if caveat := f.Caveat(); caveat != "" {
+			fmt.Fprintln(cmd.OutOrStdout(), " ", caveat)
+		}
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "%s: %d of %d bytes; %s\n", report.Escape(o.output), len(small), len(input), report.Deciding(store.Spans(offsets), known))
+	return nil
+}
+
+// confirmAll checks that a replay of the input would show each of the findings.
+func confirmAll(config vm.Config, input []byte, findings []*finding.Finding) error {
+	config.Notice = nil
+	fresh, err := triage.NewExaminer(config, nil)
+	if err != nil {
+		return err
+	}
+	defer fresh.Close()
+	shown, _ := fresh.Examine(input)
+	if slices.ContainsFunc(findings, func(f *finding.Finding) bool { return !slices.ContainsFunc(shown, f.SameAs) }) {
+		return errors.New("a fresh run of the shrunk input shows another finding, so nothing is written")
+	}
 	return nil
 }
 

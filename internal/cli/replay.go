@@ -9,6 +9,7 @@ import (
 
 	"symfuzz/internal/finding"
 	"symfuzz/internal/report"
+	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
 )
 
@@ -35,11 +36,11 @@ func newReplayCommand() *cobra.Command {
 	var o replayOptions
 	cmd := &cobra.Command{
 		Use:   replayName + " [--input FILE] [flags] -- PROGRAM [ARG...]",
-		Short: "Run a program once, with every check on",
-		Long: `Run a program once, with every check on, and pass on its output and exit status.
-In the arguments, @@ stands for the input's path; without it the input is standard input.
+		Short: "Run a program on one input, and report its errors",
+		Long: `Run a program on one input, with the checks of a campaign, and pass on its output and exit
+status. In the arguments, @@ stands for the input's path; without it the input is standard input.
 
-On a finding it prints a report and exits with 1. It exits with 124 past a limit,
+It prints a report of each finding, and then exits with 1. It exits with 124 past a limit,
 and with 125 on a failure of its own.`,
 		Example:               "  symfuzz replay --input symfuzz-out/default/crashes/id:000000* -- ./program @@",
 		Args:                  needProgram,
@@ -68,20 +69,21 @@ func (o *replayOptions) run(cmd *cobra.Command, args []string) error {
 	config := command.Machine(path)
 	config.Stdout, config.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 	config.Notice = func(text string) { note(cmd, text) }
-	machine, err := vm.New(config)
+	examiner, err := triage.NewExaminer(config, nil)
 	if err != nil {
 		return err
 	}
-	defer machine.Close()
+	defer examiner.Close()
 
 	// A program that never asks for its input must not make the user wait at a terminal.
 	var input []byte
-	if machine.ReadsInput() {
+	if examiner.ReadsInput() {
 		if input, err = readInput(source); err != nil {
 			return err
 		}
 	}
-	return o.conclude(cmd, machine.Explain(input))
+	findings, ending := examiner.Examine(input)
+	return o.conclude(cmd, findings, ending)
 }
 
 func readInput(source io.Reader) ([]byte, error) {
@@ -95,15 +97,20 @@ func readInput(source io.Reader) ([]byte, error) {
 	return input, nil
 }
 
-func (o *replayOptions) conclude(cmd *cobra.Command, result *vm.Result) error {
+func (o *replayOptions) conclude(cmd *cobra.Command, findings []*finding.Finding, ending triage.Ending) error {
 	stderr := cmd.ErrOrStderr()
-	if f := finding.Describe(result); f != nil {
+	for i, f := range findings {
+		if i > 0 {
+			fmt.Fprintln(stderr)
+		}
 		report.Finding(stderr, f)
+	}
+	if len(findings) > 0 {
 		return exitStatus(exitFinding)
 	}
-	switch result.End {
+	switch ending.End {
 	case vm.Failed:
-		return result.Failure
+		return ending.Failure
 	case vm.Hung:
 		fmt.Fprintln(stderr, "symfuzz: the program did not finish; -t sets the time limit")
 		return exitStatus(exitPastLimit)
@@ -111,5 +118,5 @@ func (o *replayOptions) conclude(cmd *cobra.Command, result *vm.Result) error {
 		fmt.Fprintf(stderr, "symfuzz: the program asked for more memory than the limit of %d MiB; -m sets it\n", o.limits.megabytes)
 		return exitStatus(exitPastLimit)
 	}
-	return exitStatus(result.Status)
+	return exitStatus(ending.Status)
 }

@@ -22,7 +22,7 @@ type Entry struct {
 	Class     int // if not 0, it is also compared with the other entries of its class alone
 	Cost      time.Duration
 	Peak      uint32      // the most times that the run took one edge
-	Faulty    bool        // the run had an error, or ran out of memory
+	Faulty    bool        // the run had an error that does damage, or ran out of memory
 	Changed   mutate.Span // where it differs from its parent; empty for an input from elsewhere
 
 	input    atomic.Pointer[[]byte]

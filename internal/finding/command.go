@@ -57,19 +57,23 @@ func (c Command) Machine(inputPath string) vm.Config {
 // startWork is about what it takes to make a machine and load a program.
 const startWork = 10 * time.Millisecond
 
-// Confirm runs an input on a fresh machine, as a replay from that path would. It returns what that
-// run shows if it is the suspected finding, and nil otherwise, and about what work that took.
+// Confirm runs an input on a fresh machine, as a replay from that path would: on the cheapest that can show the suspected
+// finding, with only the optional check that this needs. It returns the finding as that run shows it, or nil, and about what work that took.
 func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*Finding, time.Duration, error) {
-	machine, err := vm.New(c.Machine(inputPath))
+	config := c.Machine(inputPath)
+	config.Deep, config.Checks = suspected.Deep, suspected.Kind.Check()
+	machine, err := vm.New(config)
 	if err != nil {
 		return nil, 0, err
 	}
 	defer machine.Close()
 	result := machine.Explain(input)
-	shown, work := Describe(result), startWork+time.Duration(machine.TranslationCost()+result.Cost)
-	if shown == nil || shown.Group() != suspected.Group() {
+	findings, work := Describe(result), startWork+time.Duration(machine.TranslationCost()+result.Cost)
+	i := slices.IndexFunc(findings, suspected.SameAs)
+	if i < 0 {
 		return nil, work, nil
 	}
-	shown.Targets = suspected.Targets
+	shown := findings[i]
+	shown.Targets, shown.Deep, shown.Preceded, shown.NeedsZeroHeap = suspected.Targets, suspected.Deep, suspected.Preceded, suspected.NeedsZeroHeap
 	return shown, work, nil
 }

@@ -18,7 +18,7 @@ import (
 // callers of one helper; more would split one bug by every path that leads to it.
 const groupDepth = 3
 
-// Finding is a run's first error, in the terms of the source code.
+// Finding is an error of a run, in the terms of the source code.
 type Finding struct {
 	Kind       vm.Kind
 	Write      bool
@@ -32,6 +32,10 @@ type Finding struct {
 	Fragility  uint64 // as the function of that name gives it
 	// NeedsZeroHeap says that the error shows only if memory that the program has not set is zero. Only triage can tell.
 	NeedsZeroHeap bool
+	// Deep says that only a Deep machine shows it, and Preceded that a Deep run ends at an error before it.
+	Deep, Preceded bool
+
+	locations []program.Location // the stack as the machine gave it
 }
 
 // Object is the heap object that an error concerns.
@@ -60,21 +64,45 @@ func (f Frame) InProgram() bool {
 	return f.At.Module != nil && !f.InStandardLibrary() && !f.At.Module.RuntimeAt(f.At.Addr)
 }
 
-// Describe symbolizes the first error of a run. It returns nil if the run is no finding.
-func Describe(result *vm.Result) *Finding {
-	// A run that was refused memory proves nothing: natively, the allocation might have worked.
-	if len(result.Errors) == 0 || result.End == vm.OutOfMemory {
-		return nil
+// Describe symbolizes the independent errors of a run, in their order.
+func Describe(result *vm.Result) (findings []*Finding) {
+	for _, e := range result.Independent() {
+		f := &Finding{
+			Kind: e.Kind, Write: e.Write, Addr: e.Addr, Size: e.Size, Replaced: e.Function, Detail: e.Detail,
+			Stack: symbolize(e.Stack), Fragility: Fragility(&e), locations: slices.Clone(e.Stack),
+		}
+		if o := e.Object; o != nil {
+			f.Object = &Object{Addr: o.Addr, Size: o.Size, Freed: o.Freed, AllocStack: symbolize(o.AllocStack), FreeStack: symbolize(o.FreeStack)}
+		}
+		findings = append(findings, f)
 	}
-	e := &result.Errors[0]
-	f := &Finding{
-		Kind: e.Kind, Write: e.Write, Addr: e.Addr, Size: e.Size, Replaced: e.Function, Detail: e.Detail,
-		Stack: symbolize(e.Stack), Fragility: Fragility(e),
+	return findings
+}
+
+// ErrorIn returns the finding's error in a plain run of its input, or nil. That lacks what Explain adds:
+// the frames of tail calls, and the write in the place of the error that its damage led to.
+func (f *Finding) ErrorIn(result *vm.Result) (found *vm.Error) {
+	errors := result.Independent()
+	for i := range errors {
+		switch e := &errors[i]; {
+		case !f.Kind.IsRecoverable() && !e.Kind.IsRecoverable():
+			return e
+		case e.Kind == f.Kind && f.hasFrames(e.Stack) && (found == nil || len(e.Stack) > len(found.Stack)):
+			found = e
+		}
 	}
-	if o := e.Object; o != nil {
-		f.Object = &Object{Addr: o.Addr, Size: o.Size, Freed: o.Freed, AllocStack: symbolize(o.AllocStack), FreeStack: symbolize(o.FreeStack)}
+	return found
+}
+
+// hasFrames reports whether a stack is a subsequence of the finding's, as far as that was recorded.
+func (f *Finding) hasFrames(stack []program.Location) bool {
+	rest := stack
+	for _, at := range f.locations {
+		if len(rest) > 0 && rest[0] == at {
+			rest = rest[1:]
+		}
 	}
-	return f
+	return len(rest) == 0 || len(f.locations) == program.MaxStack && len(rest) < len(stack)/2
 }
 
 func symbolize(stack []program.Location) (frames []Frame) {
@@ -119,7 +147,15 @@ func Locations(frames []Frame) (stack []program.Location) {
 // Group returns a key that is equal for findings of the same kind and stack.
 func (f *Finding) Group() string {
 	var places []string
-	for _, frame := range f.Stack {
+	stack := f.Stack
+	if loop := slices.IndexFunc(stack, Frame.InProgram); f.Kind == vm.Timeout && loop >= 0 {
+		// Chance decides where in its function a loop is when the time is up.
+		at := stack[loop].At
+		extent, _ := at.Module.ExtentAt(at.Addr)
+		places = append(places, program.Location{Module: at.Module, Addr: extent.Start}.String())
+		stack = slices.DeleteFunc(slices.Clone(stack[loop:]), func(frame Frame) bool { return frame.At == at })
+	}
+	for _, frame := range stack {
 		switch {
 		case len(places) == groupDepth && f.Kind != vm.StackOverflow, !frame.InProgram():
 		case frame.Source() != "":
@@ -132,6 +168,11 @@ func (f *Finding) Group() string {
 		places = recursion(places)
 	}
 	return string(f.Kind) + "\n" + strings.Join(places[:min(len(places), groupDepth)], "\n")
+}
+
+// SameAs reports whether two findings are of one group.
+func (f *Finding) SameAs(other *Finding) bool {
+	return f.Kind == other.Kind && f.Group() == other.Group()
 }
 
 // recursion reduces an exhausted stack to one call of its cycle, since chance decides where in the cycle it ran out.

@@ -58,3 +58,16 @@ func (f *Finding) IsFragile() bool {
 func (f *Finding) Concludes(target int) bool {
 	return !f.IsFragile() && !slices.Contains(f.Follows, target)
 }
+
+// Caveat says why a native run may not show the finding as it is here, or is "".
+func (f *Finding) Caveat() string {
+	switch {
+	case f.Preceded:
+		return "an earlier error in the same run may have caused this one, and a sanitizer would stop there"
+	case f.NeedsZeroHeap:
+		return "it shows only if heap memory that the program never set holds zeros, so it may not recur natively"
+	case f.Fragility > 1:
+		return "what this access hits depends on where objects lie, so natively it may show as another error, or not recur"
+	}
+	return ""
+}

@@ -25,7 +25,7 @@ type Run struct {
 	Input    []byte
 	Result   *vm.Result
 	Progress corpus.Progress
-	Faulty   bool // it had an error, or ran out of memory
+	Faulty   bool // it had an error that does damage, or ran out of memory
 	Cost     time.Duration
 	Parent   *corpus.Entry // nil unless the input is a mutant
 	By       technique.Set
@@ -51,10 +51,14 @@ type Stage struct {
 type Events interface {
 	// Kept gives its id to an entry that is about to join the corpus.
 	Kept(run *Run, e *corpus.Entry)
+	// Ended is called for every run that was not cut short, with its entry if it is kept. It must be quick.
+	Ended(run *Run, kept *corpus.Entry)
 	// Erred is called for every run with an error, so it must be quick about those it knows.
 	Erred(run *Run)
 	// Hung is called for a run that took a new path and used up the whole time limit.
 	Hung(run *Run)
+	// OutOfMemory is called for a run that took a new path and was refused memory.
+	OutOfMemory(run *Run)
 	// Failed is called for a run that the machine could not finish.
 	Failed(run *Run)
 }
@@ -68,6 +72,7 @@ type State struct {
 
 	total     atomic.Int64
 	recording sync.Mutex
+	greedy    corpus.EdgeSet // of the runs that ran out of memory; recording guards it
 }
 
 // TotalWork returns that of all turns that have ended.
@@ -84,15 +89,16 @@ type Executor struct {
 	Work time.Duration
 	// Execs counts the runs, and CutOff those that a limit ended early. Any goroutine may read them.
 	Execs, CutOff atomic.Uint64
-	// Unfinished has mutants that were cut off on a new path.
+	// Unfinished has inputs that were cut off on a new path.
 	Unfinished []Unfinished
 
-	machine *vm.Machine
-	events  Events
-	stage   technique.Set
-	gains   int
-	run     Run
-	loops   loopLimit
+	machine     *vm.Machine
+	events      Events
+	stage       technique.Set
+	gains       int
+	run         Run
+	loops       loopLimit
+	knownGreedy corpus.EdgeSet // the part of the state's that it has seen, which needs no lock
 }
 
 // NewExecutor takes a machine whose probes are the targets. The machines of one State must share their edge table.
@@ -129,8 +135,11 @@ func (x *Executor) Seed(input []byte) (kept bool) {
 
 // Try runs an input that was costly to make, and keeps it if it is interesting. It returns the entry that it has or would have.
 func (x *Executor) Try(input []byte, by technique.Set) (e *corpus.Entry, kept bool) {
-	run := x.Execute(input, x.loops.generous())
-	run.By |= by
+	limit, before := x.loops.generous(), x.Work
+	run := x.Execute(input, limit)
+	if run.By |= by; run.Result.End == vm.Hung {
+		x.noteUnfinished(run, limit, x.Work-before)
+	}
 	if e = x.evaluate(run, false); e != nil {
 		return e, true
 	}
@@ -161,7 +170,7 @@ func (x *Executor) Execute(input []byte, loopLimit uint32) *Run {
 	result := x.machine.Run(input)
 	x.run = Run{
 		Input: input, Result: result, Progress: x.progress(result), By: x.stage, Machine: x.machine,
-		Faulty: len(result.Errors) > 0 || result.End == vm.OutOfMemory,
+		Faulty: result.Damaged() || result.End == vm.OutOfMemory,
 		Cost:   time.Duration(int(result.Cost) + perRun + perHit*len(result.Hits) + len(input)/bytesPerNanosecond),
 	}
 	if x.Execs.Add(1); result.End == vm.Hung || result.End == vm.OutOfMemory {
@@ -198,11 +207,39 @@ func (x *Executor) evaluate(run *Run, force bool) (e *corpus.Entry) {
 		if force || x.interest(run) != 0 {
 			e = x.keep(run, force)
 		}
+		x.events.Ended(run, e)
+	}
+	if x.isNewlyGreedy(run) {
+		x.events.OutOfMemory(run)
 	}
 	if len(run.Result.Errors) > 0 {
 		x.events.Erred(run)
 	}
 	return e
+}
+
+// isNewlyGreedy reports whether a run is out of memory, and took an edge that no such run has.
+func (x *Executor) isNewlyGreedy(run *Run) bool {
+	if run.Result.End != vm.OutOfMemory || !hasNewEdge(run, x.knownGreedy) {
+		return false
+	}
+	edges := corpus.EdgesOf(run.Result.Hits)
+	x.knownGreedy.Merge(edges)
+	x.recording.Lock()
+	defer x.recording.Unlock()
+	return x.greedy.Merge(edges)
+}
+
+func hasNewEdge(run *Run, known corpus.EdgeSet) bool {
+	return slices.ContainsFunc(run.Result.Hits, func(hit vm.Hit) bool { return !known.Has(hit.Edge) })
+}
+
+// RecallOutOfMemory runs an input that was saved for running out of memory, so that its path is not saved again.
+func (x *Executor) RecallOutOfMemory(input []byte) {
+	run := x.Execute(input, noLoopLimit)
+	if x.isNewlyGreedy(run); len(run.Result.Errors) > 0 {
+		x.events.Erred(run)
+	}
 }
 
 func (x *Executor) interest(run *Run) (by technique.Set) {

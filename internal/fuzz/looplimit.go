@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"symfuzz/internal/corpus"
+	"symfuzz/internal/store"
 	"symfuzz/internal/vm"
 )
 
@@ -35,11 +36,12 @@ type loopLimit struct {
 	edges       corpus.EdgeSet // of those runs
 }
 
-// Unfinished is a mutant that was cut off, which is cheap and proves nothing.
+// Unfinished is an input that was cut off, which is cheap and proves nothing.
 type Unfinished struct {
 	Work   time.Duration // of its last run
 	input  []byte
 	parent *corpus.Entry
+	source store.Provenance
 	limit  uint32
 }
 
@@ -72,23 +74,29 @@ func (x *Executor) noteCutOff(run *Run, limit uint32, work time.Duration) {
 		}
 		l.periodStart, l.wasted = x.Work, 0
 	}
+	x.noteUnfinished(run, limit, work)
+}
+
+func (x *Executor) noteUnfinished(run *Run, limit uint32, work time.Duration) {
 	// Where a run is cut off decides its hit counts, so only its edges tell one path from another.
-	if len(x.Unfinished) < maxUnfinished && slices.ContainsFunc(run.Result.Hits, func(hit vm.Hit) bool { return !l.edges.Has(hit.Edge) }) {
-		l.edges.Merge(corpus.EdgesOf(run.Result.Hits))
-		x.Unfinished = append(x.Unfinished, Unfinished{work, slices.Clone(run.Input), run.Parent, limit})
+	if len(x.Unfinished) < maxUnfinished && hasNewEdge(run, x.loops.edges) {
+		x.loops.edges.Merge(corpus.EdgesOf(run.Result.Hits))
+		x.Unfinished = append(x.Unfinished, Unfinished{work, slices.Clone(run.Input), run.Parent, x.Source, limit})
 	}
 }
 
-// Retry runs an unfinished mutant with a higher limit. It stays in the list until it ends, or uses up the whole time limit and is a hang.
-func (x *Executor) Retry(i int) {
+// Retry runs an unfinished input with a higher limit, and reports whether it has left the list:
+// it has ended, or has used up the whole time limit and is a hang.
+func (x *Executor) Retry(i int) (done bool) {
 	u, before := &x.Unfinished[i], x.Work
-	u.limit = raise(u.limit, RetryGrowth)
+	u.limit, x.Source = raise(u.limit, RetryGrowth), u.source
 	run := x.Execute(u.input, u.limit)
 	run.Parent, u.Work = u.parent, x.Work-before
 	if x.evaluate(run, false); timedOut(run.Result, u.limit) {
 		x.events.Hung(run)
 	} else if run.Result.End == vm.Hung && u.limit != noLoopLimit {
-		return
+		return false
 	}
 	x.Unfinished = slices.Delete(x.Unfinished, i, i+1)
+	return true
 }

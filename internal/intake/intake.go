@@ -97,7 +97,7 @@ func (d *Document) preferCheckable() *Document {
 	}
 	title, all := d.Bugs[first].Title, len(d.Bugs)
 	if !slices.ContainsFunc(d.Bugs, func(b Bug) bool { return !unchecked(b) }) {
-		d.note(fmt.Sprintf("SymFuzz has no check for %s, so it can reach the site but not expose it in an ordinary build; --until reached stops there", quote(title)))
+		d.note(fmt.Sprintf("SymFuzz has no check for %s, so it can reach the site but not expose it; --until reached stops there", quote(title)))
 		return d
 	}
 	d.Bugs = slices.DeleteFunc(d.Bugs, unchecked)

@@ -207,7 +207,7 @@ func TestPartsAndMixtures(t *testing.T) {
 		"summary alone":                          {report[summary:], "use after free: 53"},
 		"a remark":                               {strings.Replace(report, "shelf.c:53:12\n", "shelf.c:53:12  <-- here\n", 1), outlines["asan-reuse.txt"]},
 		"two reports":                            {report + fixture(t, "asan-null.txt"), outlines["asan-reuse.txt"] + "; " + outlines["asan-null.txt"]},
-		"a leak too":                             {fixture(t, "asan-leak.txt") + report, outlines["asan-reuse.txt"]},
+		"a leak too":                             {fixture(t, "asan-leak.txt") + report, outlines["asan-leak.txt"] + "; " + outlines["asan-reuse.txt"]},
 		"report, then fix":                       {report + fixture(t, "git.diff"), outlines["asan-reuse.txt"]},
 		"two processes":                          {fixture(t, "valgrind-clean.txt") + fixture(t, "valgrind-null.txt"), outlines["valgrind-null.txt"]},
 		"two SARIF logs":                         {fixture(t, "../written/codeql.sarif") + fixture(t, "clang.sarif"), outlines["../written/codeql.sarif"] + "; " + outlines["clang.sarif"]},

@@ -200,6 +200,11 @@ func sanitizerBug(name, rest string) Bug {
 		return bug
 	}
 	bug := Bug{Title: name, Kind: cmp.Or(namedKinds[strings.ToLower(name)], errkind.Unchecked)}
+	if bug.Kind == errkind.Unchecked && errkind.IsUndefinedBehaviour(name) {
+		bug.Kind = errkind.Undefined
+	}
+	// MemorySanitizer may object to an argument already, where the value is used only in the function called.
+	bug.Within = bug.Kind == errkind.Uninitialized
 	if m := faultAddress.FindStringSubmatch(rest); (name == "SEGV" || name == "access-violation") && m != nil && hex(m[1]) < errkind.NullPage {
 		bug.Kind = errkind.NullDereference
 	}

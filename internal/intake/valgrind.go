@@ -2,6 +2,7 @@ package intake
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"symfuzz/internal/errkind"
@@ -16,10 +17,12 @@ var (
 	valgrindFrame = mark("0x", `^(at|by) 0x([0-9A-Fa-f]+): (.*?)(?: \((?:in (.*)|([^()]*):(\d+))\))?$`)
 	valgrindError = regexp.MustCompile(`^(?:Invalid (?:read|write|free)|Syscall param .* unaddressable|Jump to the invalid address|` +
 		`Process terminating with default action of signal \d+ \(SIG(\w+)\))`)
-	valgrindUnchecked = []wordedKind{
+	valgrindOthers = []wordedKind{
 		{regexp.MustCompile(`uninitialised (?:value|byte)`), errkind.Uninitialized},
-		{regexp.MustCompile(`are (?:definitely|indirectly|possibly) lost in`), errkind.Leak},
-		{regexp.MustCompile(`^Mismatched free|^Source and destination overlap`), errkind.Misuse},
+		{regexp.MustCompile(`are (?:definitely|indirectly) lost in`), errkind.Leak},
+		{regexp.MustCompile(`are possibly lost in`), errkind.Unchecked}, // a pointer into an object keeps it, as for LeakSanitizer
+		{regexp.MustCompile(`^Mismatched (?:free|new/delete)`), errkind.Mismatch},
+		{regexp.MustCompile(`^Source and destination overlap`), errkind.Overlap},
 	}
 	valgrindAddress = regexp.MustCompile(`^Address 0x([0-9A-Fa-f]+) is (.*)`)
 )
@@ -37,8 +40,8 @@ type valgrindReport struct {
 	alloc, freed Stack
 }
 
-// readValgrind reads Memcheck's log. Of each process it takes the first error that
-// SymFuzz checks for, since only a run's first error can expose a target.
+// readValgrind reads Memcheck's log. Of each process it takes the errors up to
+// the first that does damage, since a run that SymFuzz reports ends there.
 func readValgrind(lines []string) *Document {
 	doc := &Document{}
 	var processes []*valgrindProcess
@@ -65,17 +68,20 @@ func readValgrind(lines []string) *Document {
 
 func (p *valgrindProcess) addTo(doc *Document) {
 	found := false
+	hasDirectLeak := slices.ContainsFunc(p.errors, func(e *valgrindReport) bool { return strings.Contains(e.Title, "definitely lost") })
 	for _, e := range p.errors {
+		damages := e.Kind.Checked() && !e.Kind.IsRecoverable()
 		switch {
 		case e.Stack == nil:
-		case found && e.Kind.Checked() && e.Stack[0] != doc.Bugs[len(doc.Bugs)-1].Stack[0]:
+		case hasDirectLeak && strings.Contains(e.Title, "indirectly lost"): // it goes when the object that points to it does
+		case found && damages && e.Stack[0] != doc.Bugs[len(doc.Bugs)-1].Stack[0]:
 			doc.note("taking only the first error of a Valgrind run, since the later ones may follow from it")
 		case !found:
 			if doc.Bugs == nil {
 				doc.Notes = nil // that another process had no error is of no interest
 			}
 			doc.Bugs = append(doc.Bugs, withHistory(e.Bug, e.alloc, e.freed))
-			found = e.Kind.Checked()
+			found = damages
 		}
 	}
 }
@@ -98,7 +104,7 @@ func (p *valgrindProcess) read(text string) {
 func valgrindKind(text string) (errkind.Kind, bool) {
 	switch m := valgrindError.FindStringSubmatch(text); {
 	case m == nil:
-		kind := kindByWords(valgrindUnchecked, text)
+		kind := kindByWords(valgrindOthers, text)
 		return kind, kind != errkind.Any
 	case m[1] != "":
 		kind, ok := signalKinds[m[1]]

@@ -46,6 +46,9 @@ func (l *Log) Found(f triage.Found, now time.Duration) {
 		verb = "exposed "
 	}
 	l.line(now, verb+Headline(f.Finding))
+	if caveat := f.Evidence.Caveat; caveat != "" {
+		l.line(now, "  "+caveat)
+	}
 }
 
 // Progress prints the main figures, less often as time goes on, so that the log of a long campaign stays short.
@@ -87,7 +90,7 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 	}
 	fmt.Fprintf(w, "\nStopped after %s: %s.\n", seconds(s.Elapsed), s.Ending)
 	fmt.Fprintf(w, "Runs:    %s (%s/s), %s kept, %s, %s\n", grouped(s.Execs), grouped(uint64(s.Speed)),
-		count(s.Inputs, "input"), count(s.Edges, "edge"), count(s.Hangs, "hang"))
+		count(s.Inputs, "input"), count(s.Edges, "edge"), pastLimitsText(s.Summary))
 	if s.Solver != nil {
 		writeSolverWork(w, s.Solver)
 	}

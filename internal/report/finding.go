@@ -33,6 +33,9 @@ func Finding(w io.Writer, f *finding.Finding) {
 		fmt.Fprintln(w, allocated)
 		writeStack(w, "", o.AllocStack)
 	}
+	if caveat := f.Caveat(); caveat != "" {
+		fmt.Fprintln(w, "HINT:", caveat)
+	}
 	fmt.Fprintln(w, "SUMMARY: SymFuzz:", Headline(f))
 }
 

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"symfuzz/internal/store"
-	"symfuzz/internal/vm"
 )
 
 var (
@@ -90,7 +89,7 @@ func newPage(o outcome, tool string) page {
 	for i, f := range o.findings {
 		p.Findings = append(p.Findings, pageFinding{
 			FindingSummary: f.FindingSummary, ID: i, Open: i < mostOpen,
-			Meaning: kinds[vm.Kind(f.Kind)].meaning, Exposes: o.exposesText(f), Command: f.replayCommand(tool),
+			Meaning: infoOf(f.Kind).meaning, Exposes: o.exposesText(f), Command: f.replayCommand(tool),
 		})
 		for _, target := range f.Targets {
 			exposers[target] = append(exposers[target], p.Findings[i])
@@ -126,6 +125,7 @@ func (o outcome) figures() []figure {
 	for _, instance := range o.instances {
 		total.Elapsed, total.Execs = max(total.Elapsed, instance.Elapsed), total.Execs+instance.Execs
 		total.Speed, total.Hangs = total.Speed+instance.Speed, total.Hangs+instance.Hangs
+		total.OutOfMemory += instance.OutOfMemory
 		if !instance.Foreign && instance.Edges >= widest.Edges {
 			widest = instance.Summary
 		}
@@ -138,7 +138,7 @@ func (o outcome) figures() []figure {
 	figures := []figure{
 		{"Time", clock(total.Elapsed), state},
 		{"Runs", grouped(total.Execs), grouped(uint64(total.Speed)) + " a second"},
-		{"Coverage", count(widest.Edges, "edge"), count(widest.Inputs, "input") + " kept, " + count(total.Hangs, "hang")},
+		{"Coverage", count(widest.Edges, "edge"), count(widest.Inputs, "input") + " kept, " + pastLimitsText(total)},
 	}
 	if r := widest.Ranked; r != nil {
 		figures = append(figures, figure{"Suspicious sites", fmt.Sprintf("%d of %d reached", r.Reached, r.Sites), fmt.Sprintf("%d exposed", r.Exposed)})

@@ -15,7 +15,6 @@ import (
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
 	"symfuzz/internal/store"
-	"symfuzz/internal/vm"
 )
 
 // sourceRoot is the name by which SARIF viewers know the top of the source tree.
@@ -52,7 +51,7 @@ type sarifWriter struct {
 }
 
 func (s sarifWriter) addResult(f ownedFinding, exposes, tool string) {
-	lines := []string{findingTitle(f.FindingSummary), f.Error, exposes}
+	lines := []string{findingTitle(f.FindingSummary), f.Error, f.Caveat, exposes}
 	if text := inputText(f.Evidence); text != "" {
 		lines = append(lines, "input: "+text)
 	}
@@ -93,7 +92,7 @@ func (s sarifWriter) rule(kind string) int {
 	if i := slices.IndexFunc(driver.Rules, func(r *sarif.ReportingDescriptor) bool { return *r.ID == kind }); i >= 0 {
 		return i
 	}
-	info := cmp.Or(kinds[vm.Kind(kind)], kindInfo{meaning: "An error at run time.", score: endsProgram})
+	info := infoOf(kind)
 	text := func(text string) *sarif.MultiformatMessageString {
 		return sarif.NewMultiformatMessageString().WithText(text)
 	}

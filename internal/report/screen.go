@@ -70,7 +70,7 @@ func figureLines(instance store.Instance) []string {
 		{faint.Render("Program"), Command(instance.Command)},
 		{faint.Render("Runs"), fmt.Sprintf("%s at %s/s", grouped(instance.Execs), bold.Render(grouped(uint64(instance.Speed))))},
 		{faint.Render("Coverage"), fmt.Sprintf("%s  %s from %s, %s", cyan.Render(sparkline(instance.Coverage, instance.Elapsed)),
-			count(instance.Edges, "edge"), count(instance.Inputs, "input"), count(instance.Hangs, "hang"))},
+			count(instance.Edges, "edge"), count(instance.Inputs, "input"), pastLimitsText(instance.Summary))},
 		{faint.Render("Solver"), solverText(instance.Summary)},
 	}
 	if instance.Ranked != nil {

@@ -43,6 +43,7 @@ func (o outcome) writeFindings(w io.Writer, tool string, stacks bool) {
 			writeFrames(w, "freed here:", f.Freed)
 			writeFrames(w, "allocated here:", f.Allocated)
 		}
+		writeDetail(w, f.Caveat)
 		writeDetail(w, inputText(f.Evidence))
 		if f.Native != nil {
 			writeDetail(w, confirmationText(f.Native))

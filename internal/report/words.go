@@ -299,6 +299,14 @@ func confirmationText(c *store.Confirmation) string {
 	return fmt.Sprintf("%s %s: %s", c.Program, outcome, c.Detail)
 }
 
+// pastLimitsText counts the inputs that were saved for running past a limit.
+func pastLimitsText(s store.Summary) string {
+	if s.OutOfMemory == 0 {
+		return count(s.Hangs, "hang")
+	}
+	return fmt.Sprintf("%s, %s out of memory", count(s.Hangs, "hang"), grouped(uint64(s.OutOfMemory)))
+}
+
 // stateText says whether an instance is running, or why it is not.
 func stateText(instance store.Instance) string {
 	switch {

@@ -15,11 +15,12 @@ import (
 // Shelf is one of the folders that hold inputs.
 type Shelf string
 
-// The shelves, by AFL++'s names.
+// The shelves, by AFL++'s names where it has them.
 const (
-	Queue   Shelf = "queue"
-	Crashes Shelf = "crashes"
-	Hangs   Shelf = "hangs"
+	Queue       Shelf = "queue"
+	Crashes     Shelf = "crashes"
+	Hangs       Shelf = "hangs"
+	OutOfMemory Shelf = "oom"
 )
 
 // Origin says where an input came from. Its values are those of found_by in the summary.

@@ -87,7 +87,7 @@ func (s *Store) prepare() error {
 	if err := s.claim(); err != nil {
 		return err
 	}
-	for _, shelf := range []Shelf{Queue, Crashes, Hangs} {
+	for _, shelf := range []Shelf{Queue, Crashes, Hangs, OutOfMemory} {
 		if err := os.MkdirAll(filepath.Join(s.dir, string(shelf)), 0o777); err != nil {
 			return err
 		}

@@ -25,16 +25,17 @@ type Summary struct {
 	// Solver is the symbolic engine's own account of its work, if it was on.
 	Solver json.RawMessage `json:"solver,omitempty"`
 
-	Command   []string `json:"command,omitempty"`    // the program and its arguments
-	MemoryMB  int      `json:"memory_mb,omitempty"`  // the limit for one run, unless it is the default
-	TimeoutMS int64    `json:"timeout_ms,omitempty"` // the limit for one run
-	Checks    []string `json:"checks,omitempty"`     // the optional ones that are on
-	Ending    string   `json:"ending,omitempty"`     // why it stopped; empty while it runs, and if it was killed
-	Speed     float64  `json:"execs_per_s"`
-	Inputs    int      `json:"inputs"`
-	Edges     int      `json:"edges"`
-	Hangs     int      `json:"hangs"`
-	Coverage  []Point  `json:"coverage,omitempty"` // Edges over time
+	Command     []string `json:"command,omitempty"`    // the program and its arguments
+	MemoryMB    int      `json:"memory_mb,omitempty"`  // the limit for one run, unless it is the default
+	TimeoutMS   int64    `json:"timeout_ms,omitempty"` // the limit for one run
+	Checks      []string `json:"checks,omitempty"`     // the optional ones that are on
+	Ending      string   `json:"ending,omitempty"`     // why it stopped; empty while it runs, and if it was killed
+	Speed       float64  `json:"execs_per_s"`
+	Inputs      int      `json:"inputs"`
+	Edges       int      `json:"edges"`
+	Hangs       int      `json:"hangs"`
+	OutOfMemory int      `json:"out_of_memory"`      // the inputs saved for running out of memory
+	Coverage    []Point  `json:"coverage,omitempty"` // Edges over time
 
 	Ranked *RankedSites `json:"ranked_sites,omitempty"`
 	// Techniques has what each part of the search has done, by its name.
@@ -88,6 +89,8 @@ type FindingSummary struct {
 // Evidence is what a person needs to understand a finding.
 type Evidence struct {
 	Error string `json:"error,omitempty"` // the bad access, in words
+	// Caveat says why the finding may not recur natively.
+	Caveat string `json:"caveat,omitempty"`
 	// Deciding has the bytes with which the finding goes away when they change. It is nil if that is not known.
 	Deciding      []Span        `json:"deciding_bytes"`
 	MinimizedFrom int           `json:"minimized_from,omitempty"` // the size of the input as it was found

@@ -92,8 +92,10 @@ func (t trail) roles(bug intake.Bug) (roles []role) {
 		}})
 	case kind == errkind.Division:
 		roles = append(roles, role{does: func(_ *program.Module, inst *x86.Inst) bool { return inst.Op == x86asm.DIV || inst.Op == x86asm.IDIV }})
-	case kind == errkind.Trap, kind == errkind.Undefined:
+	case kind == errkind.Trap:
 		roles = append(roles, role{does: traps})
+	case kind == errkind.Undefined:
+		roles = append(roles, role{does: checksBehaviour})
 	case kind.IsAccess():
 		roles = append(roles, role{does: func(m *program.Module, inst *x86.Inst) bool { return mayFault(m, inst, bug.Access) }})
 	}

@@ -3,6 +3,7 @@ package target
 import (
 	"slices"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 	"symfuzz/internal/x86"
@@ -33,7 +34,22 @@ func (t *Target) Holds(loc program.Location) bool {
 }
 
 // Matches reports whether an error is of the target's kind, and lies there.
-func (t *Target) Matches(f Fault) bool { return t.admits(f) && t.ExposedBy(f.Stack) }
+func (t *Target) Matches(f Fault) bool {
+	return t.admits(f) && (t.ExposedBy(f.Stack) || f.Kind == errkind.Timeout.Optional() && t.inLoop(f.Stack) ||
+		t.losesObject != nil && slices.ContainsFunc(f.Stack, t.losesObject.Contains))
+}
+
+// inLoop reports whether the function that a timeout's stack ends in has the target's last site, or is one
+// of its callers. A report of a hang shows where the run happened to be, which may be far below the loop.
+func (t *Target) inLoop(stack []program.Location) bool {
+	i := slices.IndexFunc(stack, func(at program.Location) bool { return at.Module != nil && !at.Module.RuntimeAt(at.Addr) })
+	if i < 0 {
+		return false
+	}
+	extent, _ := stack[i].Module.ExtentAt(stack[i].Addr)
+	function := &Site{Module: stack[i].Module, Code: []program.Range{extent.Range}}
+	return overlap(function, t.LastSite()) || slices.ContainsFunc(t.Callers, func(c Caller) bool { return overlap(function, &c.Site) })
+}
 
 func (t *Target) admits(f Fault) bool {
 	if !t.Kind.Admits(f.Kind, f.Addr) {

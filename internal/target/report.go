@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 )
@@ -43,7 +44,7 @@ func (r *resolver) resolveBugs(bugs []intake.Bug) ([]Target, error) {
 		return nil, first
 	}
 	r.noteSkipped("errors that are not in the program's code", skipped)
-	return targets, nil
+	return r.preferExposable(targets), nil
 }
 
 // trail is the frames of a stack that are in the program, innermost first.
@@ -132,6 +133,9 @@ func (r *resolver) aimAt(bug intake.Bug, fault trail) (Target, error) {
 	t := Target{Sites: []Site{site}, Kind: bug.Kind, Callers: r.callers(fault), Needs: needs(bug, cmp.Or(first.function, &site)), possible: first.possible}
 	if hoisted := hoistedAccesses(&site); hoisted != nil && bug.Kind.IsAccess() {
 		t.possible = &Site{Module: site.Module, Code: merge(append(hoisted, cmp.Or(first.possible, &site).Code...))}
+	}
+	if bug.Predicted && bug.Kind == errkind.Leak {
+		t.losesObject = first.function
 	}
 	if first.exact == nil && first.function != nil || first.possible != nil {
 		t.access = bug.Access

@@ -19,6 +19,8 @@ const (
 	polishShare, leastPolish, mostPolish = 30, 4 * time.Millisecond, 2 * time.Second
 	// mostPolishAside is for a finding that exposes no wanted target. There may be hundreds.
 	mostPolishAside = 30 * time.Millisecond
+	// deepPolish multiplies the least for a finding whose variants need the Deep machine, which is that much slower or more.
+	deepPolish = 8
 )
 
 func (t *Triage) polishBudget(f *finding.Finding) time.Duration {
@@ -26,7 +28,11 @@ func (t *Triage) polishBudget(f *finding.Finding) time.Duration {
 	if slices.ContainsFunc(f.Targets, t.Wants) {
 		most = mostPolish
 	}
-	return min(max(t.Work()/polishShare, leastPolish), most)
+	least := leastPolish
+	if f.Deep {
+		least *= deepPolish
+	}
+	return min(max(t.Work()/polishShare, least), most)
 }
 
 // confirmNext saves the best form that holds of a candidate that is at least so urgent, and reports whether there was one.
@@ -37,7 +43,11 @@ func (w *Worker) confirmNext(least urgency) bool {
 	}
 	start := time.Now()
 	w.With(func(x *Examiner) {
-		better, _ := w.improve(c, nearAccess, x.nearerAccess)
+		if c.finding.Kind == vm.Timeout { // each variant would take the whole time limit
+			w.save(c)
+			return
+		}
+		better, _ := w.improve(c, nearAccess, func(input []byte) []byte { return x.nearerAccess(input, c.finding) })
 		if !w.saveShortest(better) && !slices.Equal(better.input, c.input) {
 			w.saveShortest(c)
 		}
@@ -56,9 +66,14 @@ func (w *Worker) improve(c candidate, t technique.Set, change func([]byte) []byt
 	if w.executor.Counters.Used(t, w.Work-before); slices.Equal(changed.input, c.input) {
 		return c, false
 	}
-	if f := w.Examine(changed.input); f != nil && f.Fragility <= c.finding.Fragility && slices.Equal(f.Targets, c.finding.Targets) {
-		changed.finding = f
-		return changed, true
+	findings, _ := w.examine(changed.input, c.finding.Deep || c.finding.Preceded)
+	for _, f := range findings {
+		// A bad access may change its kind as it moves. A run may have many recoverable errors, so those must stay the same.
+		counterpart := f.SameAs(c.finding) || !f.Kind.IsRecoverable() && !c.finding.Kind.IsRecoverable() && f.Deep == c.finding.Deep
+		if counterpart && (!f.Preceded || c.finding.Preceded) && f.Fragility <= c.finding.Fragility && slices.Equal(f.Targets, c.finding.Targets) {
+			changed.finding = f
+			return changed, true
+		}
 	}
 	return c, false
 }
@@ -68,7 +83,7 @@ func (w *Worker) improve(c candidate, t technique.Set, change func([]byte) []byt
 func (w *Worker) saveShortest(c candidate) bool {
 	if len(c.finding.Targets) > 0 && c.finding.Kind != vm.StackOverflow {
 		small, ok := w.improve(c, minimizing, func(input []byte) []byte {
-			shortest, _ := w.Minimize(input, w.shared.polishBudget(c.finding))
+			shortest, _ := w.Minimize(input, w.shared.polishBudget(c.finding), c.finding)
 			return shortest
 		})
 		if small.foundSize = len(c.input); ok && groupKey(small.finding) == groupKey(c.finding) && w.save(small) {
@@ -76,6 +91,15 @@ func (w *Worker) saveShortest(c candidate) bool {
 		}
 	}
 	return w.save(c)
+}
+
+// commandFor returns the command that shows a finding.
+func (t *Triage) commandFor(f *finding.Finding) finding.Command {
+	command := t.Command
+	if f.Kind == vm.Timeout {
+		command.Timeout = t.HangLimit
+	}
+	return command
 }
 
 // save confirms a candidate on a fresh machine. It reports whether the folder now holds this input, or one as good, for its finding.
@@ -94,9 +118,13 @@ func (w *Worker) save(c candidate) bool {
 	if item == nil {
 		item = new(t.Store.Reserve(store.Crashes, c.from))
 	}
-	confirmed, work, err := t.Command.Confirm(t.Store.Path(*item), c.input, c.finding)
+	confirmed, work, err := t.commandFor(c.finding).Confirm(t.Store.Path(*item), c.input, c.finding)
 	if w.Work += work; err == nil && confirmed == nil {
-		t.Events.Note(fmt.Sprintf("a %s did not recur on a fresh run, and is not saved; it may depend on the input's file name", c.finding.Kind))
+		chance := "the input's file name"
+		if c.finding.Kind == vm.Timeout {
+			chance = "the load on this computer"
+		}
+		t.Events.Note(fmt.Sprintf("a %s did not recur on a fresh run, and is not saved; it may depend on %s", c.finding.Kind, chance))
 		return false
 	}
 	if err == nil {

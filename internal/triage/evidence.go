@@ -6,20 +6,23 @@ import (
 
 	"symfuzz/internal/finding"
 	"symfuzz/internal/store"
+	"symfuzz/internal/vm"
 )
 
 // evidence describes a saved finding for the reports. foundSize is its input's size before minimizing, or 0.
 func (w *Worker) evidence(f *finding.Finding, item store.Item, input []byte, foundSize int) store.Evidence {
 	t := w.shared
-	e := store.Evidence{Error: finding.Explanation(f), Stack: t.Sources.Stack(f.Stack), MinimizedFrom: foundSize}
+	e := store.Evidence{Error: finding.Explanation(f), Caveat: f.Caveat(), Stack: t.Sources.Stack(f.Stack), MinimizedFrom: foundSize}
 	if f.Object != nil {
 		e.Allocated, e.Freed = t.Sources.Stack(f.Object.AllocStack), t.Sources.Stack(f.Object.FreeStack)
 	}
 	if f.Replaced != "" {
 		e.Stack = slices.Insert(e.Stack, 0, store.Frame{Function: f.Replaced, Runtime: true})
 	}
-	if offsets, ok := w.DecidingBytes(input, t.polishBudget(f)); ok {
-		e.Deciding = append([]store.Span{}, store.Spans(offsets)...)
+	if f.Kind != vm.Timeout { // each variant would take the whole time limit
+		if offsets, ok := w.DecidingBytes(input, t.polishBudget(f), f); ok {
+			e.Deciding = append([]store.Span{}, store.Spans(offsets)...)
+		}
 	}
 	if t.Native != "" {
 		e.Native = t.confirmNatively(f, item, input)
@@ -46,13 +49,14 @@ func (t *Triage) recall(e *store.Evidence, f *finding.Finding, item store.Item, 
 }
 
 func (t *Triage) confirmNatively(f *finding.Finding, item store.Item, input []byte) *store.Confirmation {
-	run, err := t.Command.RunNatively(t.Native, t.Store.Path(item), input)
+	run, err := t.commandFor(f).RunNatively(t.Native, t.Store.Path(item), input, f.Kind)
+	run, agrees := run.Showing(f)
 	result := &store.Confirmation{Program: t.Native, Outcome: store.Silent, Detail: run.Detail}
 	switch {
 	case err != nil:
 		result.Outcome, result.Detail = store.Unjudged, err.Error()
 		t.Events.Note(fmt.Sprintf("--confirm: %s gave no answer: %v", t.Native, err))
-	case run.Shows(f):
+	case agrees:
 		result.Outcome = store.Agrees
 	case run.Erred:
 		result.Outcome = store.Differs

@@ -1,7 +1,7 @@
 package triage
 
 import (
-	"math"
+	"context"
 	"slices"
 	"time"
 
@@ -15,122 +15,182 @@ const (
 	// A run with an error takes about errorWork beyond its cost, mostly to unwind the stack. To explain the
 	// error takes explainSlowdown times the run, and explainWork to read the debug information.
 	errorWork, explainSlowdown, explainWork = 10 * time.Microsecond, 8, 100 * time.Microsecond
-	// loopSlack is how many more turns than twice its original's a variant may loop for, so that a short run has room too.
-	loopSlack = 1 << 10
+	// deepExplainSlowdown is less, since tracing adds little to a Deep run.
+	deepExplainSlowdown = 2
 )
 
-// Examiner looks into inputs on a long-lived Exact machine, which is a thousand times cheaper
-// than confirming them on a fresh one. It is for one goroutine.
+// Examiner looks into inputs on a long-lived Exact machine, which is a thousand times cheaper than confirming them
+// on a fresh one, and on a Deep machine, which it starts when it is first needed. It is for one goroutine.
 type Examiner struct {
 	Work time.Duration // so far
 
-	targets []target.Target
-	machine *vm.Machine
-	told    int // indirect calls returned so far
+	targets     []target.Target
+	config      vm.Config
+	exact, deep *vm.Machine
+	deepFailed  bool // to start
+	told        int  // indirect calls returned so far
 }
 
-// NewExaminer starts an Exact machine whose probes are the targets.
+// NewExaminer starts an Exact machine whose probes are the targets. Only the first run prints anything.
 func NewExaminer(config vm.Config, targets []target.Target) (*Examiner, error) {
+	notice, noticed := config.Notice, map[string]bool{}
+	if notice != nil {
+		config.Notice = func(text string) { // both machines say the same things
+			if !noticed[text] {
+				noticed[text] = true
+				notice(text)
+			}
+		}
+	}
 	machine, err := vm.New(config)
-	return &Examiner{targets: targets, machine: machine}, err
+	return &Examiner{targets: targets, config: config, exact: machine}, err
 }
 
-// Close releases the machine.
-func (x *Examiner) Close() { x.machine.Close() }
+// Close releases the machines.
+func (x *Examiner) Close() {
+	if x.exact.Close(); x.deep != nil {
+		x.deep.Close()
+	}
+}
 
-func (x *Examiner) run(input []byte, loopLimit uint32) *vm.Result {
-	x.machine.SetLoopLimit(loopLimit)
-	result := x.machine.Run(input)
+// ReadsInput reports whether the program looks at its input.
+func (x *Examiner) ReadsInput() bool { return x.exact.ReadsInput() }
+
+func (x *Examiner) notice(text string) {
+	if x.config.Notice != nil {
+		x.config.Notice(text)
+	}
+}
+
+// machine returns the Deep machine if that is asked for, can see more and can be started, and otherwise the Exact one.
+func (x *Examiner) machine(deep bool) *vm.Machine {
+	if deep && x.deep == nil && !x.deepFailed && x.exact.DeepSeesMore() {
+		config := x.config
+		config.Deep, config.Stdout, config.Stderr = true, nil, nil
+		config.Checks &^= vm.CheckHangs // its slowness is not the program's
+		if machine, err := vm.New(config); err != nil {
+			x.deepFailed = true
+			x.notice("the deep checks are off: " + err.Error())
+		} else {
+			x.deep = machine
+		}
+	}
+	if deep && x.deep != nil {
+		return x.deep
+	}
+	return x.exact
+}
+
+func (x *Examiner) run(m *vm.Machine, input []byte, loopLimit uint32) *vm.Result {
+	m.SetLoopLimit(loopLimit)
+	result := m.Run(input)
 	x.Work += time.Duration(result.Cost) + errorWork + time.Duration(len(input))
 	return result
 }
 
-// Examine returns the finding that an input shows, or nil.
-func (x *Examiner) Examine(input []byte) *finding.Finding {
-	x.machine.SetLoopLimit(0)
-	result := x.machine.Explain(input)
-	x.Work += explainSlowdown*time.Duration(result.Cost) + explainWork
-	f := finding.Describe(result)
-	if f == nil {
-		return nil
+// screen runs an input once, and only until ctx ends. The result is valid until the next run.
+func (x *Examiner) screen(ctx context.Context, input []byte, deep bool) *vm.Result {
+	m := x.machine(deep)
+	defer context.AfterFunc(ctx, m.Interrupt)()
+	result := x.run(m, input, 0)
+	x.noticeUnfinished(m, result)
+	return result
+}
+
+// noticeUnfinished speaks up if the Deep machine has not got to the end of a run that another has.
+func (x *Examiner) noticeUnfinished(m *vm.Machine, result *vm.Result) {
+	switch {
+	case m != x.deep:
+	case result.End == vm.Failed:
+		x.notice("the deep checks stopped before the end of a run: " + result.Failure.Error())
+	case result.End == vm.Hung:
+		x.notice("the deep checks stopped before the end of a run, at the time limit; -t raises it")
 	}
-	// The run stopped at its error, so its stages are those that came before it.
-	f.Targets = slices.DeleteFunc(finding.TargetsAt(&result.Errors[0], x.targets), func(i int) bool { return result.Stages[i] < x.targets[i].Required() })
-	f.Follows = slices.DeleteFunc(slices.Clone(f.Targets), func(i int) bool { return !x.targets[i].MerelyPrecedes(f.Site().Function) })
-	if len(f.Targets) > 0 && f.Fragility < finding.UnsetMemory {
-		if v := x.variantsOf(input, math.MaxInt64); v != nil && !v.holdsWithJunk(input) {
+}
+
+// Ending is how the program itself fared in a run.
+type Ending struct {
+	End     vm.End
+	Status  int
+	Failure error
+}
+
+// Examine returns all the findings that an input shows, in order. Only those that are Preceded come after one that does damage.
+func (x *Examiner) Examine(input []byte) ([]*finding.Finding, Ending) { return x.examine(input, true) }
+
+// examine leaves out the Deep run unless it is to be thorough, or that may show the cause of an error.
+func (x *Examiner) examine(input []byte, thorough bool) ([]*finding.Finding, Ending) {
+	findings, ending := x.explain(x.exact, input)
+	mayBeSymptom := slices.ContainsFunc(findings, (*finding.Finding).MayBeSymptom)
+	if ending.End == vm.Hung || ending.End == vm.Interrupted || !thorough && !mayBeSymptom || x.machine(true) == x.exact {
+		return findings, ending
+	}
+	deeper, _ := x.explain(x.deep, input)
+	return finding.Merge(findings, deeper), ending
+}
+
+// examineHang is examine for an input that may never end, under another time limit than the machine's.
+func (x *Examiner) examineHang(input []byte, limit time.Duration) []*finding.Finding {
+	x.exact.SetTimeout(limit)
+	defer x.exact.SetTimeout(x.config.Timeout)
+	findings, _ := x.examine(input, false)
+	return findings
+}
+
+// explain returns what one machine shows.
+func (x *Examiner) explain(m *vm.Machine, input []byte) ([]*finding.Finding, Ending) {
+	m.SetLoopLimit(0)
+	result := m.Explain(input)
+	m.Silence()
+	x.noticeUnfinished(m, result)
+	slowdown := time.Duration(explainSlowdown)
+	if m == x.deep {
+		slowdown = deepExplainSlowdown
+	} else if result.End == vm.Hung {
+		slowdown = 1 // it is not run again
+	}
+	x.Work += slowdown*time.Duration(result.Cost) + explainWork
+	findings, ending := finding.Describe(result), Ending{result.End, result.Status, result.Failure}
+	for i, f := range findings {
+		// A run stops at an error that does damage, so its stages are those that came before that.
+		f.Targets = slices.DeleteFunc(finding.TargetsAt(&result.Errors[i], x.targets), func(i int) bool { return result.Stages[i] < x.targets[i].Required() })
+		f.Follows = slices.DeleteFunc(slices.Clone(f.Targets), func(i int) bool { return !x.targets[i].MerelyPrecedes(f.Site().Function) })
+		f.Deep = m == x.deep
+	}
+	if ending.End != vm.Hung {
+		x.markUnsetMemory(m, input, findings)
+	}
+	return findings, ending
+}
+
+// markUnsetMemory finds the errors that go away when new objects hold junk.
+func (x *Examiner) markUnsetMemory(m *vm.Machine, input []byte, findings []*finding.Finding) {
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f *finding.Finding) bool {
+		return f.Fragility >= finding.UnsetMemory || f.Kind == vm.UninitializedValue || f.Kind == vm.MemoryExhausted
+	})
+	if len(findings) == 0 {
+		return
+	}
+	result, signatures := x.run(m, input, 0), map[*finding.Finding]uint64{}
+	for _, f := range findings {
+		if e := f.ErrorIn(result); e != nil {
+			signatures[f] = finding.Signature(e)
+		}
+	}
+	m.SetDirtyHeap(true)
+	defer m.SetDirtyHeap(false)
+	result = x.run(m, input, loopLimitAfter(result))
+	for f, signature := range signatures {
+		if withSignature(result, signature) == nil {
 			f.Fragility, f.NeedsZeroHeap = finding.UnsetMemory, true
 		}
 	}
-	return f
 }
 
 // IndirectCalls runs an input, and returns the (site, callee) pairs that it has not returned before.
 func (x *Examiner) IndirectCalls(input []byte) [][2]program.Location {
-	x.run(input, 0)
-	calls := x.machine.IndirectCalls()[x.told:]
+	x.run(x.exact, input, 0)
+	calls := x.exact.IndirectCalls()[x.told:]
 	x.told += len(calls)
 	return calls
-}
-
-// variants asks whether changed inputs show an input's error, until a budget of work is spent.
-type variants struct {
-	*Examiner
-	start, budget time.Duration
-	loopLimit     uint32
-	stack         uint64
-	signature     uint64
-	fragility     uint64
-	stages        map[int]int // of the targets that the error lies at; the others that it passes on its way do not matter
-}
-
-// variantsOf returns nil if the input has no error.
-func (x *Examiner) variantsOf(input []byte, budget time.Duration) *variants {
-	result := x.run(input, 0)
-	if len(result.Errors) == 0 {
-		return nil
-	}
-	e := &result.Errors[0]
-	v := &variants{
-		Examiner: x, start: x.Work, budget: budget, loopLimit: uint32(min(2*uint64(result.Peak)+loopSlack, math.MaxUint32)),
-		stack: finding.HashStack(e.Stack), signature: finding.Signature(e), fragility: finding.Fragility(e), stages: map[int]int{},
-	}
-	for _, target := range finding.TargetsAt(e, x.targets) {
-		v.stages[target] = result.Stages[target]
-	}
-	return v
-}
-
-func (v *variants) spent() bool { return v.Work-v.start >= v.budget }
-
-// try returns a variant's first error if that has the same stack and follows the same sites, or else nil. It is valid until the next run.
-func (v *variants) try(variant []byte) *vm.Error {
-	if v.spent() {
-		return nil
-	}
-	result := v.run(variant, v.loopLimit)
-	for target, stage := range v.stages {
-		if result.Stages[target] < stage {
-			return nil
-		}
-	}
-	if len(result.Errors) == 0 || result.End == vm.OutOfMemory || finding.HashStack(result.Errors[0].Stack) != v.stack {
-		return nil
-	}
-	return &result.Errors[0]
-}
-
-func (v *variants) isSame(e *vm.Error) bool { return e != nil && finding.Signature(e) == v.signature }
-
-// holds reports whether a variant has the same error, and is no more fragile.
-func (v *variants) holds(variant []byte) bool {
-	e := v.try(variant)
-	return v.isSame(e) && finding.Fragility(e) <= v.fragility
-}
-
-// holdsWithJunk reports whether a variant has the same error when new objects hold junk.
-func (v *variants) holdsWithJunk(variant []byte) bool {
-	v.machine.SetDirtyHeap(true)
-	defer v.machine.SetDirtyHeap(false)
-	return v.isSame(v.try(variant))
 }

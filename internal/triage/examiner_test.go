@@ -33,6 +33,7 @@ int main(void) {
 	if (in[0] == '-') look_up(table, (signed char)in[1]);
 	if (in[0] == 'u' && *(char *)(in[1] == 3 ? calloc(1, 1) : malloc(1)) == 0) look_up(table, 6);
 	if (in[0] == 'r') descend(in[1]);
+	if (in[0] == 'm') *(char *)malloc(300 << 20) = 1;
 	if (in[3] == 'a') prepare();
 }
 `
@@ -65,10 +66,18 @@ func newCommand(t *testing.T) (finding.Command, []target.Target) {
 	return finding.Command{Program: prog, Args: []string{path}, MemoryLimit: 256 << 20}, targets
 }
 
+// first returns an input's first finding, or nil.
+func (x *Examiner) first(input []byte) *finding.Finding {
+	if findings, _ := x.Examine(input); len(findings) > 0 {
+		return findings[0]
+	}
+	return nil
+}
+
 func TestFindingsAreGroupedByKindAndStack(t *testing.T) {
 	testprog.Slow(t)
 	examiner := newExaminer(t)
-	group := func(input string) string { return examiner.Examine([]byte(input)).Group() }
+	group := func(input string) string { return examiner.first([]byte(input)).Group() }
 	if group("1\x06") != group("1\x07") || group("1\x06") == group("2\x00\x06") {
 		t.Error("the callers must tell overflows apart, and the index must not")
 	}
@@ -77,17 +86,17 @@ func TestFindingsAreGroupedByKindAndStack(t *testing.T) {
 			t.Errorf("one recursion has the groups %q and %q", got, want)
 		}
 	}
-	if f := examiner.Examine([]byte("1\x05")); f != nil {
+	if f := examiner.first([]byte("1\x05")); f != nil {
 		t.Errorf("a correct run gave %+v", f)
 	}
 }
 
 func TestOnlySitesBeforeTheErrorCount(t *testing.T) {
 	examiner := newExaminer(t)
-	if got := examiner.Examine([]byte("1\x06.b")).Targets; !slices.Equal(got, []int{0}) {
+	if got := examiner.first([]byte("1\x06.b")).Targets; !slices.Equal(got, []int{0}) {
 		t.Errorf("in order: exposes %v", got)
 	}
-	if got := examiner.Examine([]byte("1\x06.a")).Targets; len(got) > 0 {
+	if got := examiner.first([]byte("1\x06.a")).Targets; len(got) > 0 {
 		t.Errorf("out of order: exposes %v", got)
 	}
 }
@@ -99,10 +108,11 @@ func TestANearerAccessGivesInputsThatASanConfirms(t *testing.T) {
 	for prefix, want := range map[string]string{"1": "1\x06\x00", "2\x03": "2\x00\x06"} {
 		for index := 100; index < 140; index++ {
 			far := append([]byte(prefix), byte(index), 0)[:3]
-			if examiner.Examine(far) == nil {
+			f := examiner.first(far)
+			if f == nil {
 				continue // it lands in a live object
 			}
-			if got := examiner.nearerAccess(far); string(got) != want {
+			if got := examiner.nearerAccess(far, f); string(got) != want {
 				t.Errorf("%q became %q, want %q", far, got, want)
 			}
 		}
@@ -112,13 +122,13 @@ func TestANearerAccessGivesInputsThatASanConfirms(t *testing.T) {
 			t.Errorf("ASan does not confirm %q: %s", want, out)
 		}
 	}
-	if got := examiner.nearerAccess([]byte("-\xff")); string(got) != "-\xff" {
+	if got := examiner.nearerAccess([]byte("-\xff"), examiner.first([]byte("-\xff"))); string(got) != "-\xff" {
 		t.Errorf("an index of -1 became %q", got)
 	}
 }
 
 func TestRefusedMemoryIsNoFinding(t *testing.T) {
-	if f := finding.Describe(&vm.Result{End: vm.OutOfMemory, Errors: []vm.Error{{Kind: vm.SEGV}}}); f != nil {
-		t.Errorf("got %+v", f)
+	if findings, ending := newExaminer(t).Examine([]byte("m")); findings != nil || ending.End != vm.OutOfMemory {
+		t.Errorf("got %+v, and the ending %+v", findings, ending)
 	}
 }

@@ -21,9 +21,9 @@ const nearAccessWork = 40 * time.Millisecond
 //
 // An access that seems near may have jumped to the edge of another object. So it also lowers the
 // bytes that move the address as far as the error persists, which finds the first bad index.
-func (x *Examiner) nearerAccess(input []byte) []byte {
+func (x *Examiner) nearerAccess(input []byte, f *finding.Finding) []byte {
 	const widestField = 8 // of an index
-	s := accessSearch{variants: x.variantsOf(input, nearAccessWork), best: slices.Clone(input)}
+	s := accessSearch{variants: x.variantsOf(input, nearAccessWork, f), best: slices.Clone(input)}
 	var ok bool
 	if s.variants != nil {
 		s.access, ok = s.accessOf(input)

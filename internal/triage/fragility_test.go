@@ -5,7 +5,7 @@ import "testing"
 func TestAStrayIndexLandsInNoOtherObject(t *testing.T) {
 	examiner := newExaminer(t)
 	for index := byte(6); index != 0; index++ {
-		if examiner.Examine([]byte{'1', index}) == nil {
+		if examiner.first([]byte{'1', index}) == nil {
 			t.Fatalf("index %d of 6 shows no error", index)
 		}
 	}
@@ -14,7 +14,7 @@ func TestAStrayIndexLandsInNoOtherObject(t *testing.T) {
 func TestAnErrorThatNeedsUnsetMemoryToBeZeroIsFragile(t *testing.T) {
 	examiner := newExaminer(t)
 	for input, want := range map[string]bool{"1\x06-b": false, "u--b": true} {
-		if f := examiner.Examine([]byte(input)); f == nil || f.IsFragile() != want {
+		if f := examiner.first([]byte(input)); f == nil || f.IsFragile() != want {
 			t.Errorf("%q shows %+v, want fragile = %v", input, f, want)
 		}
 	}

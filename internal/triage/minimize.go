@@ -6,19 +6,20 @@ import (
 	"slices"
 	"time"
 
+	"symfuzz/internal/finding"
 	"symfuzz/internal/mutate"
 )
 
 // filler stands for bytes that a program did not get. It is no terminator, digit or small number.
 const filler = 0xa5
 
-// Minimize removes what it can from an input while its first error stays the same. It reports
+// Minimize removes what it can from an input while it keeps some findings. It reports
 // whether it finished within the budget; if not, the result is the shortest so far.
 //
 // A program that ignores a short read goes on with whatever its buffer held, and natively that differs.
 // So if the input shows its error with junk after it, the result must do so too. The same goes for junk in new objects.
-func (x *Examiner) Minimize(input []byte, budget time.Duration) (shortest []byte, finished bool) {
-	v := x.variantsOf(input, budget)
+func (x *Examiner) Minimize(input []byte, budget time.Duration, findings ...*finding.Finding) (shortest []byte, finished bool) {
+	v := x.variantsOf(input, budget, findings...)
 	if v == nil {
 		return input, true
 	}
@@ -93,10 +94,10 @@ func shrinkBodies(input []byte, at int, holds func([]byte) bool) []byte {
 	return input
 }
 
-// DecidingBytes returns the sorted offsets of the bytes that an input's first error depends on: those
-// with which it goes away when they are changed. It reports false if the budget did not suffice.
-func (x *Examiner) DecidingBytes(input []byte, budget time.Duration) (offsets []int, finished bool) {
-	v := x.variantsOf(input, budget)
+// DecidingBytes returns the sorted offsets of the bytes that an input's findings depend on: those
+// with which one goes away when they are changed. It reports false if the budget did not suffice.
+func (x *Examiner) DecidingBytes(input []byte, budget time.Duration, findings ...*finding.Finding) (offsets []int, finished bool) {
+	v := x.variantsOf(input, budget, findings...)
 	if v == nil {
 		return nil, false
 	}

@@ -7,6 +7,7 @@ import (
 	"symfuzz/internal/finding"
 	"symfuzz/internal/program"
 	"symfuzz/internal/testprog"
+	"symfuzz/internal/vm"
 )
 
 const nativeSource = `#include <assert.h>
@@ -24,6 +25,11 @@ int main(void) {
 	if (in[0] == 'd') sink = divide(p[in[1] - '0']);
 }
 `
+
+func shows(run finding.NativeRun, f *finding.Finding) bool {
+	_, ok := run.Showing(f)
+	return ok
+}
 
 func TestNativeRunsAreComparedWithFindings(t *testing.T) {
 	testprog.Slow(t)
@@ -46,25 +52,25 @@ func TestNativeRunsAreComparedWithFindings(t *testing.T) {
 	}
 	var findings []*finding.Finding
 	for _, c := range inputs {
-		findings = append(findings, examiner.Examine([]byte(c[0])))
+		findings = append(findings, examiner.first([]byte(c[0])))
 	}
 	// Where clang has no symbolizer of its own, binutils' serves.
 	command.Env = []string{"ASAN_OPTIONS=allow_addr2line=1", "PATH=" + os.Getenv("PATH")}
 	for _, compiler := range []string{"gcc", "clang"} {
 		build := testprog.BuildWith(t, compiler, file, "-w", "-fsanitize=address")
 		for i, c := range inputs {
-			run, err := command.RunNatively(build, "", []byte(c[0]))
-			if err != nil || run.Detail != c[1] || !run.Shows(findings[i]) {
+			run, err := command.RunNatively(build, "", []byte(c[0]), findings[i].Kind)
+			if err != nil || run.Detail != c[1] || !shows(run, findings[i]) {
 				t.Errorf("%s, %q: %v, %+v", compiler, c[0], err, run)
 			}
 			for j, other := range inputs {
-				if j != i && run.Shows(findings[j]) {
+				if j != i && shows(run, findings[j]) {
 					t.Errorf("%s: the run on %q is taken for the finding of %q", compiler, c[0], other[0])
 				}
 			}
 		}
 	}
-	if run, err := command.RunNatively(plain, "", []byte("d0")); err != nil || run.Detail != "killed by SIGFPE" || !run.Shows(findings[len(findings)-1]) {
+	if run, err := command.RunNatively(plain, "", []byte("d0"), vm.FPE); err != nil || run.Detail != "killed by SIGFPE" || !shows(run, findings[len(findings)-1]) {
 		t.Errorf("without a sanitizer: %v, %+v", err, run)
 	}
 }
@@ -82,8 +88,11 @@ func confirms(t *testing.T, plain, build, input, detail string) {
 		t.Fatal(err)
 	}
 	defer examiner.Close()
-	f := examiner.Examine([]byte(input))
-	if run, err := command.RunNatively(build, testprog.Source(t, "input", input), []byte(input)); f == nil || err != nil || run.Detail != detail || !run.Shows(f) {
+	f := examiner.first([]byte(input))
+	if f == nil {
+		t.Fatalf("%q shows no error", input)
+	}
+	if run, err := command.RunNatively(build, testprog.Source(t, "input", input), []byte(input), f.Kind); err != nil || run.Detail != detail || !shows(run, f) {
 		t.Errorf("%q: %v, %+v for %+v", input, err, run, f)
 	}
 }

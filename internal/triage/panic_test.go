@@ -32,7 +32,7 @@ func TestRustPanicsAreFindingsInTheProgramsOwnCode(t *testing.T) {
 				}
 				defer machine.Close()
 				for input, function := range map[string]string{"i": "::row", "u": "::closing", "p": "::audit"} {
-					if f := finding.Describe(machine.Run([]byte(input))); f == nil || f.Kind != vm.Panic || !strings.HasSuffix(f.Site().Function, function) {
+					if f := finding.Describe(machine.Run([]byte(input))); len(f) != 1 || f[0].Kind != vm.Panic || !strings.HasSuffix(f[0].Site().Function, function) {
 						t.Errorf("%q: got %+v, want a panic in %s", input, f, function)
 					}
 				}

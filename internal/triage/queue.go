@@ -28,7 +28,17 @@ type candidate struct {
 	finding   *finding.Finding // nil until it is examined
 	foundSize int              // of the input before it was minimized, or 0
 	group     *group
+	suspicion suspicion
 }
+
+// suspicion is what an input is examined for.
+type suspicion uint8
+
+const (
+	plainError suspicion = iota // one that an Exact machine shows
+	anyError
+	hang
+)
 
 // group is the findings that have the same kind and stack, and expose the same targets.
 type group struct {

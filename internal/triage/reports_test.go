@@ -67,7 +67,8 @@ func checkAims(t *testing.T, path, inputs string, aims []aim) {
 	defer examiner.Close()
 	exposing := make([]string, len(aims))
 	for _, input := range strings.Split(inputs, "") {
-		if f := examiner.Examine([]byte(input)); f != nil {
+		findings, _ := examiner.Examine([]byte(input))
+		for _, f := range findings {
 			for _, i := range f.Targets {
 				exposing[owners[i]] = strings.TrimSuffix(exposing[owners[i]], input) + input
 			}

@@ -4,7 +4,6 @@ package triage
 
 import (
 	"context"
-	"fmt"
 	"math/bits"
 	"slices"
 	"sync"
@@ -55,13 +54,15 @@ type Events interface {
 // Config describes a campaign's triage.
 type Config struct {
 	Command finding.Command
-	Targets []target.Target
-	Store   *store.Store
-	Sources *finding.Sources
-	Native  string // a build of the program on which findings are run natively, or ""
-	Events  Events
-	Machine func() (vm.Config, error) // configures an Exact machine whose probes are the targets
-	Work    func() time.Duration      // the campaign's so far
+	// HangLimit is the user's own limit for one run. That of Command is longer, so that slow machines get to the errors that fast ones saw.
+	HangLimit time.Duration
+	Targets   []target.Target
+	Store     *store.Store
+	Sources   *finding.Sources
+	Native    string // a build of the program on which findings are run natively, or ""
+	Events    Events
+	Machine   func() (vm.Config, error) // configures an Exact machine whose probes are the targets
+	Work      func() time.Duration      // the campaign's so far
 }
 
 // Triage is what all workers share: the groups of findings, and the queue of candidates.
@@ -99,11 +100,12 @@ type Worker struct {
 	*Examiner  // during With
 	shared     *Triage
 	executor   *fuzz.Executor
+	provenance func(*fuzz.Run) store.Provenance
 	signatures map[uint64]*signature
 	unexamined []candidate
 }
 
-// signature is what a worker remembers of the runs whose first errors look alike.
+// signature is what a worker remembers of the runs with errors that look alike.
 type signature struct {
 	targets   []int // that the error lies at, until they are concluded
 	runs      uint64
@@ -112,8 +114,8 @@ type signature struct {
 }
 
 // NewWorker returns a worker that adds its work to an executor's.
-func (t *Triage) NewWorker(x *fuzz.Executor) *Worker {
-	return &Worker{shared: t, executor: x, signatures: map[uint64]*signature{}}
+func (t *Triage) NewWorker(x *fuzz.Executor, provenance func(*fuzz.Run) store.Provenance) *Worker {
+	return &Worker{shared: t, executor: x, provenance: provenance, signatures: map[uint64]*signature{}}
 }
 
 // With calls use with an examiner, unless none can be started.
@@ -143,13 +145,24 @@ func (w *Worker) With(use func(*Examiner)) {
 	t.examiners = append(t.examiners, w.Examiner)
 }
 
-// Observe has an erring run examined if its first error may be news. It asks for the run's provenance only then.
-func (w *Worker) Observe(run *fuzz.Run, from func(*fuzz.Run) store.Provenance) {
-	first := &run.Result.Errors[0]
-	key, fragility := finding.Signature(first), finding.Fragility(first)
+// Observe has an erring run examined if one of its errors may be news. It asks for the run's provenance only then.
+func (w *Worker) Observe(run *fuzz.Run) { w.observe(run, plainError) }
+
+func (w *Worker) observe(run *fuzz.Run, s suspicion) {
+	look, errors := false, run.Result.Independent()
+	for i := range errors {
+		look = w.isNews(run, &errors[i]) || look
+	}
+	if look {
+		w.enqueue(run.Input, w.provenance(run), run.By, s)
+	}
+}
+
+func (w *Worker) isNews(run *fuzz.Run, e *vm.Error) bool {
+	key, fragility := finding.Signature(e), finding.Fragility(e)
 	s := w.signatures[key]
 	if s == nil {
-		s = &signature{targets: finding.TargetsAt(first, w.shared.Targets), fragility: fragility}
+		s = &signature{targets: finding.TargetsAt(e, w.shared.Targets), fragility: fragility}
 		w.signatures[key] = s
 	}
 	// One signature can hide several findings, since blame is decided only on the Exact machine, and an
@@ -159,11 +172,11 @@ func (w *Worker) Observe(run *fuzz.Run, from func(*fuzz.Run) store.Provenance) {
 		fragility < s.fragility && fragility <= s.fragility/2
 	var chance, unexposed bool
 	s.targets = slices.DeleteFunc(s.targets, func(target int) bool {
-		e, exposed := w.shared.exposureOf(target)
-		if !e.concluded && run.Result.Stages[target] >= w.shared.Targets[target].Required() {
+		state, exposed := w.shared.exposureOf(target)
+		if !state.concluded && run.Result.Stages[target] >= w.shared.Targets[target].Required() {
 			chance, unexposed = true, unexposed || !exposed
 		}
-		return e.concluded
+		return state.concluded
 	})
 	if chance {
 		s.chances++
@@ -171,13 +184,37 @@ func (w *Worker) Observe(run *fuzz.Run, from func(*fuzz.Run) store.Provenance) {
 	}
 	if look {
 		s.fragility = min(s.fragility, fragility)
-		w.Submit(run.Input, from(run), run.By)
+	}
+	return look
+}
+
+// Screen runs an input on an examiner's Deep or Exact machine, observes the result, and reports whether it has errors.
+func (w *Worker) Screen(ctx context.Context, run *fuzz.Run, deep bool) (erred bool) {
+	w.With(func(x *Examiner) {
+		run.Result = x.screen(ctx, run.Input, deep)
+		if erred = len(run.Result.Errors) > 0; deep {
+			w.observe(run, anyError)
+		} else {
+			w.observe(run, plainError)
+		}
+	})
+	return erred
+}
+
+// Submit has an input examined in full.
+func (w *Worker) Submit(input []byte, from store.Provenance, by technique.Set) {
+	w.enqueue(input, from, by, anyError)
+}
+
+// SubmitHang has an input examined that ran past the time limit, if that is an error.
+func (w *Worker) SubmitHang(input []byte, from store.Provenance, by technique.Set) {
+	if w.shared.Command.Checks&vm.CheckHangs != 0 {
+		w.enqueue(input, from, by, hang)
 	}
 }
 
-// Submit has an input examined.
-func (w *Worker) Submit(input []byte, from store.Provenance, by technique.Set) {
-	w.unexamined = append(w.unexamined, candidate{input: slices.Clone(input), from: from, by: by})
+func (w *Worker) enqueue(input []byte, from store.Provenance, by technique.Set, s suspicion) {
+	w.unexamined = append(w.unexamined, candidate{input: slices.Clone(input), from: from, by: by, suspicion: s})
 }
 
 // Stages returns triage's stages.
@@ -189,9 +226,20 @@ func (w *Worker) Stages() []fuzz.Stage {
 	}
 }
 
-func (w *Worker) examine() {
+// findingsOf returns what a campaign reports of an input. It is for use during With.
+func (w *Worker) findingsOf(input []byte, s suspicion) []*finding.Finding {
+	if s == hang {
+		return finding.Reportable(w.examineHang(input, w.shared.HangLimit))
+	}
+	findings, _ := w.examine(input, s == anyError)
+	return finding.Reportable(findings)
+}
+
+func (w *Worker) examineWaiting() {
 	for _, c := range w.unexamined {
-		if w.With(func(x *Examiner) { c.finding = x.Examine(c.input) }); c.finding != nil {
+		var findings []*finding.Finding
+		w.With(func(*Examiner) { findings = w.findingsOf(c.input, c.suspicion) })
+		for _, c.finding = range findings {
 			w.shared.submit(c)
 			w.confirmNext(exposing)
 		}
@@ -201,7 +249,7 @@ func (w *Worker) examine() {
 
 // DoUrgent examines the runs that wait for that, and confirms those that expose a target.
 func (w *Worker) DoUrgent() {
-	if w.examine(); !w.confirmNext(exposing) && w.shared.endGrace() {
+	if w.examineWaiting(); !w.confirmNext(exposing) && w.shared.endGrace() {
 		w.shared.Events.GraceEnded()
 	}
 }
@@ -215,18 +263,4 @@ func (w *Worker) Drain() int {
 	w.shared.mu.Lock()
 	defer w.shared.mu.Unlock()
 	return len(w.shared.waiting)
-}
-
-// Adopt counts a crash that an earlier campaign saved. The program or the targets may have changed since, so it is examined again.
-func (w *Worker) Adopt(item store.Item, input []byte) {
-	t := w.shared
-	w.With(func(x *Examiner) {
-		if f := x.Examine(input); f != nil {
-			evidence := w.evidence(f, item, input, 0)
-			t.record(f, &item, false)
-			t.Events.Found(Found{f, item, t.Store.Path(item), evidence})
-		} else {
-			t.Events.Note(fmt.Sprintf("%s shows no error any more; the file stays, but is not counted", t.Store.Path(item)))
-		}
-	})
 }

@@ -15,7 +15,7 @@ import (
 var havoc = technique.Required("havoc")
 
 // Mutations has the stages that make up fuzzing, without solving.
-var Mutations = havoc | trimming | hangs | headroom
+var Mutations = havoc | trimming | headroom
 
 const (
 	// firstLengthLimit leaves room for a few records even when the seeds are tiny.
