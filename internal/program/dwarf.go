@@ -24,8 +24,10 @@ type debugInfo struct {
 	module *Module
 	data   *dwarf.Data
 	lines  []byte // the .debug_line section
-	units  []*unit
-	byAddr []unitRange // in order of Start
+	// These give .debug_loc and .debug_loclists, which are read only for a deep run.
+	oldLists, lists func() []byte
+	units           []*unit
+	byAddr          []unitRange // in order of Start
 }
 
 type unitRange struct {
@@ -74,22 +76,19 @@ func (d *debugInfo) load(file *elf.File) error {
 	version5 := []string{"addr", "line_str", "str_offsets", "rnglists"}
 	sections, room := map[string][]byte{}, uint64(maxDebugInfo)
 	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, version5...) {
-		s := debugSection(file, name)
-		if s == nil {
-			continue
-		}
-		if s.Size/maxExpansion > s.FileSize {
-			return fmt.Errorf("%s claims an impossible size", s.Name)
-		}
-		if s.Size > room {
-			return fmt.Errorf("it takes more than the limit of %d MiB; keep it only for the files of interest", maxDebugInfo>>20)
-		}
-		room -= s.Size
 		var err error
-		if sections[name], err = s.Data(); err != nil {
-			return fmt.Errorf("%s: %w", s.Name, err)
+		if sections[name], err = readSection(file, name, room); err != nil {
+			return err
 		}
+		room -= uint64(len(sections[name]))
 	}
+	later := func(name string) func() []byte {
+		return sync.OnceValue(func() (data []byte) {
+			d.attempt(func() (err error) { data, err = readSection(file, name, room); return err })
+			return data
+		})
+	}
+	d.oldLists, d.lists = later("loc"), later("loclists")
 	data, err := dwarf.New(sections["abbrev"], nil, nil, sections["info"], sections["line"], nil, sections["ranges"], sections["str"])
 	if err != nil {
 		return err
@@ -101,6 +100,24 @@ func (d *debugInfo) load(file *elf.File) error {
 	}
 	d.data, d.lines = data, sections["line"]
 	return d.readUnits(len(sections["info"]))
+}
+
+// readSection returns nil if the file has no such section of debug information.
+func readSection(file *elf.File, name string, room uint64) ([]byte, error) {
+	s := debugSection(file, name)
+	switch {
+	case s == nil:
+		return nil, nil
+	case s.Size/maxExpansion > s.FileSize:
+		return nil, fmt.Errorf("%s claims an impossible size", s.Name)
+	case s.Size > room:
+		return nil, fmt.Errorf("it takes more than the limit of %d MiB; keep it only for the files of interest", maxDebugInfo>>20)
+	}
+	data, err := s.Data()
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Name, err)
+	}
+	return data, nil
 }
 
 // readUnits is bounded by the section's size, because debug/dwarf reads a number that is cut short as endless empty entries.

@@ -98,23 +98,28 @@ func (r *scopeReader) readStackFrame(function dwarf.Offset, parts []Range) (fram
 	return frame
 }
 
+// depthOf returns how far below the frame's top its base lies, given the operation that names that.
+func (c *frameCode) depthOf(frameBase byte) (depth int64, known bool) {
+	switch frameBase {
+	case opRBP:
+		return 2 * wordSize, c.hasFramePointer
+	case opRSP:
+		return c.depth, !c.hasFramePointer && c.depth != 0
+	}
+	return 0, frameBase == opFrameTop
+}
+
 // place makes the variables' offsets relative to the frame's top, and sorts by them.
 func (c *frameCode) place(locals []local, frameBase byte) bool {
-	var depth int64
-	switch {
-	case frameBase == opFrameTop:
-	case frameBase == opRBP && c.hasFramePointer:
-		depth = 2 * wordSize
-	case frameBase == opRSP && !c.hasFramePointer && c.depth != 0:
-		depth = c.depth
-	default:
+	depth, known := c.depthOf(frameBase)
+	if !known {
 		return false
 	}
 	for i := range locals {
 		v := &locals[i]
 		v.offset -= depth
 		// An inner scalar may be described as a part of something else that has its value.
-		if v.placed && (v.array || v.outermost) {
+		if v.placed && (v.array || v.outermost && v.list == nil) {
 			c.fences = append(c.fences, v.offset)
 		}
 	}

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -20,6 +21,8 @@ type frameCode struct {
 	depth           int64
 	deepest         int64 // the furthest that the unwinding table puts it
 	hasFramePointer bool
+	allocation      Allocation
+	probes          bool
 }
 
 type frameSpan struct {
@@ -31,6 +34,8 @@ type frameSpan struct {
 type frameStep struct {
 	frameRule
 	flow x86.Flow
+	// successors has the next instruction and the target of a direct jump, or 0 for each that it does not lead to.
+	successors [2]uint64
 	// first is set at the start of a part of the function, and exits on a return or a tail call.
 	first, exits bool
 }
@@ -58,8 +63,8 @@ func (m *Module) readFrameCode(parts []Range) *frameCode {
 			addr = inst.Next()
 		}
 	}
-	if !r.allocated && !slices.ContainsFunc(r.steps, frameStep.calls) {
-		r.depth = r.deepest // all its variables are in the red zone
+	if !r.allocated && (!slices.ContainsFunc(r.steps, frameStep.calls) || r.pushedScratch == 1) {
+		r.depth = r.deepest // its variables are in the red zone, or in the one word that Clang makes room for by a push
 	}
 	return &r.frameCode
 }
@@ -68,17 +73,24 @@ func (s frameStep) calls() bool { return s.flow.IsCall() }
 
 type frameReader struct {
 	frameCode
-	parts     []Range
-	sp        int64 // how far RSP is below the top
-	allocated bool  // the prologue has made room for the variables
-	probing   bool  // the last instruction took a step of a stack probe
-	canary    x86asm.Arg
-	added     [16]int64 // the constant that was last added to each register, in straight code
+	parts         []Range
+	sp            int64 // how far RSP is below the top
+	allocated     bool  // the prologue has made room for the variables
+	probing       bool  // the last instruction took a step of a stack probe
+	pushedScratch int   // counts the pushes that save no register
+	canary        x86asm.Arg
+	added         [16]int64 // the constant that was last added to each register, in straight code
 }
 
 func (r *frameReader) add(inst *x86.Inst, rule frameRule, first bool) bool {
 	rule.from = inst.Addr
 	step := frameStep{frameRule: rule, flow: inst.Flow(), first: first}
+	if step.flow == x86.FlowNext || step.flow == x86.FlowBranch || step.calls() {
+		step.successors[0] = inst.Next()
+	}
+	if step.flow == x86.FlowBranch || step.flow == x86.FlowJump {
+		step.successors[1] = inst.Target()
+	}
 	bare := rule.base == x86.RSP && rule.offset == wordSize
 	step.exits = step.flow == x86.FlowReturn || bare && step.flow == x86.FlowJump && !anyContains(r.parts, inst.Target())
 	r.steps = append(r.steps, step)
@@ -169,6 +181,8 @@ func (r *frameReader) moveStack(inst *x86.Inst) {
 		r.used = append(r.used, frameSpan{start: -r.sp, end: wordSize - r.sp})
 		if !r.allocated && slices.Contains(calleeSaved, inst.Args[0]) {
 			r.fences = append(r.fences, -r.sp)
+		} else {
+			r.pushedScratch++
 		}
 	case (inst.Op == x86asm.SUB || inst.Op == x86asm.ADD) && inst.Args[0] == x86asm.RSP && isConstant && size > 0:
 		r.sp += int64(size)
@@ -176,7 +190,12 @@ func (r *frameReader) moveStack(inst *x86.Inst) {
 		if !r.allocated && size > wordSize && !r.probing {
 			r.depth = r.sp
 		}
-		r.allocated = true
+		r.allocated, r.probes = true, r.probes || r.probing
+	case inst.Args[0] != x86asm.RSP || !r.hasFramePointer || isConstant:
+	case inst.Op == x86asm.SUB:
+		r.allocation = SubtractsFromRSP
+	case inst.Op == x86asm.MOV && inst.Args[1] != x86asm.RBP:
+		r.allocation = cmp.Or(r.allocation, MovesToRSP)
 	}
 }
 

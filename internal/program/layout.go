@@ -11,8 +11,10 @@ import (
 // FrameLayout has all the variables that lie in a function's frame, and says how its code comes by their addresses.
 type FrameLayout struct {
 	Variables Variables
-	code      *frameCode
-	records   map[int64]bool
+	// Shared says that one of them has Sharers.
+	Shared  bool
+	code    *frameCode
+	records map[int64]bool
 }
 
 // FrameLayoutAt returns the layout of the function around an instruction, or nil if its variables' places are unknown.
@@ -42,25 +44,53 @@ func (l *FrameLayout) MayBeTemporary(v *Variable, size int64) bool {
 	return l.records[size] || v.Limit-v.End > maxStackPadding
 }
 
+// Allocation is a way to make room on the stack for alloca and for arrays of variable length.
+type Allocation uint8
+
+// The ways.
+const (
+	NoAllocation Allocation = iota
+	// SubtractsFromRSP is GCC's: the block starts at RSP as it is afterwards.
+	SubtractsFromRSP
+	// MovesToRSP is Clang's: it subtracts from a copy of RSP, and moves the result back.
+	MovesToRSP
+)
+
+// Allocation says how the function makes room of a size that is known only when it runs.
+func (l *FrameLayout) Allocation() Allocation { return l.code.allocation }
+
+// ProbesStack reports whether the function takes large steps down the stack a page at a time.
+func (l *FrameLayout) ProbesStack() bool { return l.code.probes }
+
 func (r *scopeReader) readFrameLayout(function dwarf.Offset, parts []Range) (layout *FrameLayout) {
 	r.attempt(func() error {
 		locals, base, err := r.readLocals(function)
-		if !slices.ContainsFunc(locals, func(v local) bool { return v.placed }) {
+		code := r.module.readFrameCode(parts)
+		if code == nil || err != nil {
 			return err
 		}
-		code := r.module.readFrameCode(parts)
-		if code == nil || !code.place(locals, base) {
+		r.placeByLists(locals, code, base)
+		if !code.place(locals, base) || code.allocation == NoAllocation && !slices.ContainsFunc(locals, func(v local) bool { return v.placed }) {
 			return nil
 		}
-		slices.SortFunc(code.steps, func(a, b frameStep) int { return cmp.Compare(a.from, b.from) })
-		layout = &FrameLayout{Variables: code.layOut(locals), code: code, records: r.recordSizes}
-		for i := range layout.Variables {
-			v := &layout.Variables[i]
+		layout = &FrameLayout{Variables: r.layOut(code, locals), code: code, records: r.recordSizes}
+		limit := func(v *Variable) {
 			if v.Shape != Scalar && r.listsTemporaries && !mayHideRival(v.Size(), v.Limit-v.Start, locals, r.recordSizes) {
 				v.Limit = v.End
 			}
-			v.Adjoined = code.adjoins(layout.Variables, i)
 		}
+		for i := range layout.Variables {
+			v := &layout.Variables[i]
+			v.Sharers = code.distinctSharers(v)
+			for j := range v.Sharers {
+				v.Sharers[j].Limit = v.Limit
+				limit(&v.Sharers[j].Variable)
+			}
+			limit(v)
+			v.Adjoined = code.adjoins(layout.Variables, i)
+			layout.Shared = layout.Shared || v.Sharers != nil
+		}
+		slices.SortFunc(code.steps, func(a, b frameStep) int { return cmp.Compare(a.from, b.from) })
 		return nil
 	})
 	return layout
@@ -72,24 +102,68 @@ func (c *frameCode) fenceAt(least int64) int64 {
 }
 
 // layOut merges the variables that overlap, and limits each by the next fence.
-func (c *frameCode) layOut(locals []local) (all Variables) {
+func (r *scopeReader) layOut(code *frameCode, locals []local) (all Variables) {
 	for _, l := range locals {
-		v := Variable{Name: l.name, Shape: l.shape(), Start: l.offset, End: l.offset + l.size, Element: l.element}
-		if l.size == 0 {
-			v.Shape, v.End = Opaque, c.fenceAt(v.Start+1)
+		if !l.placed {
+			continue
+		}
+		v := r.variableOf(l.varType)
+		if v.Name, v.Start, v.End = l.name, l.offset, l.offset+l.size; l.size == 0 {
+			v.End = code.fenceAt(v.Start + 1)
+		}
+		sharer := Sharer{Variable: v}
+		if l.block != nil {
+			sharer.Scope, _ = r.codeRanges(l.block) // with none, it may be live anywhere
 		}
 		switch last := len(all) - 1; {
-		case !l.placed || v.Start >= -wordSize || v.End > -wordSize: // an argument
+		case v.Start >= -wordSize || v.End > -wordSize: // an argument
 		case last < 0 || v.Start >= all[last].End:
+			v.Sharers = []Sharer{sharer}
 			all = append(all, v)
 		case v.End > all[last].End || v.Shape == Opaque:
 			all[last].End, all[last].Shape = max(all[last].End, v.End), Opaque
+		default:
+			all[last].Sharers = append(all[last].Sharers, sharer)
+			all[last].Arrays = slices.Concat(v.Arrays, all[last].Arrays)
 		}
 	}
 	for i := range all {
-		all[i].Limit = c.fenceAt(all[i].End)
+		all[i].Limit = code.fenceAt(all[i].End)
 	}
 	return all
+}
+
+// distinctSharers returns the locals in a place, the largest first, if their scopes tell which one an instruction means.
+// A scalar may be described as a part of something else that has its value, and so does not count.
+func (c *frameCode) distinctSharers(v *Variable) []Sharer {
+	all := slices.DeleteFunc(v.Sharers, func(s Sharer) bool { return s.Size() < v.Size() && (s.Shape == Scalar || s.Start != v.Start) })
+	if len(all) < 2 || v.Shape == Opaque || all[len(all)-1].Size() == v.Size() {
+		return nil
+	}
+	for i, smaller := range all {
+		for _, larger := range all[:i] {
+			if larger.Size() > smaller.Size() && (larger.Scope == nil || c.merges(larger.Scope, smaller.Scope)) {
+				all[i].Scope = nil
+			}
+		}
+	}
+	return all
+}
+
+// merges reports whether code from another scope runs on into the midst of one, as when a compiler keeps one copy of two like tails.
+func (c *frameCode) merges(other, scope []Range) bool {
+	fromInside, fromOther := map[uint64]bool{}, map[uint64]bool{}
+	for _, s := range c.steps {
+		for _, to := range s.successors {
+			if to != 0 && anyContains(scope, to) {
+				fromInside[to] = fromInside[to] || anyContains(scope, s.from)
+				if fromOther[to] = fromOther[to] || anyContains(other, s.from) && !anyContains(scope, s.from); fromInside[to] && fromOther[to] {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // adjoins reports whether the code uses the bytes just below a variable, or has an address below it, for something with no name.
@@ -101,16 +175,6 @@ func (c *frameCode) adjoins(all Variables, i int) bool {
 		}
 	}
 	return floor < start && slices.ContainsFunc(c.used, func(s frameSpan) bool {
-		return floor < s.start && s.start < start-max(all[i].Element, 1) && s.addressed || floor <= s.start && s.start < start && s.end >= start && !s.addressed
+		return floor < s.start && s.start < start-max(all[i].Element(), 1) && s.addressed || floor <= s.start && s.start < start && s.end >= start && !s.addressed
 	})
-}
-
-func (v varType) shape() Shape {
-	switch {
-	case v.array:
-		return Array
-	case v.aggregate:
-		return Record
-	}
-	return Scalar
 }

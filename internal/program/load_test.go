@@ -239,6 +239,7 @@ func FuzzModule(f *testing.F) {
 				t.Fatalf("the global %v is not found at its own address", g.Range)
 			}
 		}
+		m.Statics()
 		m.searchPath(elf.DT_NEEDED)
 		for _, name := range m.SourceFiles() {
 			m.Lines(name)
@@ -252,6 +253,7 @@ func FuzzModule(f *testing.F) {
 			m.LandingPads(e)
 			m.RuntimeAt(e.Start)
 			m.StackFrameAt(e.Start)
+			m.FrameLayoutAt(e.Start)
 		}
 	})
 }

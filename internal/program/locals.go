@@ -1,10 +1,6 @@
 package program
 
-import (
-	"cmp"
-	"debug/dwarf"
-	"math/bits"
-)
+import "debug/dwarf"
 
 // local is a variable of a function, or of one that is inlined into it.
 type local struct {
@@ -14,13 +10,10 @@ type local struct {
 	// placed says that it lies at offset from the frame base for all its life.
 	placed bool
 	offset int64
-}
-
-// varType is what bounds need to know of a type.
-type varType struct {
-	size, element int64 // 0 if unknown
-	array         bool
-	aggregate     bool // an array, a structure or a union
+	// list is the attribute that names its location list, or nil.
+	list *dwarf.Field
+	// block is the innermost block or inlined call that holds it, or nil.
+	block *dwarf.Entry
 }
 
 // The operations of DWARF expressions that give frame bases and places in a frame.
@@ -28,6 +21,8 @@ const (
 	opAddress        = 0x03
 	opRBP            = 0x56
 	opRSP            = 0x57
+	opRBPOffset      = 0x76
+	opRSPOffset      = 0x77
 	opFrameOffset    = 0x91
 	opFrameTop       = 0x9c
 	opIndexedAddress = 0xa1
@@ -37,7 +32,8 @@ const (
 func (d *debugInfo) readLocals(function dwarf.Offset) (locals []local, frameBase byte, err error) {
 	entries := d.data.Reader()
 	entries.Seek(function)
-	for depth := 0; ; {
+	for open := []*dwarf.Entry(nil); ; {
+		depth := len(open)
 		entry, err := entries.Next()
 		if entry == nil {
 			return nil, 0, err
@@ -48,10 +44,12 @@ func (d *debugInfo) readLocals(function dwarf.Offset) (locals []local, frameBase
 				frameBase = base[0]
 			}
 		case entry.Tag == 0:
-			depth--
+			open = open[:depth-1]
 		case entry.Tag == dwarf.TagVariable, entry.Tag == dwarf.TagFormalParameter:
 			if v, inFrame := d.readLocal(entry); inFrame {
-				v.outermost = depth == 1
+				if v.outermost = depth == 1; !v.outermost {
+					v.block = open[depth-1]
+				}
 				locals = append(locals, v)
 			}
 		case entry.Tag == dwarf.TagSubprogram, entry.Tag == dwarf.TagCallSite:
@@ -59,9 +57,9 @@ func (d *debugInfo) readLocals(function dwarf.Offset) (locals []local, frameBase
 			continue
 		}
 		if entry.Children {
-			depth++
+			open = append(open, entry)
 		}
-		if depth == 0 {
+		if len(open) == 0 {
 			return locals, frameBase, nil
 		}
 	}
@@ -70,6 +68,9 @@ func (d *debugInfo) readLocals(function dwarf.Offset) (locals []local, frameBase
 // readLocal reports false for a variable that is static, or only declared.
 func (d *debugInfo) readLocal(entry *dwarf.Entry) (v local, inFrame bool) {
 	location, _ := entry.Val(dwarf.AttrLocation).([]byte)
+	if field := entry.AttrField(dwarf.AttrLocation); field != nil && location == nil {
+		v.list = field
+	}
 	c := cursor{data: location}
 	switch c.byte() {
 	case opAddress, opIndexedAddress:
@@ -92,10 +93,6 @@ func (d *debugInfo) readLocal(entry *dwarf.Entry) (v local, inFrame bool) {
 	return v, true
 }
 
-func isRecord(tag dwarf.Tag) bool {
-	return tag == dwarf.TagStructType || tag == dwarf.TagUnionType || tag == dwarf.TagClassType
-}
-
 // referredTo returns the entry that an attribute refers to, or nil.
 func (d *debugInfo) referredTo(entry *dwarf.Entry, attr dwarf.Attr) *dwarf.Entry {
 	offset, ok := entry.Val(attr).(dwarf.Offset)
@@ -110,56 +107,4 @@ func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
 	entries.Seek(offset)
 	found, _ := entries.Next() // a bad reference leaves the size unknown
 	return found
-}
-
-// maxTypeDepth ends a cycle of types in damaged data.
-const maxTypeDepth = 16
-
-// typeOf looks beneath any names and qualifiers. It reads no members, which dwarf.Data.Type would follow through the whole program.
-func (d *debugInfo) typeOf(t *dwarf.Entry) varType { return d.typeWithin(t, maxTypeDepth) }
-
-func (d *debugInfo) typeWithin(t *dwarf.Entry, budget int) varType {
-	if t == nil || budget == 0 {
-		return varType{}
-	}
-	switch t.Tag {
-	case dwarf.TagTypedef, dwarf.TagConstType, dwarf.TagVolatileType, dwarf.TagRestrictType:
-		return d.typeWithin(d.referredTo(t, dwarf.AttrType), budget-1)
-	case dwarf.TagPointerType, dwarf.TagReferenceType, dwarf.TagRvalueReferenceType:
-		return varType{size: wordSize}
-	case dwarf.TagArrayType:
-		return d.arrayOf(t, d.typeWithin(d.referredTo(t, dwarf.AttrType), budget-1).size)
-	}
-	return varType{size: boundedProduct(int64(number(t, dwarf.AttrByteSize)), 1), aggregate: isRecord(t.Tag)}
-}
-
-func (d *debugInfo) arrayOf(array *dwarf.Entry, cell int64) varType {
-	t, rows := varType{array: true, aggregate: true}, int64(0)
-	entries := d.data.Reader()
-	entries.Seek(array.Offset)
-	_, _ = entries.Next() // the array itself, which has been read before
-	for {
-		dimension, _ := entries.Next()
-		if dimension == nil || dimension.Tag != dwarf.TagSubrangeType {
-			t.element = t.size / max(rows, 1)
-			return t
-		}
-		count := int64(number(dimension, dwarf.AttrCount))
-		if last, ok := dimension.Val(dwarf.AttrUpperBound).(int64); ok {
-			count = last + 1
-		}
-		if dimension.Val(dwarf.AttrLowerBound) != nil {
-			return varType{array: true, aggregate: true}
-		}
-		t.size, rows = boundedProduct(cell, count), cmp.Or(rows, count)
-		cell = t.size
-	}
-}
-
-// boundedProduct is 0 unless the product could be the size of a variable.
-func boundedProduct(a, b int64) int64 {
-	if high, product := bits.Mul64(uint64(a), uint64(b)); high == 0 && product < maxFrameSize {
-		return int64(product)
-	}
-	return 0
 }

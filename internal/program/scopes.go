@@ -66,6 +66,7 @@ func (t *scopeTree) at(addr uint64) *scope {
 // scopeReader builds the scopeTree of a unit.
 type scopeReader struct {
 	*debugInfo
+	unit             *dwarf.Entry
 	files            []string
 	tree             scopeTree
 	declarations     map[dwarf.Offset]*declaration
@@ -74,7 +75,7 @@ type scopeReader struct {
 }
 
 func (d *debugInfo) readScopes(unit *dwarf.Entry, files []string) *scopeTree {
-	r := &scopeReader{debugInfo: d, files: files, declarations: map[dwarf.Offset]*declaration{}, listsTemporaries: listsTemporaries(unit), recordSizes: map[int64]bool{}}
+	r := &scopeReader{debugInfo: d, unit: unit, files: files, declarations: map[dwarf.Offset]*declaration{}, listsTemporaries: listsTemporaries(unit), recordSizes: map[int64]bool{}}
 	r.tree.statics = map[string][]dwarf.Offset{}
 	d.attempt(func() error { return r.walk(unit) })
 	slices.SortStableFunc(r.tree.outer, func(a, b scopeRange) int { return cmp.Compare(a.Start, b.Start) })

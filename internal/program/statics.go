@@ -15,7 +15,7 @@ func (m *Module) Statics() Variables { return m.statics() }
 
 func (m *Module) readStatics() (all Variables) {
 	for _, g := range m.Globals() {
-		all = append(all, Variable{Name: g.Name, Storage: Static, Start: int64(g.Start), End: int64(g.End), Limit: int64(g.End)})
+		all = append(all, Variable{Name: g.Name, Storage: Static, Start: int64(g.Start), End: int64(g.End), Limit: int64(g.End), Arrays: []ArrayPart{{Size: int64(g.End - g.Start)}}})
 	}
 	if len(all) > 0 {
 		all = append(all, m.literals()...)
@@ -60,8 +60,12 @@ func (m *Module) literals() (all []Variable) {
 			continue
 		}
 		text, rest, ended := bytes.Cut(data[start-extent.Start:starts[i+1]-extent.Start], []byte{0})
-		if end := int64(starts[i+1]); ended && isText(text) && isZero(rest) && len(rest) < maxGlobalAlignment {
-			all = append(all, Variable{Name: string(text), Storage: Literal, Shape: Array, Start: int64(start), End: end, Limit: end, Element: 1})
+		// A wide string or a small number also starts with a character and a zero, but no text follows at once.
+		const shortest = 3
+		next := data[starts[i+1]-extent.Start:]
+		isLongEnough := len(text) >= shortest || len(rest) == 0 && len(next) > 1 && isText(next[:2])
+		if end := int64(starts[i+1]); ended && isText(text) && isLongEnough && isZero(rest) && len(rest) < maxGlobalAlignment {
+			all = append(all, Variable{Name: string(text), Storage: Literal, Shape: Array, Start: int64(start), End: end, Limit: end, Arrays: []ArrayPart{{0, end - int64(start), 1, 1}}})
 		}
 	}
 	return all
@@ -72,10 +76,8 @@ func (m *Module) endsGlobal(addr uint64) bool {
 	return g != nil && g.End == addr
 }
 
-// isText asks for several characters, since a wide string or a small number also starts with one and a zero.
 func isText(data []byte) bool {
-	const shortest = 3
-	return len(data) >= shortest && !slices.ContainsFunc(data, func(b byte) bool { return (b < ' ' || b > '~') && b != '\n' && b != '\t' && b != '\r' })
+	return len(data) > 0 && !slices.ContainsFunc(data, func(b byte) bool { return (b < ' ' || b > '~') && b != '\n' && b != '\t' && b != '\r' })
 }
 
 // pointers yields the addresses that the module's code and data seem to take. Code is not decoded, so a few are by chance.
@@ -105,8 +107,8 @@ func (m *Module) pointers() iter.Seq[uint64] {
 	}
 }
 
-// Typed returns a global with the type that the unit of an instruction gives it, if that declares it.
-func (m *Module) Typed(v Variable, user uint64) Variable {
+// Typed returns a copy of a global with the type that the unit of an instruction gives it, or v itself if that does not declare it.
+func (m *Module) Typed(v *Variable, user uint64) *Variable {
 	d := m.debug()
 	u := d.unitAt(user)
 	if u == nil || v.Storage != Static {
@@ -118,7 +120,9 @@ func (m *Module) Typed(v Variable, user uint64) Variable {
 		for _, part := range parts {
 			for _, typeAt := range u.scopes().statics[part] {
 				if t := d.typeOf(d.entryAt(typeAt)); t.size == v.Size() {
-					v.Shape, v.Element = t.shape(), t.element
+					described := d.variableOf(t)
+					v = new(*v)
+					v.Shape, v.Arrays = described.Shape, described.Arrays
 				}
 			}
 		}

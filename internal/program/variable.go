@@ -10,6 +10,7 @@ const (
 	InFrame Storage = iota
 	Static
 	Literal
+	Dynamic // made by alloca, or an array of variable length
 )
 
 // Shape is what is known of a variable's type.
@@ -33,10 +34,61 @@ type Variable struct {
 	Start, End int64
 	// Limit is past End if something larger, which the debug information leaves out, may take turns in the variable's place.
 	Limit int64
-	// Element is the size of an array's elements, or 0.
-	Element int64
+	// Arrays has the variable itself if it is an array, or else those among its members.
+	Arrays []ArrayPart
 	// Adjoined says that Start may also be the end of something that has no name.
 	Adjoined bool
+	// Sharers has the locals that take turns in this place, if there are several. The largest gives it its name and size.
+	Sharers []Sharer
+}
+
+// ArrayPart is an array at an offset in a variable.
+type ArrayPart struct {
+	Offset, Size int64
+	// Element is the size of its elements, and Cell that of the scalars which they consist of. Each is 0 if there is no telling.
+	Element, Cell int64
+}
+
+// Sharer is a local that has its place only for some of the function's code.
+type Sharer struct {
+	Variable
+	Scope []Range
+}
+
+// Element returns the size of the elements of the last array in the variable, or 0.
+func (v *Variable) Element() int64 {
+	if len(v.Arrays) == 0 {
+		return 0
+	}
+	return v.Arrays[len(v.Arrays)-1].Element
+}
+
+// ArrayAt returns the array that holds a place, or nil.
+func (v *Variable) ArrayAt(at int64) *ArrayPart {
+	for i := range v.Arrays {
+		if part := &v.Arrays[i]; v.Contains(at) && uint64(at-v.Start-part.Offset) < uint64(part.Size) {
+			return part
+		}
+	}
+	return nil
+}
+
+// Smallest returns the smallest local that has the place.
+func (v *Variable) Smallest() *Variable {
+	if len(v.Sharers) == 0 {
+		return v
+	}
+	return &v.Sharers[len(v.Sharers)-1].Variable
+}
+
+// LiveAt returns the local that has a shared place at an instruction, or else v.
+func (v *Variable) LiveAt(addr uint64) *Variable {
+	for i := range v.Sharers {
+		if anyContains(v.Sharers[i].Scope, addr) {
+			return &v.Sharers[i].Variable
+		}
+	}
+	return v
 }
 
 // Size is in bytes.

@@ -218,7 +218,7 @@ func (m *Machine) checkBoundsDeeply(a access, from origin) {
 	} else if gpr[through] != a.addr {
 		return
 	}
-	m.deep.Access(through, a.addr, a.size, a.write, strings.Contains(string(from.function), "st") || strings.HasPrefix(string(from.function), "wcs"))
+	m.deep.Access(through, from.pc, a.addr, a.size, a.write, strings.Contains(string(from.function), "st") || strings.HasPrefix(string(from.function), "wcs"))
 }
 
 // checkSetDeeply judges the bytes that the machine reads in order to act on them.
@@ -282,7 +282,7 @@ func (h *deepHost) Report(found deep.Error) bool {
 		e = m.unsetError(found)
 	case found.Kind == deep.UseAfterReturn:
 		e.Kind, e.Detail = StackUseAfterReturn, "in "+describeVariable(v)+", whose function has returned"
-	case v.Storage == program.InFrame:
+	case v.Storage == program.InFrame, v.Storage == program.Dynamic:
 		e.Kind, e.Detail = StackBufferOverflow, outside(v, found.Offset)
 	default:
 		e.Kind, e.Detail = GlobalBufferOverflow, outside(v, found.Offset)
@@ -303,6 +303,8 @@ func describeVariable(v *program.Variable) string {
 	switch v.Storage {
 	case program.InFrame:
 		return fmt.Sprintf("the %d-byte local variable %s", v.Size(), v.Name)
+	case program.Dynamic:
+		return fmt.Sprintf("the %d-byte array of variable length, or block from alloca", v.Size())
 	case program.Static:
 		return fmt.Sprintf("the %d-byte global %s", v.Size(), program.Demangle(v.Name))
 	}

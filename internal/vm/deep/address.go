@@ -3,6 +3,7 @@ package deep
 import (
 	"golang.org/x/arch/x86/x86asm"
 
+	"symfuzz/internal/program"
 	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/x86"
 )
@@ -47,6 +48,8 @@ func (b *builder) describeAddress() {
 	case b.module == nil || m.Segment != 0:
 	case b.isFrameBase(a.base):
 		a.source, a.base = b.frameSource(m.Disp, isLEA && a.index != none && m.Disp == 0), none
+	case a.base == x86.RSP && b.allocates(program.SubtractsFromRSP) && -stackAlignment < m.Disp && m.Disp < stackAlignment && b.inst.Op != x86asm.OR:
+		a.source, a.base = b.dynamicSource(), none // an or is a stack probe
 	case m.Base == x86asm.RIP:
 		a.source = b.staticSource(b.inst.Next()+uint64(m.Disp), b.function, b.inst.Addr)
 	case b.module.Fixed:
@@ -59,6 +62,7 @@ func (b *builder) describeAddress() {
 
 // parts returns the shadows of an address's base and index.
 func (c *Checker) parts(a *address) (base, index cell) {
+	base.tag, index.tag = constant, constant
 	if a.base != none {
 		base = c.gpr[a.base]
 	}
@@ -74,10 +78,33 @@ func (c *Checker) parts(a *address) (base, index cell) {
 func (c *Checker) addressTag(o *op, r *jit.Record, base, index tag) tag {
 	t := base
 	if o.address.index != none {
-		t = sum(base, index)
+		t = c.plus(base, index, o)
 	}
-	if id := o.address.source; id != 0 {
-		return sum(c.pointerFrom(id, o, r), t)
+	switch id := o.address.source; {
+	case id == 0:
+		return t
+	case o.address.base == none && o.address.index == none:
+		return c.pointerFrom(id, o, r)
+	default:
+		return c.plus(c.pointerFrom(id, o, r), t, o)
+	}
+}
+
+// plus is the tag of a sum of two registers.
+func (c *Checker) plus(x, y tag, o *op) tag {
+	switch {
+	case x.kind() == pointer && y.kind() == negatedPointer:
+		return c.difference(x, y.withKind(pointer), 0)
+	case y.kind() == pointer && x.kind() == negatedPointer:
+		return c.plus(y, x, o)
+	}
+	return c.movedBy(o, sum(x, y))
+}
+
+// movedBy marks a pointer that an instruction has moved, if that is in the function which made it.
+func (c *Checker) movedBy(o *op, t tag) tag {
+	if t.kind() == pointer && c.all[t.source()].isOwnedBy(o) {
+		return t | movedByOwner
 	}
 	return t
 }

@@ -25,31 +25,30 @@ func (b *builder) arithmetic() bool {
 	size := uint32(b.inst.Size(0))
 	mix := func(x, y tag, _ *jit.Record) tag { return mixed(x, y, size) }
 	scale := func(x, y tag, _ *jit.Record) tag { return sum(scaled(x), scaled(y)) }
-	negate := func(x, _ tag, _ *jit.Record) tag {
-		if x.isAddress() || x == choice {
-			return scaled(x)
-		}
-		return negated
+	negate := func(x, _ tag, _ *jit.Record) tag { return negation(x) }
+	value, hasConstant := args[1].(x86asm.Imm)
+	if factor, _ := args[2].(x86asm.Imm); factor < 0 || value < 0 && (b.inst.Op == x86asm.OR || b.inst.Op == x86asm.XOR) {
+		mix = func(x, _ tag, _ *jit.Record) tag { return negation(scaled(x)) }
+		scale = mix
 	}
-	constant, hasConstant := args[1].(x86asm.Imm)
-	same := args[0] == args[1]
+	c, o, same := b.Checker, b.op, args[0] == args[1]
 	switch op := b.inst.Op; {
 	case same && (op == x86asm.XOR || op == x86asm.SUB):
-		b.binary(rule{tag: func(tag, tag, *jit.Record) tag { return plain }})
+		b.binary(rule{tag: func(tag, tag, *jit.Record) tag { return constant }})
 	case op == x86asm.ADD && hasConstant:
-		b.binary(rule{tag: b.constantRule(int64(constant)), unset: unsetSum})
+		b.binary(rule{tag: b.constantRule(int64(value)), unset: unsetSum})
 	case op == x86asm.SUB && hasConstant:
-		b.binary(rule{tag: b.constantRule(-int64(constant)), unset: unsetDifference})
-	case op == x86asm.OR && hasConstant && 0 <= constant && constant < maxAlignment: // how compilers add to an aligned pointer
-		b.binary(rule{tag: b.constantRule(int64(constant)), unset: unsetOr})
+		b.binary(rule{tag: b.constantRule(-int64(value)), unset: unsetDifference})
+	case op == x86asm.OR && hasConstant && 0 <= value && value < maxAlignment: // how compilers add to an aligned pointer
+		b.binary(rule{tag: b.constantRule(int64(value)), unset: unsetOr})
 	case op == x86asm.ADD && same:
 		b.binary(rule{tag: scale, unset: func(x, _ partial) (uint64, conditions) { return x.unset << 1, 0 }})
 	case op == x86asm.ADD:
-		b.binary(rule{tag: func(x, y tag, _ *jit.Record) tag { return sum(x, y) }, unset: unsetSum})
+		b.binary(rule{tag: func(x, y tag, _ *jit.Record) tag { return c.plus(x, y, o) }, unset: unsetSum})
 	case op == x86asm.SUB:
 		b.logValues()
-		c := b.Checker
-		b.binary(rule{tag: func(x, y tag, r *jit.Record) tag { return c.difference(x, y, r.Values[1]&sizeMask(size)) }, unset: unsetDifference})
+		subtract := func(x, y tag, r *jit.Record) tag { return c.movedBy(o, c.difference(x, y, r.Values[1]&sizeMask(size))) }
+		b.binary(rule{tag: subtract, unset: unsetDifference})
 	case op == x86asm.INC:
 		b.unary(rule{unset: unsetSum}, 1)
 	case op == x86asm.DEC:
@@ -62,6 +61,7 @@ func (b *builder) arithmetic() bool {
 		b.unary(rule{tag: mix, unset: unsetSwap}, 0)
 	case op == x86asm.CMP && !same:
 		b.binary(rule{unset: unsetDifference, compares: true})
+		b.followEquality()
 	case op == x86asm.TEST:
 		b.binary(rule{unset: unsetAnd, compares: true})
 	case op == x86asm.BT && (hasConstant || b.inst.Access() == x86.NoAccess):
@@ -95,14 +95,14 @@ func (b *builder) constantRule(by int64) func(x, y tag, r *jit.Record) tag {
 	b.entry.Values[0] = b.inst.Args[0]
 	return func(x, y tag, r *jit.Record) tag {
 		switch {
-		case y != plain && by > 0:
-			return sum(x, y)
-		case y != plain:
+		case y != constant && by > 0:
+			return c.plus(x, y, o)
+		case y != constant:
 			return doubtful
 		case x.kind() == pointer:
 			return c.addConstant(x, r.Values[0], by, o)
 		}
-		return x
+		return lessConstant(x, by, 1)
 	}
 }
 
@@ -114,14 +114,52 @@ func (c *Checker) difference(x, y tag, value uint64) tag {
 			return negated
 		}
 		return doubtful
-	case y.isAddress() || x == doubtful:
+	case y.kind() == pointer && x == constant:
+		return negation(y)
+	case y.isAddress() || x.kind() != pointer && x.isAddress():
 		return doubtful
 	case x.kind() != pointer:
 		return negated
 	case y == choice || mem.MinAddr <= value && value < mem.Limit: // a pointer to the heap, or one whose tag is lost
 		return doubtful
 	}
-	return x
+	return x | indexed | countedBack
+}
+
+// followEquality is for a comparison of two pointers to locals. Once a loop's pointer has reached the end
+// of one variable, the compiler may go on to use it as the start of the next.
+func (b *builder) followEquality() {
+	c, left, right := b.Checker, b.operand(0), b.operand(1)
+	if b.layout == nil || left.size != wordSize || right.kind == immediate || !b.branchesOnEquality() {
+		return
+	}
+	b.logValues()
+	b.andThen(func(r *jit.Record) {
+		x, y := c.read(&left, r), c.read(&right, r)
+		if r.Values[0] != r.Values[1] || x.tag.kind() != pointer || y.tag.kind() != pointer || x.tag.top() == 0 {
+			return
+		}
+		if c.isUnmoved(y.tag, r.Values[1]) {
+			c.write(&left, r, y)
+		} else if c.isUnmoved(x.tag, r.Values[0]) {
+			c.write(&right, r, x)
+		}
+	})
+}
+
+func (b *builder) branchesOnEquality() bool {
+	const furthest = 4 // moves may be scheduled in between
+	for pc, n := b.inst.Next(), 0; n < furthest; n++ {
+		inst, err := b.host.Decode(pc)
+		if err != nil {
+			return false
+		}
+		if inst.Flow() != x86.FlowNext {
+			return inst.Op == x86asm.JE || inst.Op == x86asm.JNE
+		}
+		pc = inst.Next()
+	}
+	return false
 }
 
 func (c *Checker) haveOneVariable(x, y tag) bool {

@@ -5,6 +5,7 @@ package deep
 
 import (
 	"maps"
+	"slices"
 
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm/jit"
@@ -83,6 +84,9 @@ type state struct {
 	calls     uint32                   // gives them their serial numbers
 	suspended map[[2]uint64]*registers // by the RSP and RIP at which a thread or an interrupted function goes on
 	tailCalls map[uint32]tailCalls     // by the slot of the return address
+	callSites map[uint32]uint64        // the last call from each frame whose variables share places, by its top
+	blocks    []block                  // the newest last
+	rounded   rounding
 }
 
 type registers struct {
@@ -93,7 +97,7 @@ type registers struct {
 }
 
 func (s *state) clone() state {
-	return state{s.registers, s.calls, maps.Clone(s.suspended), maps.Clone(s.tailCalls)}
+	return state{s.registers, s.calls, maps.Clone(s.suspended), maps.Clone(s.tailCalls), maps.Clone(s.callSites), slices.Clone(s.blocks), s.rounded}
 }
 
 // New returns a checker of pointers, and perhaps of unset values. All that exists now counts as set.
@@ -101,7 +105,7 @@ func New(host Host, uninitialized bool) *Checker {
 	return &Checker{
 		host: host, uninitialized: uninitialized, ops: []*op{nil}, numbers: map[*x86.Inst]jit.Entry{},
 		sources: newSources(), memory: newMemory(), reported: map[useKey]bool{},
-		state: state{suspended: map[[2]uint64]*registers{}, tailCalls: map[uint32]tailCalls{}},
+		state: state{suspended: map[[2]uint64]*registers{}, tailCalls: map[uint32]tailCalls{}, callSites: map[uint32]uint64{}},
 	}
 }
 

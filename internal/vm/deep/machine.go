@@ -37,13 +37,16 @@ func (c *Checker) Move(dst, src, size uint64) {
 	}
 }
 
-// Access checks the bounds of an access through the pointer in a register. IsText says that a terminator decided its size.
-func (c *Checker) Access(through x86.GPR, addr, size uint64, write, isText bool) {
+// Access checks the bounds of an access through the pointer in a register, by the instruction at pc or else by a replaced function.
+// IsText says that a terminator decided its size.
+func (c *Checker) Access(through x86.GPR, pc, addr, size uint64, write, isText bool) {
 	t := c.gpr[through].tag
 	if t.kind() != pointer || size == 0 || c.isOff() || !fits(addr, size) {
 		return
 	}
-	if e, bad := c.judge(access{pointer: t, addr: int64(addr), size: int64(size), write: write, isText: isText}); bad {
+	a := c.newAccess(t, uint32(addr), int64(size))
+	a.pc, a.write, a.isText = pc, write, isText
+	if e, bad := c.judge(&a); bad {
 		c.report(e, nil, nil)
 	}
 }

@@ -163,7 +163,7 @@ func blame(a, b cell) origin {
 
 func (m *memory) store(addr, size uint32, c cell) {
 	at := addr % pageSize
-	if c.tag = c.tag.stored(); size != wordSize || at%wordSize != 0 {
+	if size != wordSize || at%wordSize != 0 {
 		c.tag = plain
 	}
 	mask := sizeMask(size)

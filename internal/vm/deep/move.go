@@ -3,6 +3,7 @@ package deep
 import (
 	"golang.org/x/arch/x86/x86asm"
 
+	"symfuzz/internal/program"
 	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/x86"
 )
@@ -13,6 +14,8 @@ func (b *builder) valueOperand(n int, open bool) operand {
 	switch {
 	case o.kind == register && o.size == wordSize && b.isFrameBase(o.reg):
 		o.source = b.frameSource(0, open)
+	case o.kind == register && o.reg == x86.RSP && b.inst.Op == x86asm.MOV && (b.allocates(program.SubtractsFromRSP) || b.allocates(program.MovesToRSP)):
+		o.source = b.dynamicSource()
 	case o.kind == immediate && b.module != nil && b.module.Fixed:
 		o.source = b.staticSource(o.constant, b.function, b.inst.Addr)
 	}
@@ -30,7 +33,11 @@ func (c *Checker) take(from *operand, o *op, r *jit.Record) cell {
 func (b *builder) move() bool {
 	c, o := b.Checker, b.op
 	cond, isConditional := b.inst.Cond()
+	value, _ := b.inst.Args[1].(x86asm.Imm)
 	switch op := b.inst.Op; {
+	case op == x86asm.MOV && value < 0 && b.inst.Size(0) == wordSize:
+		dst := b.operand(0)
+		b.step = func(r *jit.Record) { c.write(&dst, r, cell{tag: negated}) }
 	case op == x86asm.MOV, op == x86asm.MOVZX, op == x86asm.MOVNTI:
 		dst, src := b.operand(0), b.valueOperand(1, false)
 		b.step = func(r *jit.Record) { c.write(&dst, r, c.take(&src, o, r)) }
@@ -77,10 +84,8 @@ func (b *builder) signExtend(dst, src operand) {
 		switch table := o.walk.pointer; {
 		case src.kind == inMemory && src.size == 4 && table.kind() == pointer && table.top() == 0 && o.walk.addr == r.Addr && o.walk.run == c.run:
 			v.tag = relative.withSource(table.source())
-		case v.tag == plain && int64(src.value(r, 1)<<unused) < 0:
-			v.tag = negative
-		case v.tag == negative && int64(src.value(r, 1)<<unused) >= 0:
-			v.tag = plain
+		case v.tag == constant && int64(src.value(r, 1)<<unused) < 0:
+			v.tag = plain // a compiler's own counters are as wide as pointers
 		}
 		c.write(&dst, r, v)
 	}
@@ -117,6 +122,8 @@ func (b *builder) lea() {
 		v := cell{tag: c.addressTag(o, r, base.tag, index.tag)}
 		if a.source == 0 && v.tag.kind() == pointer && base.tag.kind() == pointer {
 			v.tag = c.addConstant(v.tag, r.Values[0], a.displacement, o)
+		} else if dst.size == wordSize {
+			v.tag = lessConstant(v.tag, a.displacement, max(int64(a.scale), 1))
 		}
 		if base.unset|index.unset != 0 {
 			v.unset, v.origin = unsetAddress(a, base.unset, index.unset, r), blame(base, index)
@@ -127,8 +134,14 @@ func (b *builder) lea() {
 
 // addConstant is displace for a pointer of a value. Once a variable has been added to it, the compiler no longer knows where it points.
 func (c *Checker) addConstant(t tag, value uint64, by int64, o *op) tag {
-	if s := c.all[t.source()]; s.open || int64(value) == s.base(t)+s.at {
+	if c.all[t.source()].open || c.isUnmoved(t, value) {
 		return c.displace(t, by, o)
 	}
 	return t
+}
+
+// isUnmoved reports whether a pointer has the value that its source gave it.
+func (c *Checker) isUnmoved(t tag, value uint64) bool {
+	s := c.all[t.source()]
+	return int64(value) == s.base(t)+s.at
 }

@@ -27,6 +27,7 @@ type code struct {
 	module   *program.Module // nil unless its variables are checked
 	bias     uint64
 	function uint64 // its address, or 0
+	isCold   bool   // it is a part that was split off from another
 	layout   *program.FrameLayout
 	// The frame's top lies at this register plus this offset.
 	frameBase   x86.GPR
@@ -56,7 +57,7 @@ func (c *Checker) codeAt(pc uint64) (at code) {
 	}
 	at.module, at.bias = loc.Module, pc-loc.Addr
 	if extent, ok := loc.Module.ExtentAt(loc.Addr); ok {
-		at.function = extent.Start + at.bias
+		at.function, at.isCold = extent.Start+at.bias, extent.Cold()
 	}
 	if layout := loc.Module.FrameLayoutAt(loc.Addr); layout != nil {
 		if at.frameBase, at.frameOffset, ok = layout.TopAt(loc.Addr); ok {
@@ -77,6 +78,15 @@ func (b *builder) build() {
 	b.describeAddress()
 	if !b.transfer() && !b.stackPointer() && !b.move() && !b.arithmetic() && !b.vector() {
 		b.unknown()
+	}
+	b.followAllocation()
+}
+
+// andThen adds to what the instruction does.
+func (b *builder) andThen(more func(r *jit.Record)) {
+	first := b.step
+	if b.step = more; first != nil {
+		b.step = func(r *jit.Record) { first(r); more(r) }
 	}
 }
 
@@ -117,11 +127,12 @@ const (
 
 // operand is a place that has a shadow, or an immediate.
 type operand struct {
-	kind  operandKind
-	reg   x86.GPR // or the number of a vector register
-	lane  uint32  // the word of a vector that is meant
-	size  uint32
-	shift uint32 // 8 for AH and its like
+	kind    operandKind
+	reg     x86.GPR // or the number of a vector register
+	lane    uint32  // the word of a vector that is meant
+	size    uint32
+	shift   uint32 // 8 for AH and its like
+	inFrame bool
 	// constant is an immediate's value, or an offset from the record's address or stack pointer.
 	constant uint64
 	// A register that is the frame's base, and an immediate that is an address, are sources of pointers.
@@ -139,7 +150,7 @@ func (b *builder) operand(n int) operand {
 		return operand{size: wordSize, constant: uint64(arg)}
 	case x86asm.Mem:
 		b.entry.Address = b.inst
-		return operand{kind: inMemory, size: size}
+		return operand{kind: inMemory, size: size, inFrame: arg.Index == 0 && (arg.Base == x86asm.RSP || arg.Base == x86asm.RBP)}
 	case x86asm.Reg:
 		if reg, offset, _, ok := x86.Locate(arg); ok {
 			return operand{kind: register, reg: reg, size: size, shift: 8 * uint32(offset)}
@@ -192,7 +203,7 @@ func (c *Checker) read(o *operand, r *jit.Record) cell {
 	case onStack:
 		return c.load(r.SP+uint32(o.constant), o.size)
 	}
-	return cell{}
+	return cell{tag: constant}
 }
 
 // write keeps the rest of a register as the CPU does. A guest's pointer fits in half of one.
@@ -209,8 +220,10 @@ func (c *Checker) write(o *operand, r *jit.Record, v cell) {
 		}
 		c.vectors[o.reg][o.lane] = v
 	case inMemory:
+		v.tag = v.tag.stored(o.inFrame)
 		c.store(r.Addr+uint32(o.constant), o.size, v)
 	case onStack:
+		v.tag = v.tag.stored(true)
 		c.store(r.SP+uint32(o.constant), o.size, v)
 	}
 }

@@ -18,13 +18,15 @@ type sourceID uint32
 type source struct {
 	place
 	// open is set while the constant is only the frame's base, to which an index has been added.
-	open   bool
-	parent *source // that it was derived from, by adding a constant
+	open bool
+	// dynamic is set for a copy of RSP in a function that uses alloca. Its pointers have that value in place of a frame's top.
+	dynamic bool
+	parent  *source // that it was derived from, by adding a constant
 
 	// These are found at the first access.
 	resolved bool
 	meant    []*program.Variable // that it may stand for
-	anchor   *program.Variable   // the one of them in whose first element it lies
+	anchor   *program.Variable   // the one of them that has an array in whose first element it lies
 
 	// bound is the variable that the first access of a run was in.
 	bound    *program.Variable
@@ -46,7 +48,13 @@ type sources struct {
 	all      []*source
 	byPlace  map[place]sourceID
 	byParent map[derivation]sourceID
-	typed    map[*program.Variable]*program.Variable
+	typed    map[typing]*program.Variable
+}
+
+// typing is a global as a function sees it.
+type typing struct {
+	global   *program.Variable
+	function uint64
 }
 
 type derivation struct {
@@ -55,7 +63,7 @@ type derivation struct {
 }
 
 func newSources() sources {
-	return sources{[]*source{nil}, map[place]sourceID{}, map[derivation]sourceID{}, map[*program.Variable]*program.Variable{}}
+	return sources{[]*source{nil}, map[place]sourceID{}, map[derivation]sourceID{}, map[typing]*program.Variable{}}
 }
 
 // add returns 0 once there are more than a tag can tell apart.
@@ -104,13 +112,25 @@ func (c *Checker) pointerFrom(id sourceID, o *op, r *jit.Record) tag {
 	if c.all[id].layout == nil {
 		return pointer.withSource(id)
 	}
-	top := r.SP + uint32(o.frameOffset)
-	if o.frameBase != x86.RSP {
-		top = r.BP + uint32(o.frameOffset)
-	}
+	top := o.frameTop(r)
 	if top%wordSize != 0 {
 		return plain
 	}
+	if c.all[id].dynamic {
+		return framePointer(id, r.SP, c.serialOf(top))
+	}
+	return framePointer(id, top, c.serialOf(top))
+}
+
+func (o *op) frameTop(r *jit.Record) uint32 {
+	if o.frameBase == x86.RSP {
+		return r.SP + uint32(o.frameOffset)
+	}
+	return r.BP + uint32(o.frameOffset)
+}
+
+// serialOf returns the serial number of the call that made a frame.
+func (c *Checker) serialOf(top uint32) uint32 {
 	slot := top - wordSize
 	call := c.load(slot, wordSize).tag
 	if !call.isReturnAt(slot) { // a signal handler's frame, or a thread's first
@@ -118,7 +138,12 @@ func (c *Checker) pointerFrom(id sourceID, o *op, r *jit.Record) tag {
 		call = returnTag(slot, 0, c.calls)
 		c.store(slot, wordSize, cell{tag: call})
 	}
-	return framePointer(id, top, call.serial())
+	return call.serial()
+}
+
+// isOwnedBy reports whether an instruction may be in the function that has the source.
+func (s *source) isOwnedBy(o *op) bool {
+	return s.function != 0 && (s.function == o.function || o.isCold)
 }
 
 // base returns the address that a pointer's places are relative to.
@@ -184,14 +209,11 @@ func (c *Checker) around(s *source, at int64) (before, holder, after *program.Va
 }
 
 func (c *Checker) typedIn(s *source, v *program.Variable) *program.Variable {
-	with := s.module.Typed(*v, s.pc-s.bias)
-	if with == *v {
-		return v
+	key := typing{v, s.function}
+	if c.typed[key] == nil {
+		c.typed[key] = s.module.Typed(v, s.pc-s.bias)
 	}
-	if c.typed[v] == nil {
-		c.typed[v] = &with
-	}
-	return c.typed[v]
+	return c.typed[key]
 }
 
 // resolve finds what a source may stand for: the variable that it lies in, one that it lies
@@ -201,17 +223,18 @@ func (c *Checker) resolve(s *source) {
 		return
 	}
 	s.resolved = true
-	before, holder, after := c.around(s, s.at)
+	before, holder, _ := c.around(s, s.at)
 	if holder != nil {
-		if s.meant = append(s.meant, holder); s.at-holder.Start < max(holder.Element, 1) {
+		s.meant = append(s.meant, holder)
+		if part := holder.ArrayAt(s.at); part != nil && s.at-holder.Start-part.Offset < max(part.Element, 1) {
 			s.anchor = holder
 		}
 	}
-	if before != nil && s.at-before.End < max(before.Element, 1) && before.Shape != program.Scalar {
+	if before != nil && s.at-before.End < max(before.Element(), 1) && before.Shape != program.Scalar {
 		s.meant = append(s.meant, before)
 	}
-	if after != nil && after.Start-s.at <= after.Element {
-		if s.meant = append(s.meant, after); holder == nil && len(s.meant) == 1 && s.layout != nil {
+	if after := c.arrayAfter(s); after != nil {
+		if s.meant = append(s.meant, after); s.layout != nil && (holder == nil || len(holder.Arrays) == 0) {
 			s.anchor = after
 		}
 	}
@@ -219,6 +242,22 @@ func (c *Checker) resolve(s *source) {
 		c.resolve(s.parent)
 		s.meant = append(s.meant, s.parent.meant...)
 	}
+}
+
+// arrayAfter returns the variable that starts with an array which the source lies one element before, or nil.
+func (c *Checker) arrayAfter(s *source) *program.Variable {
+	const furthest = 4 // smaller variables may lie in between
+	for at, n := s.at, 0; n < furthest; n++ {
+		_, _, after := c.around(s, at)
+		if after == nil {
+			return nil
+		}
+		if part, gap := after.ArrayAt(after.Start), after.Start-s.at; part != nil && gap <= part.Element && gap%max(part.Cell, 1) == 0 {
+			return after
+		}
+		at = after.Start
+	}
+	return nil
 }
 
 func (s *source) means(v *program.Variable) bool {

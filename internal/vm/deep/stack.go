@@ -55,6 +55,9 @@ func (b *builder) call() {
 	}
 	b.step = func(r *jit.Record) {
 		slot := r.SP - wordSize
+		if o.layout != nil && o.layout.Shared {
+			c.callSites[o.frameTop(r)] = o.inst.Addr - o.bias
+		}
 		if c.uninitialized {
 			c.checkTarget(&target, o, r)
 			if target.kind != immediate {

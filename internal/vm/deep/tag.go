@@ -10,8 +10,8 @@ const (
 	pointer
 	// doubtful: made of pointers in a way that may lead from one object to another. It spreads to what it is added to.
 	doubtful
-	// negative: an integer that was below zero when it was widened, as a faulty index is.
-	negative
+	// constant: an integer made of immediates alone, as a compiler's loop counter is.
+	constant
 	// negated: an integer that was subtracted or negated, as a distance back from an end pointer is.
 	negated
 	// choice: made of a condition. Compilers scale one to pick between two variables.
@@ -20,21 +20,28 @@ const (
 	relative
 	// returnAddress: pushed by a call. It has the call's serial number.
 	returnAddress
+	// negatedPointer: the negation or the complement of a pointer, on its way to a difference.
+	negatedPointer
 )
 
 // The fields of a tag. Two calls that share a serial number can only hide a use after return.
 const (
-	kindMask tag = 1<<3 - 1
-	// steppedBack marks a pointer to which a negative has been added.
-	steppedBack tag = 1 << 3
+	kindMask tag = 1<<4 - 1
+	// indexed marks a pointer to which a variable has been added.
+	indexed tag = 1 << 4
+	// countedBack marks one from which a variable has been subtracted.
+	countedBack tag = 1 << 5
+	// movedByOwner marks one to which the function that made it has added anything but an immediate.
+	movedByOwner tag = 1 << 6
+	history          = indexed | countedBack | movedByOwner
 
-	serialShift, serialBits = 4, 12
+	serialShift, serialBits = 7, 10
 	// A pointer has its frame's top, in words, and its source.
-	topShift, topBits       = 16, 28
-	sourceShift, sourceBits = 44, 20
+	topShift, topBits       = 17, 28
+	sourceShift, sourceBits = 45, 19
 	// A return address has its value, and enough of its slot to tell it from a copy.
-	returnShift, returnBits = 16, 32
-	slotShift, slotBits     = 48, 16
+	returnShift, returnBits = 17, 32
+	slotShift, slotBits     = 49, 15
 )
 
 const wordSize = 8
@@ -46,6 +53,11 @@ func (t tag) serial() uint32   { return t.field(serialShift, serialBits) }
 func (t tag) top() uint32      { return t.field(topShift, topBits) * wordSize }
 func (t tag) source() sourceID { return sourceID(t.field(sourceShift, sourceBits)) }
 func (t tag) returnTo() uint32 { return t.field(returnShift, returnBits) }
+
+func (t tag) withKind(kind tag) tag { return t&^kindMask | kind }
+
+// followsData reports whether a pointer has gone where the program's own index says, which a compiler's count from an end does not.
+func (t tag) followsData() bool { return t&(indexed|countedBack) == indexed }
 
 func (t tag) withSource(s sourceID) tag { return t&(1<<sourceShift-1) | tag(s)<<sourceShift }
 
@@ -62,11 +74,13 @@ func (t tag) isReturnAt(slot uint32) bool {
 	return t.kind() == returnAddress && t.field(slotShift, slotBits) == slot/wordSize%(1<<slotBits)
 }
 
-func (t tag) isAddress() bool { return t.kind() == pointer || t == doubtful }
+func (t tag) isAddress() bool {
+	return t.kind() == pointer || t.kind() == negatedPointer || t == doubtful
+}
 
-// stored drops what matters only from one instruction to the next, so that plain data needs no shadow.
-func (t tag) stored() tag {
-	if t == negated || t == choice || t.kind() == relative {
+// stored drops what matters only until a register is spilled and filled again, so that plain data needs no shadow.
+func (t tag) stored(inFrame bool) tag {
+	if t == choice || t.kind() == relative || !inFrame && (t == negated || t == constant) {
 		return plain
 	}
 	return t
@@ -78,34 +92,54 @@ func sum(a, b tag) tag {
 	}
 	switch {
 	case a.kind() != pointer:
-	case b == plain:
+	case b == constant:
 		return a
 	case b.isAddress() || b == choice:
 		return doubtful
-	case b == negative:
-		return a | steppedBack
+	case b == negated:
+		return a | indexed | countedBack
 	case b.kind() == relative && b.source() == a.source():
 		return plain
 	default:
-		return a
+		return a | indexed
 	}
 	switch {
-	case a == doubtful || b == doubtful:
+	case a.isAddress() || b.isAddress():
 		return doubtful
 	case a == negated || b == negated:
 		return negated
-	case a == negative || b == negative:
-		return negative
-	case a == choice && b == choice:
+	case a == b && (a == choice || a == constant):
+		return a
+	case a == choice && b == constant, a == constant && b == choice:
 		return choice
 	}
 	return plain
 }
 
+// lessConstant is the tag of an integer to which a constant has been added. One less is the usual way to a last element,
+// and any more is how compilers make a loop's counter end at zero.
+func lessConstant(t tag, by, unit int64) tag {
+	if by < -unit && (t == plain || t == constant) {
+		return negated
+	}
+	return t
+}
+
+// negation is the tag of a value that has been subtracted from a constant.
+func negation(t tag) tag {
+	switch {
+	case t.kind() == pointer:
+		return t.withKind(negatedPointer)
+	case t.isAddress() || t == choice:
+		return scaled(t)
+	}
+	return negated
+}
+
 // scaled is the tag of a multiple.
 func scaled(t tag) tag {
 	switch t.kind() {
-	case pointer:
+	case pointer, negatedPointer:
 		return doubtful
 	case relative, returnAddress:
 		return plain
@@ -120,6 +154,10 @@ func mixed(a, b tag, size uint32) tag {
 		return doubtful
 	case a == choice || b == choice:
 		return choice
+	case size == wordSize && (a == negated || b == negated):
+		return negated
+	case a == constant && b == constant:
+		return constant
 	}
 	return plain
 }

@@ -59,12 +59,12 @@ func (p partial) result(value, unset uint64) (uint64, conditions) {
 
 // unsetSum finds the bits that a carry can reach by adding the least and the greatest that the operands may be.
 func unsetSum(x, y partial) (uint64, conditions) {
-	unset, conds := x.result(x.value+y.value, x.unset|y.unset|(x.least()+y.least())^(x.most()+y.most()))
+	unset, conds := x.result(x.value+y.value, x.unset|y.unset|((x.least()+y.least())^(x.most()+y.most())))
 	return unset, conds &^ conditionsIf(true, x86.CondBE)
 }
 
 func unsetDifference(x, y partial) (uint64, conditions) {
-	unset := (x.unset | y.unset | (x.least() - y.most()) ^ (x.most() - y.least())) & x.mask
+	unset := (x.unset | y.unset | ((x.least() - y.most()) ^ (x.most() - y.least()))) & x.mask
 	below := func(x, y partial) bool { return x.least() < y.most() && x.most() >= y.least() }
 	return unset, conditionsIf((x.value^y.value)&^(x.unset|y.unset) == 0, x86.CondE) | conditionsIf(unset&x.sign() != 0, x86.CondS) |
 		conditionsIf(below(x, y), x86.CondB) | conditionsIf(below(y, x), x86.CondBE) |
