@@ -80,7 +80,7 @@ func (w *worker) loadInputs(ctx context.Context) error {
 			return nil
 		}
 	}
-	if w.triage.Drain(); w.Command.Checks&vm.CheckHangs != 0 && len(w.snapshot().Findings) > 0 { // that is what the user asked about
+	if w.triage.Drain(); len(w.snapshot().Findings) > 0 { // those are an answer, and no failure
 		w.stop(NoSeedEnds)
 		return nil
 	}

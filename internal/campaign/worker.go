@@ -34,7 +34,8 @@ type worker struct {
 	deep     *stage.DeepWorker
 	concolic stage.Concolic
 	budget   budget.Budget
-	resumed  *store.Item // the saved input now being run again, if any
+	whenIdle budget.Budget // for a campaign that only solves, before it gives up
+	resumed  *store.Item   // the saved input now being run again, if any
 }
 
 // join gives the worker its stages.
@@ -49,11 +50,9 @@ func (w *worker) join(ctx context.Context) {
 		stage.Trim(x, w.scheduler),
 		stage.Havoc(x, w.scheduler, w.Dictionary, &w.constants),
 	)
-	if wanted := w.Command.Checks&vm.CheckHangs != 0; w.Fuzzes() {
-		stages = append(stages, stage.Hangs(x, fuzz.CutOffShare, wanted, w.hasHang))
-	} else if wanted {
-		stages = append(stages, stage.Hangs(x, budget.Always, wanted, w.hasHang))
-	}
+	stages = append(stages, stage.Hangs(x, fuzz.CutOffShare, w.owesHang))
+	last := stage.Hangs(x, budget.Always, func() bool { return w.checksHangs() || !w.hasHang() })
+	w.whenIdle.Add(last.Share, x.Turn(ctx, last))
 	if w.Schedule == schedule.Auto {
 		stages = append(stages, w.headroom.Stage(x))
 	}
@@ -69,10 +68,18 @@ func (w *worker) join(ctx context.Context) {
 	}
 }
 
+func (c *campaign) checksHangs() bool { return c.Command.Checks&vm.CheckHangs != 0 }
+
+// owesHang reports whether the user has asked for hangs, or the campaign is old enough to show its first.
+func (c *campaign) owesHang() bool {
+	const firstHangDelay = 3 // times the time limit
+	return c.checksHangs() || c.state.TotalWork() >= firstHangDelay*c.Command.Timeout && !c.hasHang()
+}
+
 func (w *worker) run(ctx context.Context) {
 	work := func() {
 		for ctx.Err() == nil {
-			if !w.budget.Next() {
+			if !w.budget.Next() && !w.whenIdle.Next() {
 				w.stop(Exhausted)
 			} else if w.Duration > 0 && w.campaign.triage.Backlog() > time.Duration(w.Workers)*time.Until(w.Start.Add(w.Duration)) {
 				// The rest of the time goes to the findings that wait. The search must not go on after that, or it would depend on the clock.

@@ -72,8 +72,8 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	if findings = finding.Reportable(findings); findings == nil {
 		return fmt.Errorf("%s shows no error, so there is nothing to keep; `symfuzz replay` shows what the program does with it", o.input)
 	}
-	if findings[len(findings)-1].Kind == vm.Timeout {
-		return fmt.Errorf("%s runs past the time limit, and so would each try at shrinking it; a timeout is not minimized", o.input)
+	if findings[0].PastTimeLimit {
+		return fmt.Errorf("%s runs past the time limit, and so would each try at shrinking it; it is not minimized, and -t raises the limit", o.input)
 	}
 
 	small, finished := examiner.Minimize(input, minimizeBudget, findings...)

@@ -67,6 +67,9 @@ func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*F
 		return nil, 0, err
 	}
 	defer machine.Close()
+	if suspected.Deep && suspected.PastTimeLimit {
+		machine.SetLoopLimit(DeepLoopLimit)
+	}
 	result := machine.Explain(input)
 	findings, work := Describe(result), startWork+time.Duration(machine.TranslationCost()+result.Cost)
 	i := slices.IndexFunc(findings, suspected.SameAs)
@@ -74,6 +77,7 @@ func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*F
 		return nil, work, nil
 	}
 	shown := findings[i]
-	shown.Targets, shown.Deep, shown.Preceded, shown.NeedsZeroHeap = suspected.Targets, suspected.Deep, suspected.Preceded, suspected.NeedsZeroHeap
+	shown.Targets, shown.Deep, shown.Preceded = suspected.Targets, suspected.Deep, suspected.Preceded
+	shown.RestsOnUnset, shown.PastTimeLimit = suspected.RestsOnUnset, suspected.PastTimeLimit
 	return shown, work, nil
 }

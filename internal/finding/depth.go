@@ -7,6 +7,10 @@ import (
 	"symfuzz/internal/vm"
 )
 
+// DeepLoopLimit ends the Deep run of an input that is past the time limit. An overflow that
+// keeps a loop from ending shows in its first rounds, and so many take a fraction of a second.
+const DeepLoopLimit = 1 << 16
+
 // MayBeSymptom reports whether an error that only a Deep run sees is a likely cause of the finding. For
 // the errors that it leaves out, that is too rare to make the user wait for a Deep machine to start.
 func (f *Finding) MayBeSymptom() bool {

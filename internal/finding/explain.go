@@ -16,7 +16,7 @@ func Explanation(f *Finding) string {
 	case f.Addr != 0 || f.Kind == vm.SEGV:
 		parts = append(parts, fmt.Sprintf("on address %#x", f.Addr))
 	}
-	if f.Object != nil {
+	if f.Object != nil && f.Addr != 0 {
 		parts = append(parts, f.Object.Relation(f.Addr))
 	}
 	if f.Detail != "" {

@@ -30,10 +30,12 @@ type Finding struct {
 	Targets    []int  // the indexes of the targets that it exposes
 	Follows    []int  // those of them that are changed lines in another function
 	Fragility  uint64 // as the function of that name gives it
-	// NeedsZeroHeap says that the error shows only if memory that the program has not set is zero. Only triage can tell.
-	NeedsZeroHeap bool
+	// RestsOnUnset says that the error goes away when memory that the program has not set holds junk. Only triage can tell.
+	RestsOnUnset bool
 	// Deep says that only a Deep machine shows it, and Preceded that a Deep run ends at an error before it.
 	Deep, Preceded bool
+	// PastTimeLimit says that an Exact run of its input does not end in time.
+	PastTimeLimit bool
 
 	locations []program.Location // the stack as the machine gave it
 }

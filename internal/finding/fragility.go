@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// UnsetMemory is the least fragility of an error that shows only if memory that the program has not set is zero.
+	// UnsetMemory is the least fragility of an error that depends on what memory that the program has not set holds.
 	// It is that of an access well past any redzone.
 	UnsetMemory = 1 << 8
 	// wild is that of an access near no object: more than any distance from one.
@@ -64,8 +64,8 @@ func (f *Finding) Caveat() string {
 	switch {
 	case f.Preceded:
 		return "an earlier error in the same run may have caused this one, and a sanitizer would stop there"
-	case f.NeedsZeroHeap:
-		return "it shows only if heap memory that the program never set holds zeros, so it may not recur natively"
+	case f.RestsOnUnset:
+		return "it goes away if memory that the program never set holds other bytes, so it may not recur natively"
 	case f.Fragility > 1:
 		return "what this access hits depends on where objects lie, so natively it may show as another error, or not recur"
 	}

@@ -23,7 +23,9 @@ func Finding(w io.Writer, f *finding.Finding) {
 	}
 	writeStack(w, f.Replaced, f.Stack)
 	if o := f.Object; o != nil {
-		fmt.Fprintf(w, "%#x is located %s [%#x,%#x)\n", f.Addr, o.Relation(f.Addr), o.Addr, o.Addr+o.Size)
+		if f.Addr != 0 { // an unset value has an origin, but no address
+			fmt.Fprintf(w, "%#x is located %s [%#x,%#x)\n", f.Addr, o.Relation(f.Addr), o.Addr, o.Addr+o.Size)
+		}
 		allocated := "allocated here:"
 		if o.Freed {
 			fmt.Fprintln(w, "freed here:")

@@ -99,7 +99,7 @@ func newPage(o outcome, tool string) page {
 		t := o.targets[i]
 		p.Targets = append(p.Targets, pageTarget{
 			TargetSummary: t, ID: i, Open: rank < mostOpen, Findings: exposers[i],
-			InputLabel: nearestLabel(t), Command: replayCommand(tool, o.judges[i], nearestInput(t), ""),
+			InputLabel: nearestLabel(t), Command: replayCommand(tool, o.judges[i], nearestInput(t), store.FindingSummary{}),
 		})
 	}
 	return p

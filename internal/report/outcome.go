@@ -121,16 +121,16 @@ func inputPath(instance store.Instance, input string) string {
 }
 
 // replayCommand returns the command that runs a saved input as its campaign did, or "" if the summary lacks it.
-// It turns on only the check that a kind of finding needs, so that no other error takes its place.
-func replayCommand(tool string, instance store.Instance, input string, kind vm.Kind) string {
+// It turns on only the check that a finding, if there is one, needs, so that no other error takes its place.
+func replayCommand(tool string, instance store.Instance, input string, f store.FindingSummary) string {
 	if len(instance.Command) == 0 || input == "" {
 		return ""
 	}
 	words := []string{tool, "replay", "--input", inputPath(instance, input)}
-	if check := kind.Check(); check != 0 {
+	if check := vm.Kind(f.Kind).Check(); check != 0 {
 		words = append(words, "--check", check.String())
 	}
-	if kind == vm.Timeout && instance.TimeoutMS > 0 {
+	if f.PastTimeLimit && instance.TimeoutMS > 0 {
 		words = append(words, "-t", strconv.FormatInt(instance.TimeoutMS, 10))
 	}
 	if instance.MemoryMB > 0 {
@@ -140,7 +140,7 @@ func replayCommand(tool string, instance store.Instance, input string, kind vm.K
 }
 
 func (f ownedFinding) replayCommand(tool string) string {
-	return replayCommand(tool, f.owner, f.Input, vm.Kind(f.Kind))
+	return replayCommand(tool, f.owner, f.Input, f.FindingSummary)
 }
 
 // nearestInput names the saved input that got furthest toward a target, or is "".

@@ -91,6 +91,8 @@ type Evidence struct {
 	Error string `json:"error,omitempty"` // the bad access, in words
 	// Caveat says why the finding may not recur natively.
 	Caveat string `json:"caveat,omitempty"`
+	// PastTimeLimit says that the run does not end, so a replay needs the campaign's limit.
+	PastTimeLimit bool `json:"past_time_limit,omitempty"`
 	// Deciding has the bytes with which the finding goes away when they change. It is nil if that is not known.
 	Deciding      []Span        `json:"deciding_bytes"`
 	MinimizedFrom int           `json:"minimized_from,omitempty"` // the size of the input as it was found

@@ -22,7 +22,7 @@ func (w *Worker) Adopt(item store.Item, input []byte) {
 		return
 	}
 	s := anyError
-	if vm.Kind(old.Kind) == vm.Timeout {
+	if old.PastTimeLimit {
 		s = hang
 	}
 	w.With(func(*Examiner) {

@@ -43,7 +43,7 @@ func (w *Worker) confirmNext(least urgency) bool {
 	}
 	start := time.Now()
 	w.With(func(x *Examiner) {
-		if c.finding.Kind == vm.Timeout { // each variant would take the whole time limit
+		if c.finding.PastTimeLimit { // each variant would take the whole time limit
 			w.save(c)
 			return
 		}
@@ -96,7 +96,7 @@ func (w *Worker) saveShortest(c candidate) bool {
 // commandFor returns the command that shows a finding.
 func (t *Triage) commandFor(f *finding.Finding) finding.Command {
 	command := t.Command
-	if f.Kind == vm.Timeout {
+	if f.PastTimeLimit {
 		command.Timeout = t.HangLimit
 	}
 	return command
@@ -121,7 +121,7 @@ func (w *Worker) save(c candidate) bool {
 	confirmed, work, err := t.commandFor(c.finding).Confirm(t.Store.Path(*item), c.input, c.finding)
 	if w.Work += work; err == nil && confirmed == nil {
 		chance := "the input's file name"
-		if c.finding.Kind == vm.Timeout {
+		if c.finding.PastTimeLimit {
 			chance = "the load on this computer"
 		}
 		t.Events.Note(fmt.Sprintf("a %s did not recur on a fresh run, and is not saved; it may depend on %s", c.finding.Kind, chance))

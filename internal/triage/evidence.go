@@ -6,20 +6,19 @@ import (
 
 	"symfuzz/internal/finding"
 	"symfuzz/internal/store"
-	"symfuzz/internal/vm"
 )
 
 // evidence describes a saved finding for the reports. foundSize is its input's size before minimizing, or 0.
 func (w *Worker) evidence(f *finding.Finding, item store.Item, input []byte, foundSize int) store.Evidence {
 	t := w.shared
-	e := store.Evidence{Error: finding.Explanation(f), Caveat: f.Caveat(), Stack: t.Sources.Stack(f.Stack), MinimizedFrom: foundSize}
+	e := store.Evidence{Error: finding.Explanation(f), Caveat: f.Caveat(), PastTimeLimit: f.PastTimeLimit, Stack: t.Sources.Stack(f.Stack), MinimizedFrom: foundSize}
 	if f.Object != nil {
 		e.Allocated, e.Freed = t.Sources.Stack(f.Object.AllocStack), t.Sources.Stack(f.Object.FreeStack)
 	}
 	if f.Replaced != "" {
 		e.Stack = slices.Insert(e.Stack, 0, store.Frame{Function: f.Replaced, Runtime: true})
 	}
-	if f.Kind != vm.Timeout { // each variant would take the whole time limit
+	if !f.PastTimeLimit { // each variant would take the whole time limit
 		if offsets, ok := w.DecidingBytes(input, t.polishBudget(f), f); ok {
 			e.Deciding = append([]store.Span{}, store.Spans(offsets)...)
 		}

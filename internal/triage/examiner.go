@@ -118,31 +118,43 @@ type Ending struct {
 // Examine returns all the findings that an input shows, in order. Only those that are Preceded come after one that does damage.
 func (x *Examiner) Examine(input []byte) ([]*finding.Finding, Ending) { return x.examine(input, true) }
 
-// examine leaves out the Deep run unless it is to be thorough, or that may show the cause of an error.
+// examine leaves out the Deep run unless it is to be thorough, or that may show the cause of an error or of a hang.
 func (x *Examiner) examine(input []byte, thorough bool) ([]*finding.Finding, Ending) {
-	findings, ending := x.explain(x.exact, input)
-	mayBeSymptom := slices.ContainsFunc(findings, (*finding.Finding).MayBeSymptom)
-	if ending.End == vm.Hung || ending.End == vm.Interrupted || !thorough && !mayBeSymptom || x.machine(true) == x.exact {
-		return findings, ending
+	findings, ending := x.explain(x.exact, input, 0)
+	hung, loopLimit := ending.End == vm.Hung, uint32(0)
+	if hung {
+		loopLimit = finding.DeepLoopLimit
 	}
-	deeper, _ := x.explain(x.deep, input)
-	return finding.Merge(findings, deeper), ending
+	wantsDepth := thorough || hung || slices.ContainsFunc(findings, (*finding.Finding).MayBeSymptom)
+	if wantsDepth && ending.End != vm.Interrupted && x.machine(true) != x.exact {
+		deeper, _ := x.explain(x.deep, input, loopLimit)
+		findings = finding.Merge(findings, deeper)
+	}
+	for _, f := range findings {
+		f.PastTimeLimit = hung
+	}
+	return findings, ending
 }
 
 // examineHang is examine for an input that may never end, under another time limit than the machine's.
+// Unless the hang itself is an error, it waits for that limit only if the run's first part has one.
 func (x *Examiner) examineHang(input []byte, limit time.Duration) []*finding.Finding {
+	if x.config.Checks&vm.CheckHangs == 0 && len(x.run(x.machine(true), input, finding.DeepLoopLimit).Errors) == 0 {
+		return nil
+	}
 	x.exact.SetTimeout(limit)
 	defer x.exact.SetTimeout(x.config.Timeout)
-	findings, _ := x.examine(input, false)
+	findings, _ := x.examine(input, true)
 	return findings
 }
 
 // explain returns what one machine shows.
-func (x *Examiner) explain(m *vm.Machine, input []byte) ([]*finding.Finding, Ending) {
-	m.SetLoopLimit(0)
+func (x *Examiner) explain(m *vm.Machine, input []byte, loopLimit uint32) ([]*finding.Finding, Ending) {
+	m.SetLoopLimit(loopLimit)
 	result := m.Explain(input)
-	m.Silence()
-	x.noticeUnfinished(m, result)
+	if m.Silence(); loopLimit == 0 {
+		x.noticeUnfinished(m, result)
+	}
 	slowdown := time.Duration(explainSlowdown)
 	if m == x.deep {
 		slowdown = deepExplainSlowdown
@@ -163,7 +175,7 @@ func (x *Examiner) explain(m *vm.Machine, input []byte) ([]*finding.Finding, End
 	return findings, ending
 }
 
-// markUnsetMemory finds the errors that go away when new objects hold junk.
+// markUnsetMemory finds the errors that go away when new objects and the unused stack hold junk.
 func (x *Examiner) markUnsetMemory(m *vm.Machine, input []byte, findings []*finding.Finding) {
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f *finding.Finding) bool {
 		return f.Fragility >= finding.UnsetMemory || f.Kind == vm.UninitializedValue || f.Kind == vm.MemoryExhausted
@@ -177,14 +189,23 @@ func (x *Examiner) markUnsetMemory(m *vm.Machine, input []byte, findings []*find
 			signatures[f] = finding.Signature(e)
 		}
 	}
-	m.SetDirtyHeap(true)
-	defer m.SetDirtyHeap(false)
+	defer withJunk(m)()
 	result = x.run(m, input, loopLimitAfter(result))
 	for f, signature := range signatures {
 		if withSignature(result, signature) == nil {
-			f.Fragility, f.NeedsZeroHeap = finding.UnsetMemory, true
+			f.Fragility, f.RestsOnUnset = finding.UnsetMemory, true
 		}
 	}
+}
+
+// withJunk fills the memory that the program has not set, in a machine's runs until undo is called.
+func withJunk(m *vm.Machine) (undo func()) {
+	set := func(on bool) {
+		m.SetDirtyHeap(on)
+		m.SetDirtyStack(on)
+	}
+	set(true)
+	return func() { set(false) }
 }
 
 // IndirectCalls runs an input, and returns the (site, callee) pairs that it has not returned before.

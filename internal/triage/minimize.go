@@ -17,7 +17,7 @@ const filler = 0xa5
 // whether it finished within the budget; if not, the result is the shortest so far.
 //
 // A program that ignores a short read goes on with whatever its buffer held, and natively that differs.
-// So if the input shows its error with junk after it, the result must do so too. The same goes for junk in new objects.
+// So if the input shows its error with junk after it, the result must do so too. The same goes for junk in unset memory.
 func (x *Examiner) Minimize(input []byte, budget time.Duration, findings ...*finding.Finding) (shortest []byte, finished bool) {
 	v := x.variantsOf(input, budget, findings...)
 	if v == nil {

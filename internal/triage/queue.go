@@ -143,7 +143,7 @@ func (t *Triage) record(f *finding.Finding, item *store.Item, isNew bool) {
 	g := t.groupOf(f)
 	g.item, g.saved, t.places[g.place] = item, f.Fragility, true
 	grace := wildGrace
-	if f.NeedsZeroHeap {
+	if f.RestsOnUnset {
 		grace = unsetGrace
 	}
 	for _, target := range f.Targets {

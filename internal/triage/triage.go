@@ -206,11 +206,9 @@ func (w *Worker) Submit(input []byte, from store.Provenance, by technique.Set) {
 	w.enqueue(input, from, by, anyError)
 }
 
-// SubmitHang has an input examined that ran past the time limit, if that is an error.
+// SubmitHang has an input examined that ran past the time limit.
 func (w *Worker) SubmitHang(input []byte, from store.Provenance, by technique.Set) {
-	if w.shared.Command.Checks&vm.CheckHangs != 0 {
-		w.enqueue(input, from, by, hang)
-	}
+	w.enqueue(input, from, by, hang)
 }
 
 func (w *Worker) enqueue(input []byte, from store.Provenance, by technique.Set, s suspicion) {

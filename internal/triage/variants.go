@@ -96,9 +96,8 @@ func (v *variants) holds(variant []byte) bool {
 	return v.isSame(e) && finding.Fragility(e) <= v.fragility
 }
 
-// holdsWithJunk reports whether a variant has the same errors when new objects hold junk.
+// holdsWithJunk reports whether a variant has the same errors when unset memory holds junk.
 func (v *variants) holdsWithJunk(variant []byte) bool {
-	v.machine.SetDirtyHeap(true)
-	defer v.machine.SetDirtyHeap(false)
+	defer withJunk(v.machine)()
 	return v.isSame(v.try(variant))
 }

@@ -49,10 +49,10 @@ func (m *Machine) setTracing(on bool) {
 
 // Explain is Run on an Exact machine, with all that is known of the errors if there are any:
 // tail calls, where their objects were allocated and freed, and which write damaged the stack.
-// It runs the input a second time, silently, to collect those, unless that would only wait for the limit again.
+// It runs the input a second time, silently, to collect those, unless that would only wait for the time limit again.
 func (m *Machine) Explain(input []byte) *Result {
 	result := m.Run(input)
-	if len(result.Errors) == 0 || result.End == Hung {
+	if len(result.Errors) == 0 || result.End == Hung && m.loopLimit == 0 {
 		return result
 	}
 	if m.snapshot == nil {

@@ -88,6 +88,7 @@ type Machine struct {
 	input       []byte
 	result      Result
 	ended       bool
+	dirtyStack  bool
 	dirtyHeap   bool
 	atEntry     bool // the loader has handed over to the program
 	snapshot    *snapshot
@@ -243,7 +244,9 @@ func (m *Machine) Start(input []byte) {
 	if m.input = input; m.config.Program.Harness == 0 {
 		m.kernel.SetInput(input)
 	}
-	*m.regs = m.snapshot.regs
+	if *m.regs = m.snapshot.regs; m.dirtyStack {
+		m.soilStack()
+	}
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result
 	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages}

@@ -8,6 +8,7 @@ import (
 
 	"symfuzz/internal/vm/heap"
 	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
 )
 
 // allocator holds the C library's allocation functions.
@@ -34,6 +35,24 @@ const dirtSize, dirt = 4096, 0xbe
 // SetDirtyHeap makes an Exact machine's later runs get new objects filled as AddressSanitizer does, not with zeroes.
 func (m *Machine) SetDirtyHeap(on bool) { m.dirtyHeap = on }
 
+// SetDirtyStack makes the same bytes replace what start-up has left below the stack's innermost frame.
+func (m *Machine) SetDirtyStack(on bool) { m.dirtyStack = on }
+
+func (m *Machine) soil(addr, size uint64) {
+	data, _ := m.space.Writable(addr, size)
+	for i := range data {
+		data[i] = dirt
+	}
+}
+
+// soilStack leaves any stack but the main one alone, since its extent is unknown.
+func (m *Machine) soilStack() {
+	const redZone, size = 128, 64 << 10
+	if start := m.regs.GPR[x86.RSP] - redZone - size; start-(mem.StackTop-mem.StackSize) < mem.StackSize {
+		m.soil(start, size)
+	}
+}
+
 func (m *Machine) malloc(size, align uint64) uint64 {
 	if m.returnsNull(size) {
 		if m.errnoLocation != 0 {
@@ -50,10 +69,7 @@ func (m *Machine) malloc(size, align uint64) uint64 {
 	m.noteAllocation(addr)
 	m.declareDefined(addr, size, false)
 	if m.dirtyHeap {
-		data, _ := m.space.Writable(addr, min(size, dirtSize))
-		for i := range data {
-			data[i] = dirt
-		}
+		m.soil(addr, min(size, dirtSize))
 	}
 	return addr
 }

@@ -26,8 +26,8 @@ const (
 	leastDeepLoan, deepLoanShare = 50 * time.Millisecond, 10
 	// lastDeepWork is what an ended campaign spends on the inputs that still wait: too short to notice.
 	lastDeepWork = 300 * time.Millisecond
-	// maxUnkept bounds the memory of the waiting inputs that the corpus does not hold.
-	maxUnkept = 1 << 12
+	// maxUnkept and maxUnkeptBytes bound the waiting inputs that the corpus does not hold.
+	maxUnkept, maxUnkeptBytes = 1 << 12, 64 << 20
 	// maxSamples is more than the runs that a turn of havoc pays for. One sample in otherSamplePeriod need not reach a target.
 	maxSamples, otherSamplePeriod = 16, 4
 )
@@ -64,9 +64,9 @@ type Deep struct {
 	// Unbudgeted makes every input run at once, for a campaign that only solves.
 	Unbudgeted bool
 
-	mu     sync.Mutex
-	queues [queueCount][]deepInput
-	unkept int
+	mu                  sync.Mutex
+	queues              [queueCount][]deepInput
+	unkept, unkeptBytes int
 }
 
 // Screen runs an input on a Deep or an Exact machine, adds the work to its executor's, hands any errors
@@ -145,8 +145,8 @@ func (w *DeepWorker) enqueue(queue int, run *fuzz.Run, kept *corpus.Entry) {
 	switch {
 	case kept != nil:
 		in.input = kept.Input()
-	case w.unkept < maxUnkept:
-		in.input, w.unkept = slices.Clone(run.Input), w.unkept+1
+	case w.unkept < maxUnkept && w.unkeptBytes < maxUnkeptBytes:
+		in.input, w.unkept, w.unkeptBytes = slices.Clone(run.Input), w.unkept+1, w.unkeptBytes+len(run.Input)
 	default:
 		return
 	}
@@ -161,7 +161,7 @@ func (d *Deep) take(most time.Duration) (in deepInput, ok bool) {
 		if i := slices.IndexFunc(queue, func(in deepInput) bool { return in.cost <= most/deepSlowdown }); i >= 0 {
 			in, queue[i], d.queues[q] = queue[i], queue[0], queue[1:] // the first is too costly, and may as well wait further back
 			if queue[0] = (deepInput{}); !in.kept {
-				d.unkept--
+				d.unkept, d.unkeptBytes = d.unkept-1, d.unkeptBytes-len(in.input)
 			}
 			return in, true
 		}
