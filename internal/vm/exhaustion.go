@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
 
@@ -91,8 +92,12 @@ func (m *Machine) refuseSystemCall() {
 }
 
 func (m *Machine) exhaust(what string, from origin) {
+	detail := fmt.Sprintf("%s, with a limit of %d MiB", what, m.config.MemoryLimit>>20)
+	if m.config.MemoryLimit > mem.MmapSize {
+		detail += fmt.Sprintf(", or %d MiB for large objects", mem.MmapSize>>20)
+	}
 	if !m.ended {
-		m.record(Error{Kind: MemoryExhausted, Detail: fmt.Sprintf("%s, with a limit of %d MiB", what, m.config.MemoryLimit>>20)}, from)
+		m.record(Error{Kind: MemoryExhausted, Detail: detail}, from)
 	}
 	m.end(OutOfMemory)
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"golang.org/x/sys/unix"
+
+	"symfuzz/internal/vm/mem"
 )
 
 const (
@@ -262,7 +264,9 @@ func (k *Kernel) sysLseek(a args) (uint64, errno) {
 			offset = size
 		}
 	}
-	if offset < 0 {
+	// As on ext4. A loop that skips a huge length in steps ends there, and so is no hang.
+	const maxOffset = 1<<44 - mem.PageSize
+	if offset < 0 || offset > maxOffset {
 		return 0, unix.EINVAL
 	}
 	f.offset = offset

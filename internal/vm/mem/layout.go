@@ -23,6 +23,8 @@ const (
 	ArenaLimit = 0x3800_0000
 	// mmapLimit bounds what FindFree hands out. The gap above it catches a stack overflow.
 	mmapLimit = 0x6e00_0000
+	// MmapSize is all the room for mappings and large heap objects.
+	MmapSize = mmapLimit - ArenaLimit
 	// StackTop and StackSize place the main stack, which has Linux's default size.
 	StackTop  = 0x6fff_0000
 	StackSize = 8 << 20
