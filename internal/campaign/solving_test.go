@@ -21,6 +21,20 @@ void test(void) {
 	uint32_t i = u32(0) * 0x9e3779b1 % 1000003;
 	if (u32(0) != 0x61616161) p[i % 101] = 1; // SITE
 }`, "access"},
+	{"an index just past a local", "aaaa", "stack-buffer-overflow", `
+void test(void) {
+	volatile char before[64] = {0}, table[96] = {0}, after[64] = {0};
+	uint32_t i = u32(0) * 0x9e3779b1 % 1000003;
+	sink = before[n & 1] + after[n & 1];
+	if (u32(0) != 0x61616161) sink = table[i % 97]; // SITE
+}`, "access"},
+	{"an index just before a global", "aaaa", "global-buffer-overflow", `
+int before[64], table[64], after[64];
+void test(void) {
+	int i = u32(0) * 0x9e3779b1 >> 26;
+	sink = before[n & 1] + after[n & 1];
+	if (u32(0) != 0x61616161) sink = table[i - 1]; // SITE
+}`, "access"},
 	{"a quotient that does not fit", "aaaabbbb", "FPE", `
 void test(void) {
 	int32_t x = u32(0) ^ 0x1234567, y = u32(4) + 99;

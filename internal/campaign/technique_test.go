@@ -49,6 +49,17 @@ func (s stepped) hasSaved(prefix string) bool {
 	return slices.ContainsFunc(s.saved(store.Crashes), func(input string) bool { return strings.HasPrefix(input, prefix) })
 }
 
+// headroomSeeds use the first and the last of six ints.
+var headroomSeeds = []string{"\x00\x00", "\x05\x01"}
+
+func measuresHeadroom(s stepped) bool {
+	return s.until(time.Second, func() bool {
+		far, _ := s.entryOf(headroomSeeds[0]).Headroom(0)
+		near, ok := s.entryOf(headroomSeeds[1]).Headroom(0)
+		return ok && far.Bytes == 20 && near.Bytes == 0
+	})
+}
+
 // effects has, for each technique outside the solver, a program on which the campaign does something only if that is on.
 var effects = []struct {
 	technique, source string
@@ -97,13 +108,21 @@ void test(void) {
 	int *table = calloc(6, sizeof *table);
 	if (in[1]) sink = 0;
 	sink = table[in[0] % 6]; // SITE
-}`, []string{"\x00\x00", "\x05\x01"}, func(s stepped) bool {
-		return s.until(time.Second, func() bool {
-			far, _ := s.entryOf("\x00\x00").Headroom(0)
-			near, ok := s.entryOf("\x05\x01").Headroom(0)
-			return ok && far.Bytes == 20 && near.Bytes == 0
-		})
-	}},
+}`, headroomSeeds, measuresHeadroom},
+
+	{"headroom", `
+void test(void) {
+	volatile int table[6] = {0};
+	if (in[1]) sink = 0;
+	sink = table[in[0] % 6]; // SITE
+}`, headroomSeeds, measuresHeadroom},
+
+	{"headroom", `
+int table[6];
+void test(void) {
+	if (in[1]) sink = 0;
+	sink = table[in[0] % 6]; // SITE
+}`, headroomSeeds, measuresHeadroom},
 
 	{"deep", `
 int before[8], table[8], after[8];

@@ -41,8 +41,8 @@ type FramePoint struct {
 }
 
 const (
-	// redZone is how far below RSP a function may keep data.
-	redZone = 128
+	// RedZone is how far below RSP a function may keep data.
+	RedZone = 128
 	// maxStackPadding is the most that aligning a variable and the frame can leave.
 	maxStackPadding = 24
 )
@@ -190,7 +190,7 @@ func (c *frameCode) points(variables []StackVariable) map[uint64]FramePoint {
 	holds := func(s frameStep, below int64) bool { return s.base == x86.RBP || lowest >= -s.offset-below }
 	points := map[uint64]FramePoint{}
 	for i, s := range c.steps {
-		if !holds(s, redZone) {
+		if !holds(s, RedZone) {
 			continue
 		}
 		if s.calls() && !holds(s, 0) {
@@ -200,10 +200,10 @@ func (c *frameCode) points(variables []StackVariable) map[uint64]FramePoint {
 		if s.first {
 			p.Enters = s.base == x86.RSP && s.offset == wordSize
 		} else {
-			p.Enters = c.steps[i-1].flow == x86.FlowNext && !holds(c.steps[i-1], redZone)
+			p.Enters = c.steps[i-1].flow == x86.FlowNext && !holds(c.steps[i-1], RedZone)
 		}
 		goesOn := s.flow == x86.FlowNext && i+1 < len(c.steps) && !c.steps[i+1].first
-		p.Leaves = s.exits || goesOn && !holds(c.steps[i+1], redZone)
+		p.Leaves = s.exits || goesOn && !holds(c.steps[i+1], RedZone)
 		if p.Enters || p.Leaves {
 			points[s.from] = p
 		}

@@ -82,7 +82,7 @@ func isText(data []byte) bool {
 
 // pointers yields the addresses that the module's code and data seem to take. Code is not decoded, so a few are by chance.
 func (m *Module) pointers() iter.Seq[uint64] {
-	const lea, modRMMask, fromRIP, movImmediate, registerMask = 0x8d, 0xc7, 0x05, 0xb8, 0x07
+	const lea, modRMMask, fromRIP = 0x8d, 0xc7, 0x05
 	return func(yield func(uint64) bool) {
 		for _, r := range m.Relocations() {
 			if r.Symbol == "" && !yield(r.Addend) {
@@ -96,7 +96,7 @@ func (m *Module) pointers() iter.Seq[uint64] {
 				switch {
 				case isCode && i >= 2 && data[i-2] == lea && data[i-1]&modRMMask == fromRIP:
 					more = yield(part.Start + i + 4 + value)
-				case m.Fixed && (isCode && i >= 1 && data[i-1]&^registerMask == movImmediate || (part.Start+i)%wordSize == 0 && !isCode):
+				case m.Fixed && (isCode || (part.Start+i)%wordSize == 0):
 					more = yield(value)
 				}
 				if !more {

@@ -111,14 +111,20 @@ func (m *Machine) checkVariable(a access, from origin) (reported bool) {
 
 // frameAround returns the live frame that holds an address, and its top. The innermost one is at pc, unless that is 0.
 func (m *Machine) frameAround(addr, pc uint64) (*program.StackFrame, uint64) {
-	sp := m.regs.GPR[x86.RSP]
+	pc, sp, top := m.callAround(addr, pc)
+	return m.frameOf(pc, sp, top), top
+}
+
+// callAround returns where the function whose frame holds an address now is, and the frame's extent. All are 0 if there is none.
+func (m *Machine) callAround(addr, innermost uint64) (pc, sp, top uint64) {
+	pc, sp = innermost, m.regs.GPR[x86.RSP]
 	for call := range m.cpu.Frames(sp) {
-		if top := call.Slot + 8; top > addr {
-			return m.frameOf(pc, sp, top), top
+		if top = call.Slot + 8; top > addr {
+			return pc, sp, top
 		}
-		pc, sp = call.Return-1, call.Slot+8
+		pc, sp = call.Return-1, top
 	}
-	return nil, 0
+	return 0, 0, 0
 }
 
 // frameOf returns the frame of the function at pc, if that reaches from sp to top.

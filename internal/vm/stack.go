@@ -54,9 +54,8 @@ func (m *Machine) Callers(buf []uint64) []uint64 {
 
 // ReturnSlot returns the address of the first return address at or above an address in the live stack.
 func (m *Machine) ReturnSlot(addr uint64) (uint64, bool) {
-	const redZone = 128
 	sp := m.regs.GPR[x86.RSP]
-	if addr+redZone < sp {
+	if addr+program.RedZone < sp {
 		return 0, false
 	}
 	for frame := range m.cpu.Frames(sp) {

@@ -103,12 +103,12 @@ func (h *Headroom) start(targets []target.Target) bool {
 	return h.machine != nil
 }
 
-// indirectAccesses returns a site's instructions that may touch the heap, or none if they are too many.
+// indirectAccesses returns a site's instructions whose address is computed, or none if they are too many.
 func indirectAccesses(site *target.Site) (accesses []program.Location) {
 	for _, code := range site.Code {
 		for inst := range site.Module.Instructions(code) {
 			operand, _ := inst.Memory()
-			if base, _, _, ok := x86.Locate(operand.Base); inst.Access() != x86.NoAccess && ok && base != x86.RSP {
+			if base, _, _, ok := x86.Locate(operand.Base); inst.Access() != x86.NoAccess && (ok && base != x86.RSP || operand.Index != 0) {
 				accesses = append(accesses, program.Location{Module: site.Module, Addr: inst.Addr})
 			}
 			if len(accesses) > maxAccesses {
@@ -146,14 +146,20 @@ func (h *Headroom) measure(input []byte, targets []target.Target) (byTarget map[
 	return byTarget, stops
 }
 
-// bytesLeft returns what the instruction about to run leaves of its heap object, or the greatest number if it has none.
+// bytesLeft returns what the instruction about to run leaves of its heap object or its array, or the greatest number if it has none.
 func (h *Headroom) bytesLeft() uint64 {
-	if inst, err := h.machine.Inst(); err == nil {
-		addr := inst.Address(h.machine.Regs())
-		o, ok := h.machine.Object(addr)
-		if end := addr + uint64(inst.MemBytes); ok && !o.Freed && o.Addr <= addr && end <= o.Addr+o.Size {
-			return o.Addr + o.Size - end
-		}
+	inst, err := h.machine.Inst()
+	if err != nil {
+		return math.MaxUint64
+	}
+	addr := inst.Address(h.machine.Regs())
+	end := addr + uint64(inst.MemBytes)
+	if o, ok := h.machine.Object(addr); ok && !o.Freed && o.Addr <= addr && end <= o.Addr+o.Size {
+		return o.Addr + o.Size - end
+	}
+	// A scalar or a structure's last member is always at the edge, and rightly so.
+	if bounds, ok := h.machine.Variable(addr); ok && end <= bounds.End && h.machine.InArray(addr) {
+		return bounds.End - end
 	}
 	return math.MaxUint64
 }

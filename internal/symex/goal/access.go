@@ -26,9 +26,10 @@ const (
 type access struct {
 	semantics.Access
 	b *expr.Builder
-	// start and end bound its heap object. End is nil if it has none.
-	start uint64
-	end   *expr.Term
+	// start and end bound its heap object or its variable. End is nil if it has none.
+	start  uint64
+	end    *expr.Term
+	inHeap bool
 	// returnSlot holds the next return address above a write to the stack, or is 0.
 	returnSlot uint64
 	// freed has freed objects that the address could be taken from.
@@ -43,8 +44,11 @@ func BadAccess(b *expr.Builder, machine *vm.Machine, tracer *semantics.Tracer, e
 		if !symbolic {
 			size = a.word(object.Size)
 		}
-		a.start, a.end = object.Addr, a.b.Add(a.word(object.Addr), size)
-	} else if event.Write && addr >= mem.StackTop-mem.StackSize {
+		a.start, a.end, a.inHeap = object.Addr, a.b.Add(a.word(object.Addr), size), true
+	} else if bounds, ok := machine.Variable(addr); ok {
+		a.start, a.end = bounds.Start, a.word(bounds.End)
+	}
+	if !a.inHeap && event.Write && addr >= mem.StackTop-mem.StackSize {
 		a.returnSlot, _ = machine.ReturnSlot(addr)
 	}
 	for _, pointer := range selectable(event.Addr, 0) {
@@ -88,7 +92,7 @@ func (a *access) goals() []Goal {
 		goals = append(goals, Goal{Cond: within(a.b, a.Addr, pointer, pointer+max(a.Addr.Value()-a.start, redzone))})
 	}
 	goals = append(goals, Wild(a.b, a.Addr)...)
-	if a.end != nil {
+	if a.inHeap {
 		outside := a.b.Or(a.b.Ult(a.Addr, a.word(a.start)), a.b.Ule(a.end, a.Addr))
 		near := func(distance uint64) *expr.Term { return a.b.Ult(a.b.Sub(a.Addr, a.end), a.word(distance)) }
 		goals = append(goals, Goal{outside, []*expr.Term{near(4 * redzone), near(mem.PageSize)}})

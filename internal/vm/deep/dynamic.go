@@ -47,14 +47,13 @@ func (b *builder) dynamicSource() sourceID {
 
 // followAllocation adds to the instructions that round a size, move RSP by it, or align a block's start.
 func (b *builder) followAllocation() {
-	subtracts := b.allocates(program.SubtractsFromRSP)
-	if !subtracts && !b.allocates(program.MovesToRSP) || b.inst.Args[0] == nil || b.inst.Size(0) != wordSize {
+	if b.layout == nil || b.layout.Allocation() == program.NoAllocation || b.inst.Args[0] == nil || b.inst.Size(0) != wordSize {
 		return
 	}
-	c, o, inst := b.Checker, b.op, b.inst
+	c, o, inst, subtracts := b.Checker, b.op, b.inst, b.allocates(program.SubtractsFromRSP)
 	position := &b.module.Symbolize(inst.Addr - b.bias)[0]
 	value, isImmediate := inst.Args[1].(x86asm.Imm)
-	switch toRSP := inst.Args[0] == x86asm.RSP; {
+	switch toRSP := inst.Args[0] == x86asm.RSP && b.frameBase == x86.RBP; {
 	case toRSP && inst.Op == x86asm.SUB && !isImmediate:
 		b.andThen(func(r *jit.Record) { c.allocate(o, r, position, r.SP-uint32(r.Values[1]), r.Values[1]) })
 	case toRSP && inst.Op == x86asm.MOV && inst.Args[1] != x86asm.RBP:

@@ -11,9 +11,6 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// redZone is how far below RSP a function may keep data.
-const redZone = 128
-
 // tailCalls are the jumps that led from the function that a call entered to the present one.
 type tailCalls struct {
 	call  tag
@@ -31,9 +28,18 @@ func (b *builder) transfer() bool {
 		b.step = func(r *jit.Record) { c.Return(r.SP) }
 	case flow == x86.FlowIndirectJump && c.uninitialized:
 		target := b.operand(0)
-		b.step = func(r *jit.Record) { c.checkTarget(&target, o, r) }
+		b.logValues()
+		b.step = func(r *jit.Record) {
+			if c.checkTarget(&target, o, r); o.module != nil && c.host.IsTailCall(inst.Addr, target.value(r, 0)) {
+				c.enter(target.value(r, 0), r.SP)
+			}
+		}
 	case flow == x86.FlowJump && c.host.IsTailCall(inst.Addr, inst.Target()):
-		b.step = func(r *jit.Record) { c.noteTailCall(inst.Addr, r.SP) }
+		b.step = func(r *jit.Record) {
+			if c.noteTailCall(inst.Addr, r.SP); c.uninitialized && o.module != nil {
+				c.enter(inst.Target(), r.SP)
+			}
+		}
 	case flow == x86.FlowBranch && isJcc && c.uninitialized:
 		b.branch(cond)
 	default:
@@ -63,11 +69,16 @@ func (b *builder) call() {
 			if target.kind != immediate {
 				callee = target.value(r, 0)
 			}
-			c.fill(slot-redZone, redZone, allUnset|entry(callee))
+			c.enter(callee, slot)
 		}
 		c.calls++
 		c.store(slot, wordSize, cell{tag: returnTag(slot, uint32(o.inst.Next()), c.calls)})
 	}
+}
+
+// enter makes a function's red zone unset.
+func (c *Checker) enter(function uint64, sp uint32) {
+	c.fill(sp-program.RedZone, program.RedZone, allUnset|entry(function))
 }
 
 // Return ends the call whose return address lies in a slot.
@@ -153,6 +164,6 @@ func (b *builder) makeRoom() {
 // growStack makes unset what comes into the red zone. What was in it may be in use.
 func (c *Checker) growStack(sp, size uint32, o *op) {
 	if c.uninitialized {
-		c.fill(sp-size-redZone, size, allUnset|entry(o.inst.Addr))
+		c.fill(sp-size-program.RedZone, size, allUnset|entry(o.inst.Addr))
 	}
 }

@@ -1,0 +1,58 @@
+package vm
+
+import (
+	"symfuzz/internal/program"
+	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
+)
+
+// Variable returns the bounds of the local, the global or the string literal that holds an address now.
+// In a run without an error, that is the one which an access there is meant for.
+func (m *Machine) Variable(addr uint64) (bounds program.Range, ok bool) {
+	v, base := m.variableAt(addr)
+	if v == nil {
+		return bounds, false
+	}
+	return program.Range{Start: base + uint64(v.Start), End: base + uint64(v.End)}, true
+}
+
+// InArray reports whether an address lies in an array that is a variable or a member of one, as far as the running code's unit knows.
+func (m *Machine) InArray(addr uint64) bool {
+	v, base := m.variableAt(addr)
+	if at, ok := m.Locate(m.regs.RIP); ok && v != nil {
+		v = at.Module.Typed(v, at.Addr)
+	}
+	return v != nil && v.ArrayAt(int64(addr-base)) != nil
+}
+
+// variableAt returns the variable that holds an address, or nil, and the address that its places are relative to.
+func (m *Machine) variableAt(addr uint64) (v *program.Variable, base uint64) {
+	module, base := (*deepHost)(m).ModuleAround(addr)
+	if module != nil {
+		_, v, _ = module.Statics().Around(int64(addr - base))
+	} else {
+		v, base = m.localAt(addr)
+	}
+	if v == nil || v.Shape == program.Opaque {
+		return nil, 0
+	}
+	return v, base
+}
+
+// localAt returns the local that holds an address, or nil, and the top of its frame.
+func (m *Machine) localAt(addr uint64) (v *program.Variable, top uint64) {
+	if addr+program.RedZone-m.regs.GPR[x86.RSP] >= mem.StackSize {
+		return nil, 0
+	}
+	pc, _, top := m.callAround(addr, m.regs.RIP)
+	loc, ok := m.Locate(pc)
+	if !ok || !(*deepHost)(m).Checks(loc.Module) {
+		return nil, 0
+	}
+	if layout := loc.Module.FrameLayoutAt(loc.Addr); layout != nil {
+		if _, v, _ = layout.Variables.Around(int64(addr - top)); v != nil && v.LiveAt(loc.Addr).Contains(int64(addr-top)) {
+			v = v.LiveAt(loc.Addr)
+		}
+	}
+	return v, top
+}
