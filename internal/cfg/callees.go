@@ -64,6 +64,9 @@ func (b *builder) calleeAt(u *unit, addr uint64) callee {
 	if block := b.blockAt(u, addr); block != NoBlock {
 		return callee{blocks: []BlockID{block}}
 	}
+	if name, ok := u.module.SanitizerFunctionAt(addr); ok {
+		return callee{runtime: name}
+	}
 	// A PLT stub jumps through its slot, after an endbr64 if it has one.
 	for u.module.InPLT(addr) {
 		inst, err := x86.Decode(u.module.Bytes(addr), addr)

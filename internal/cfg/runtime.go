@@ -1,6 +1,9 @@
 package cfg
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // behaviour is what a function of the C or C++ runtime does to control flow. The runtime libraries
 // are not analyzed: they are larger than most programs, and would add only paths that lead nowhere.
@@ -48,7 +51,13 @@ var inertPrefixes = []string{
 	"_ZNSt3__112basic_string", "_ZNKSt3__112basic_string", "_ZNSt8__detail", "_ZNKSt8__detail", "_ZSt18_Rb_tree", "_ZSt29_Rb_tree",
 }
 
+// fatalReport matches the functions with which code built with a sanitizer ends the program.
+var fatalReport = regexp.MustCompile(`^__asan_report_(load|store)(\d+|_n)$|^__ubsan_handle_(\w+_abort|builtin_unreachable|missing_return)$`)
+
 func behaviourOf(symbol string) behaviour {
+	if fatalReport.MatchString(symbol) {
+		return neverReturns
+	}
 	if b, ok := behaviours[symbol]; ok || !strings.HasPrefix(symbol, "_Z") {
 		return b
 	}

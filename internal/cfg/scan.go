@@ -39,7 +39,7 @@ type transfer struct {
 	destination
 }
 
-// findRegions covers a module's code, except for the PLT.
+// findRegions covers a module's code, except for the PLT and a sanitizer's runtime.
 func findRegions(m *program.Module) []region {
 	var regions []region
 	code := m.Code()
@@ -60,7 +60,9 @@ func findRegions(m *program.Module) []region {
 		for ; len(extents) > 0 && extents[0].Start < section.End; extents = extents[1:] {
 			if e := extents[0]; e.Start >= at {
 				gapTo(e.Start)
-				regions, at = append(regions, region{Extent: e}), e.End
+				if at = e.End; !m.InSanitizer(e.Start) {
+					regions = append(regions, region{Extent: e})
+				}
 			}
 		}
 		gapTo(section.End)

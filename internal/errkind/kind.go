@@ -64,11 +64,12 @@ const Redzone = 16
 var (
 	// UBSan stops some bad accesses just before they happen.
 	badIndexes     = []string{"out-of-bounds-index", "insufficient-object-size"}
-	nullUses       = []string{"null-pointer-use", "invalid-null-argument"}
+	nullUses       = []string{"null-pointer-use", "invalid-null-argument", "type-mismatch"}
 	stackOverflows = []string{"stack-buffer-overflow", "stack-buffer-underflow", "dynamic-stack-buffer-overflow"}
 	badAccesses    = slices.Concat(stackOverflows, badIndexes, []string{
 		"SEGV", "BUS", "heap-buffer-overflow", "heap-use-after-free", "global-buffer-overflow", "stack-overflow",
 		"stack-use-after-return", "stack-use-after-scope", "use-after-poison", "container-overflow", "negative-size-param", "unknown-crash",
+		"intra-object-overflow",
 	})
 	mismatches = []string{"alloc-dealloc-mismatch", "new-delete-type-mismatch"}
 	overlaps   = []string{"memcpy-param-overlap", "strcpy-param-overlap", "strncpy-param-overlap", "strcat-param-overlap", "strncat-param-overlap"}
@@ -79,15 +80,15 @@ var (
 		"implicit-signed-integer-truncation-or-sign-change", "pointer-overflow", "nullptr-with-offset", "nullptr-with-nonzero-offset",
 		"nullptr-after-nonzero-offset", "misaligned-pointer-use", "alignment-assumption", "invalid-builtin-use", "invalid-bool-load",
 		"invalid-enum-load", "invalid-null-return", "non-positive-vla-index", "unreachable-call", "missing-return",
-		"function-type-mismatch", "dynamic-type-mismatch",
+		"function-type-mismatch", "dynamic-type-mismatch", "cfi-bad-type", "shift-out-of-bounds", "implicit-conversion", "load-invalid-value",
 	}
-	divisions = []string{"integer-divide-by-zero", "float-divide-by-zero"}
+	divisions = []string{"integer-divide-by-zero", "float-divide-by-zero", "divrem-overflow"}
+	// ubsanNames has them all. A trap or the minimal runtime may tell only the group of checks, such as "type-mismatch".
+	ubsanNames = slices.Concat(undefined, badIndexes, nullUses, divisions)
 )
 
 // IsUndefinedBehaviour reports whether a name is one of UBSan's.
-func IsUndefinedBehaviour(name string) bool {
-	return slices.Contains(agreeing[Undefined], name) && name != "ILL"
-}
+func IsUndefinedBehaviour(name string) bool { return slices.Contains(ubsanNames, name) }
 
 // agreeing lists for each kind the errors that the same bug may show as, by AddressSanitizer's names.
 // Where a stray pointer lands depends on the allocator, so an overflow may also be a plain fault.
@@ -106,7 +107,7 @@ var agreeing = map[Kind][]string{
 	Assertion:       {"ABRT", "panic", "ILL", "TRAP"},
 	Panic:           {"panic", "ABRT"},
 	HeapCorruption:  {"heap-buffer-overflow", "heap-use-after-free", "double-free", "bad-free"},
-	Trap:            {"ILL", "TRAP"},
+	Trap:            append([]string{"ILL", "TRAP"}, ubsanNames...), // its checks may trap
 	UseAfterReturn:  {"stack-use-after-return"},
 	Mismatch:        mismatches,
 	Overlap:         overlaps,
@@ -114,8 +115,8 @@ var agreeing = map[Kind][]string{
 	Uninitialized:   {"use-of-uninitialized-value"},
 	Timeout:         {"timeout"},
 	OutOfMemory:     {"out-of-memory"},
-	Undefined:       slices.Concat(undefined, badIndexes, nullUses, divisions, []string{"ILL"}), // ILL in a build whose checks trap
-	UseAfterScope:   {"stack-use-after-scope", "stack-use-after-return"},                        // inlining makes a scope of a function
+	Undefined:       append([]string{"ILL"}, ubsanNames...),              // ILL where nothing says that a trap is UBSan's
+	UseAfterScope:   {"stack-use-after-scope", "stack-use-after-return"}, // inlining makes a scope of a function
 	Poisoned:        {"use-after-poison", "container-overflow"},
 }
 

@@ -41,6 +41,7 @@ type unit struct {
 	rows             func() []row    // in order of address
 	scopes           func() *scopeTree
 	listsTemporaries bool
+	trapsOnUndefined bool
 }
 
 // row is a row of the line table, with the code up to the next row. Several rows may start at one address; all but the last are empty.
@@ -133,7 +134,7 @@ func (d *debugInfo) readUnits(size int) error {
 		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit {
 			continue
 		}
-		u := &unit{listsTemporaries: listsTemporaries(entry)}
+		u := &unit{listsTemporaries: listsTemporaries(entry), trapsOnUndefined: trapsOnUndefined(entry)}
 		u.files = sync.OnceValue(func() []string { return d.readFiles(entry) })
 		u.rows = sync.OnceValue(func() []row { return d.readRows(entry) })
 		u.scopes = sync.OnceValue(func() *scopeTree { return d.readScopes(entry, u.files()) })

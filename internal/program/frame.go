@@ -49,7 +49,7 @@ const (
 
 // StackFrameAt returns the frame of the function around an instruction, or nil if no bounds are known in it.
 func (m *Module) StackFrameAt(addr uint64) *StackFrame {
-	if function := m.functionAt(addr); function != nil {
+	if function := m.functionAt(addr); function != nil && !m.Instrumented() {
 		return function.frame()
 	}
 	return nil

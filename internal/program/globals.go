@@ -43,7 +43,7 @@ const maxGlobalAlignment = 32
 
 // readGlobals leaves out other sections than the usual ones, since programs walk through those as one array.
 func (m *Module) readGlobals() (all []Global) {
-	if m.runtime || !m.HasSymbolTable() {
+	if m.runtime || !m.HasSymbolTable() || m.Instrumented() {
 		return nil
 	}
 	var sections []Range

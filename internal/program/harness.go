@@ -3,6 +3,7 @@ package program
 import (
 	"debug/elf"
 	"fmt"
+	"slices"
 )
 
 // The functions of a libFuzzer-style harness.
@@ -36,6 +37,9 @@ func (p *Program) findHarness() error {
 	if p.Harness == 0 {
 		return fmt.Errorf("%q is a shared library that does not define %s; give a program that uses it, and aim at the library with --target %s!FUNCTION",
 			p.Main.Path, HarnessFunction, p.Main.Name)
+	}
+	if p.Main.Instrumented() && !slices.ContainsFunc(p.Main.dynamicStrings(elf.DT_NEEDED), sanitizerLibrary.MatchString) {
+		return fmt.Errorf("%q is built with AddressSanitizer, but does not link its runtime; build a program with -fsanitize=fuzzer,address, or add -shared-libasan", p.Main.Path)
 	}
 	p.Loader = systemLoader
 	return nil

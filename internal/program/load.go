@@ -36,7 +36,7 @@ func Load(name string, env []string) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPlainBuild(main); err != nil {
+	if err := checkInstrumentation(main); err != nil {
 		return nil, err
 	}
 	p := &Program{Main: main}
@@ -53,7 +53,7 @@ func Load(name string, env []string) (*Program, error) {
 		if library.runtime {
 			continue
 		}
-		if err := checkPlainBuild(library); err != nil {
+		if err := checkInstrumentation(library); err != nil {
 			return nil, err
 		}
 	}

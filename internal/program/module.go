@@ -124,9 +124,9 @@ func Open(path string) (*Module, error) {
 	return m, nil
 }
 
-// runtimeName matches the files of the C and C++ runtimes: glibc, musl, and GCC's and LLVM's libraries.
+// runtimeName matches the files of the C and C++ runtimes: glibc, musl, and GCC's and LLVM's libraries, with the sanitizers that the machine replaces.
 var runtimeName = regexp.MustCompile(`^(ld|ld-linux-x86-64|(ld-|libc\.)musl-x86_64|lib(c|m|mvec|pthread|dl|rt|util|anl|resolv|nss_\w+|` +
-	`stdc\+\+|c\+\+|c\+\+abi|gcc_s|unwind|atomic))(-2\.[0-9.]+)?\.so(\.[0-9.]+)?$`)
+	`stdc\+\+|c\+\+|c\+\+abi|gcc_s|unwind|atomic|asan|ubsan|clang_rt\.(asan|ubsan_standalone|ubsan_minimal)(-x86_64)?))(-2\.[0-9.]+)?\.so(\.[0-9.]+)?$`)
 
 func newModule(path string, file *elf.File) *Module {
 	m := &Module{Path: path, Name: filepath.Base(path), Entry: file.Entry, Fixed: file.Type == elf.ET_EXEC, file: file}

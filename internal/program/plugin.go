@@ -35,7 +35,7 @@ func (p *Program) AddPlugin(name string) (*Module, error) {
 	case !plugin.isLibrary():
 		return nil, fmt.Errorf("%q is a program, not a library; name a module of %s", paths[found], p.Main.Name)
 	}
-	if err := checkPlainBuild(plugin); err != nil {
+	if err := checkInstrumentation(plugin); err != nil {
 		return nil, err
 	}
 	p.Plugins = append(p.Plugins, plugin)

@@ -170,10 +170,9 @@ func checkLayout(file *elf.File, size uint64) error {
 	return nil
 }
 
-// instrumentation lists the builds that the machine cannot run or would misjudge: sanitizers reserve
+// instrumentation lists the builds that the machine cannot run or would misjudge: these sanitizers reserve
 // terabytes of address space and replace the allocator, and AFL++ adds a fork server.
 var instrumentation = []struct{ symbol, library, name, remedy string }{
-	{"__asan_init", "asan", "AddressSanitizer", "without -fsanitize=address"},
 	{"__hwasan_init", "hwasan", "HWAddressSanitizer", "without -fsanitize=hwaddress"},
 	{"__msan_init", "msan", "MemorySanitizer", "without -fsanitize=memory"},
 	{"__tsan_init", "tsan", "ThreadSanitizer", "without -fsanitize=thread"},
@@ -183,7 +182,10 @@ var instrumentation = []struct{ symbol, library, name, remedy string }{
 
 var sanitizerLibrary = regexp.MustCompile(`^lib(?:clang_rt\.)?([a-z]+san)[.-]`)
 
-func checkPlainBuild(m *Module) error {
+func checkInstrumentation(m *Module) error {
+	if m.hidesASan() {
+		return fmt.Errorf("%q has AddressSanitizer's runtime linked in, and is stripped of its symbols; do not strip it, or build it without -static-libasan", m.Path)
+	}
 	linked := map[string]bool{}
 	for _, name := range m.dynamicStrings(elf.DT_NEEDED) {
 		if match := sanitizerLibrary.FindStringSubmatch(name); match != nil {
@@ -192,7 +194,7 @@ func checkPlainBuild(m *Module) error {
 	}
 	for _, kind := range instrumentation {
 		if linked[kind.library] || m.mentions(kind.symbol) {
-			return fmt.Errorf("%q is built with %s; SymFuzz checks memory and coverage itself, so rebuild it %s",
+			return fmt.Errorf("%q is built with %s, and of instrumented builds SymFuzz runs only AddressSanitizer's and UBSan's; rebuild it %s",
 				m.Path, kind.name, kind.remedy)
 		}
 	}

@@ -20,10 +20,10 @@ var (
 )
 
 // RuntimeAt reports whether an instruction belongs to the runtime of C, C++ or Rust, even one linked into this module:
-// a runtime library, a PLT stub, code from the standard library's source, or, in a static program
+// a runtime library, a PLT stub, a sanitizer's function, code from the standard library's source, or, in a static program
 // with debug information, code that has none.
 func (m *Module) RuntimeAt(addr uint64) bool {
-	if m.runtime || m.InPLT(addr) {
+	if m.runtime || m.InPLT(addr) || m.InSanitizer(addr) {
 		return true
 	}
 	if d := m.debug(); d.unitAt(addr) == nil {
@@ -54,7 +54,11 @@ func (s Symbol) PanicEntry() bool {
 
 // HoldsRustPanics reports whether the module has the text that Rust prints on a panic, which stripping leaves in place.
 func (m *Module) HoldsRustPanics() bool {
+	return m.holdsText("`RUST_BACKTRACE=1` environment variable")
+}
+
+func (m *Module) holdsText(text string) bool {
 	return slices.ContainsFunc(m.Data(), func(r Range) bool {
-		return bytes.Contains(m.Bytes(r.Start)[:r.End-r.Start], []byte("`RUST_BACKTRACE=1` environment variable"))
+		return bytes.Contains(m.Bytes(r.Start)[:r.End-r.Start], []byte(text))
 	})
 }

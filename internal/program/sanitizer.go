@@ -1,7 +1,9 @@
 package program
 
 import (
+	"debug/dwarf"
 	"debug/elf"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -29,6 +31,31 @@ func (m *Module) SanitizerFunctionAt(addr uint64) (string, bool) {
 	}
 	name, _ := all[i].Intercepts()
 	return name, true
+}
+
+// InSanitizer reports whether an address lies in a function of a sanitizer's runtime.
+func (m *Module) InSanitizer(addr uint64) bool {
+	_, ok := m.SanitizerFunctionAt(addr)
+	return ok
+}
+
+// hidesASan reports whether AddressSanitizer's runtime is linked into the module with no symbol to find it by.
+func (m *Module) hidesASan() bool {
+	return m.dynamicValue(elf.DT_PREINIT_ARRAYSZ) != 0 && !m.mentions(ASanInit) && m.holdsText("ASan shadow was supposed to be located")
+}
+
+// TrapsOnUndefined reports whether GCC has compiled the code at an address with UBSan's checks as traps.
+// Only its debug information, which has the compiler's options, tells.
+func (m *Module) TrapsOnUndefined(addr uint64) bool {
+	u := m.debug().unitAt(addr)
+	return u != nil && u.trapsOnUndefined
+}
+
+var trapOption = regexp.MustCompile(` -fsanitize-(undefined-trap-on-error|trap\b)`)
+
+func trapsOnUndefined(unit *dwarf.Entry) bool {
+	producer, _ := unit.Val(dwarf.AttrProducer).(string)
+	return strings.HasPrefix(producer, "GNU") && strings.Contains(producer, " -fsanitize=") && trapOption.MatchString(producer)
 }
 
 // Intercepts returns the C library's function that a sanitizer's interceptor stands in for, or else the symbol's own name.

@@ -44,7 +44,12 @@ func (t *Tracer) newCall(name string) *call {
 }
 
 // replacedModels covers the functions that the machine replaces.
-var replacedModels = byName(allocatorModels(), copyModels(), searchModels(), compareModels())
+var replacedModels = byName(allocatorModels(), copyModels(), searchModels(), compareModels(), sanitizerModels())
+
+// sanitizerModels covers the functions that only look at their arguments, and so lose nothing symbolic.
+func sanitizerModels() map[string]func(*call) {
+	return map[string]func(*call){string(vm.ASanCheck + " " + vm.UBSanHandler): func(*call) {}}
+}
 
 // interceptedModels covers functions that run as ordinary code, and are caught by a breakpoint.
 var interceptedModels = byName(streamModels(), numberModels(), scanModels(), extractorModels())

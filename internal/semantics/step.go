@@ -5,6 +5,7 @@ import (
 
 	"symfuzz/internal/expr"
 	"symfuzz/internal/vm"
+	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
 
@@ -97,6 +98,13 @@ func (s *step) interpret() {
 func (s *step) fetchOperand(access x86.Access) bool {
 	size := s.inst.MemBytes
 	cells := s.operand[:min(size, ymmSize)]
+	if space := s.m.Memory(); space.InASan(s.addr, uint64(size)) {
+		// Pinning a check's address would also pin that of the access after it, which is the one to ask about.
+		for i := range cells {
+			cells[i] = cell{value: space.ASan()[s.addr-mem.ASanOffset+uint64(i)]}
+		}
+		return false
+	}
 	m, _ := s.inst.Memory()
 	if s.inspect || len(s.sizes) > 0 || (setOf(m.Base)|setOf(m.Index))&s.thread.symbolic != 0 {
 		addr := s.address()

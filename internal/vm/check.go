@@ -44,6 +44,9 @@ func (m *Machine) checkInstruction() action {
 		if !m.accessible(a) {
 			m.badAddress(a, from)
 		} else if !m.isHarmlessOverread(a) {
+			if m.isIntercepted(inst.Addr) {
+				m.checkASan(a, from)
+			}
 			m.checkPoison(a, from)
 			m.checkGlobalPadding(access{a.addr, a.size, a.write || inst.Access() == x86.ReadWrite}, from)
 		}
@@ -55,9 +58,13 @@ func (m *Machine) checkInstruction() action {
 }
 
 // isHarmlessOverread matches the aligned loads with which correct code scans past the
-// end of an object: a vector anywhere, or a word in the runtime libraries.
+// end of an object: a vector anywhere, or a word in the runtime libraries. It also matches
+// any read by a function that the program has exempted from AddressSanitizer's checks.
 func (m *Machine) isHarmlessOverread(a access) bool {
 	const word, vector = 8, 16
+	if !a.write && m.isExempt(m.regs.RIP) {
+		return true
+	}
 	if a.write || a.size < word || a.addr%min(a.size, vector) != 0 {
 		return false
 	}
@@ -106,7 +113,7 @@ func (m *Machine) checkRange(a access, from origin) {
 		m.checkBoundsDeeply(a, from)
 		defer m.checkSetDeeply(a, from)
 	}
-	outOfBounds := m.checkVariable(a, from)
+	outOfBounds := m.checkVariable(a, from) || (from.function != "" || from.pc == m.syscallPC) && m.checkASan(a, from)
 	if sp := m.regs.GPR[x86.RSP]; a.write && a.addr >= sp && a.addr-sp < mem.StackSize {
 		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found && !m.underGeneratedCode() {
 			if !outOfBounds {

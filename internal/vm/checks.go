@@ -65,6 +65,6 @@ func (m *Machine) checks(c Checks) bool { return m.config.Checks&c != 0 }
 // DeepSeesMore reports whether a Deep machine could report anything that an Exact one does not, in the code loaded so far.
 func (m *Machine) DeepSeesMore() bool {
 	return m.checks(CheckUninitialized) || slices.ContainsFunc(m.mappings, func(in mapping) bool {
-		return !in.module.Runtime() && (in.module.HasSymbolTable() || in.module.HasDebugInfo())
+		return (*deepHost)(m).Checks(in.module) && (in.module.HasSymbolTable() || in.module.HasDebugInfo())
 	})
 }

@@ -42,11 +42,14 @@ func (m *Machine) drive(stop jit.Stop) {
 }
 
 func (m *Machine) handle(stop jit.Stop) action {
+	if m.asan != nil && (stop.Reason == jit.Check || stop.Reason == jit.Fault) && m.failWildCheck() {
+		return redirect
+	}
 	switch stop.Reason {
 	case jit.Replaced:
 		return m.callReplacement(stop.Target)
 	case jit.Emulate:
-		return m.emulate()
+		return m.emulate(stop.Target)
 	case jit.Check:
 		return m.checkInstruction()
 	case jit.Tick:

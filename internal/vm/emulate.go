@@ -8,8 +8,8 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// emulate carries out an instruction that may not run on the host's CPU.
-func (m *Machine) emulate() action {
+// emulate carries out an instruction that may not run on the host's CPU, given the branch that has just led to it, or 0.
+func (m *Machine) emulate(branch uint64) action {
 	inst, err := m.Inst()
 	if err != nil {
 		m.fail(err)
@@ -17,6 +17,10 @@ func (m *Machine) emulate() action {
 	}
 	if inst.Op == x86asm.SYSCALL {
 		return m.syscall(inst)
+	}
+	if inst.Op == x86asm.UD0 || inst.Op == x86asm.UD1 || inst.Op == x86asm.UD2 {
+		m.trap(inst, branch)
+		return pause
 	}
 	m.charge(emulationCost)
 	if _, isString := inst.StringSize(); isString && !inst.HasPrefix(x86.PrefixAddrSize) && !inst.HasPrefix(x86.PrefixFS) {
@@ -85,8 +89,6 @@ func (m *Machine) execute(inst *x86.Inst) {
 		push(gpr[x86.RSP])
 	case op == x86asm.POP && operand == x86asm.RSP:
 		gpr[x86.RSP] = pop()
-	case op == x86asm.UD0 || op == x86asm.UD1 || op == x86asm.UD2:
-		m.crash(Error{Kind: ILL, Detail: "the program ran a trap instruction"}, from)
 	case op == x86asm.ICEBP || op == x86asm.INT && inst.Args[0] == x86asm.Imm(3):
 		m.crash(Error{Kind: TRAP}, from)
 	case op == x86asm.HLT:

@@ -126,6 +126,9 @@ func (m *Machine) newStack(pc uint64) []program.Location {
 func (m *Machine) noteAllocation(addr uint64) {
 	if m.checksLeaks() {
 		m.noteAllocator(addr)
+		if m.asan != nil && m.asan.LeaksDisabled > 0 {
+			m.asan.Ignored = append(m.asan.Ignored, addr)
+		}
 	}
 	if m.tracing {
 		m.pasts[addr] = objectHistory{allocated: m.newStack(0)}

@@ -83,6 +83,7 @@ type Machine struct {
 	checker
 	tracer
 	debugger
+	sanitizers
 	annotations annotations
 
 	input       []byte
@@ -142,7 +143,7 @@ func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) 
 		m.heap.Spread()
 	}
 	m.regs = m.cpu.Regs()
-	if err = errors.Join(m.layOutProbes(), m.mapStubs()); err != nil {
+	if err = errors.Join(m.layOutProbes(), m.prepareASan(), m.mapStubs()); err != nil {
 		return nil, err
 	}
 	m.setTracing(config.Mode == Exact)
@@ -217,6 +218,9 @@ func (m *Machine) takeSnapshot() {
 	m.space.Snapshot()
 	m.kernel.Snapshot()
 	m.annotations.snapshot()
+	if m.asan != nil {
+		m.asan.Snapshot()
+	}
 	if m.deep != nil {
 		m.deep.Snapshot()
 	}
@@ -238,6 +242,9 @@ func (m *Machine) Start(input []byte) {
 	m.heap.Restore()
 	m.kernel.Restore()
 	m.annotations.restore()
+	if m.asan != nil {
+		m.asan.Restore()
+	}
 	if m.deep != nil {
 		m.deep.Restore()
 	}

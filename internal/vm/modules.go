@@ -59,6 +59,7 @@ func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
 	m.placeProbes(added)
 	m.placeReplacements(added)
 	m.placeOperators(added)
+	m.placeSanitizers(added)
 	m.watchPanics(added)
 }
 
@@ -89,11 +90,13 @@ func (m *Machine) Address(loc program.Location) (uint64, bool) {
 	return 0, false
 }
 
-// Lookup returns the addresses of the functions of a name in the loaded modules.
-func (m *Machine) Lookup(name string) (addrs []uint64) {
+// Lookup returns the addresses of the functions of a name in the loaded modules. A sanitizer's interceptor only leads to one.
+func (m *Machine) Lookup(name string) []uint64 { return m.lookUp(name, program.Func) }
+
+func (m *Machine) lookUp(name string, kind program.SymbolKind) (addrs []uint64) {
 	for _, each := range m.mappings {
 		for _, symbol := range each.module.Symbols() {
-			if addr := symbol.Addr + each.bias; symbol.Kind == program.Func && symbol.Name == name && !slices.Contains(addrs, addr) {
+			if addr := symbol.Addr + each.bias; symbol.Kind == kind && symbol.Name == name && !slices.Contains(addrs, addr) && !each.module.InSanitizer(symbol.Addr) {
 				addrs = append(addrs, addr)
 			}
 		}
@@ -164,10 +167,12 @@ func (c *codeMap) Region(addr uint64) jit.Region {
 	}
 	module := found.module
 	return jit.Region{
-		Covered: (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias),
+		Covered: (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias) && !module.InSanitizer(addr-found.bias),
 		// The loader has string functions of its own, which read past the end.
-		Unchecked: strings.HasPrefix(module.Soname, "ld-linux"),
-		Padding:   m.paddingIn(*found, addr),
+		Unchecked:    strings.HasPrefix(module.Soname, "ld-linux"),
+		Instrumented: m.asan != nil && module.Instrumented(),
+		Intercepted:  m.isIntercepted(addr),
+		Padding:      m.paddingIn(*found, addr),
 	}
 }
 

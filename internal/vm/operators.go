@@ -50,11 +50,10 @@ func (m *Machine) placeOperators(in mapping) {
 			continue
 		}
 		op, replaceable := operators[symbol.Name]
-		_, inSanitizer := in.module.SanitizerFunctionAt(symbol.Addr)
 		other, taken := found[symbol.Addr]
 		switch {
 		case !replaceable:
-		case inSanitizer:
+		case in.module.InSanitizer(symbol.Addr):
 			m.addReplacement(symbol.Addr+in.bias, op.replacement(false))
 		case !in.module.IsStandardOperator(symbol) || taken && other != op: // a linker may fold identical functions
 			m.noteOwnOperators(in.module)
@@ -130,10 +129,11 @@ func (m *Machine) decline() { m.regs.Flags |= x86.CF }
 func (m *Machine) checkFamily(addr uint64, family heap.Family, size uint64) {
 	switch o, err := m.heap.Lookup(addr); {
 	case err != nil || m.ownAllocator:
+	case o.Family != family && m.turnedOff("alloc_dealloc_mismatch"):
 	case o.Family != family:
 		detail := fmt.Sprintf("the object came from %s, and is released by %s", allocatorOf[o.Family], m.function)
 		m.report(Error{Kind: AllocDeallocMismatch, Addr: addr, Detail: detail}, m.inCall())
-	case size != 0 && size != o.Size:
+	case size != 0 && size != o.Size && !m.turnedOff("new_delete_type_mismatch"):
 		detail := fmt.Sprintf("the object has %d bytes, and is deleted as a type of %d", o.Size, size)
 		m.report(Error{Kind: NewDeleteTypeMismatch, Addr: addr, Detail: detail}, m.inCall())
 	}

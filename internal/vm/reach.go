@@ -153,8 +153,16 @@ func (m *Machine) markRoots(running *x86.Regs) {
 	}
 	k.spans = m.space.WritableSpans(k.spans[:0])
 	for _, span := range k.spans {
-		if !m.heap.Owns(span.Addr) {
+		if !m.heap.Owns(span.Addr) && (m.asan == nil || !m.asan.Stack.Holds(span.Addr)) {
 			k.scan(k.bytes(m.liveStart(span, tops), span.Addr+span.Size))
+		}
+	}
+	if m.asan != nil {
+		for frame := range m.asan.LiveFrames() {
+			k.scan(k.bytes(frame.Addr, frame.Addr+frame.Size))
+		}
+		for _, pointer := range m.asan.Ignored {
+			k.scanRegister(pointer)
 		}
 	}
 	// A static C library allocates before it protects its variables.

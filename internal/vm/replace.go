@@ -104,6 +104,9 @@ func (m *Machine) replace(addr uint64, number int) {
 	r := jit.Replacement{Number: uint32(number)}
 	if number&resolverBit == 0 {
 		r.Shortcut, r.MayDecline = m.replacement(number).shortcut, m.replacement(number).mayDecline
+		if checked, ok := libc.ASanShortcuts[string(m.replacement(number).name)]; ok && m.asan != nil && r.Shortcut != 0 {
+			r.Shortcut = checked
+		}
 	}
 	m.cpu.Replace(addr, r)
 }
@@ -141,7 +144,7 @@ func (m *Machine) placeReplacements(in mapping) {
 		if symbol.Kind != program.Func && symbol.Kind != program.IFunc {
 			continue
 		}
-		hasMalloc = hasMalloc || symbol.Name == "malloc" && (isLibc || symbol.Exported)
+		hasMalloc = hasMalloc || symbol.Name == "malloc" && (isLibc || symbol.Exported && !in.module.InSanitizer(symbol.Addr))
 		if !isLibc {
 			continue
 		}
@@ -217,11 +220,15 @@ type checkedMemory Machine
 func (c *checkedMemory) Peek(addr uint64) []byte { return c.space.RestOfPage(addr) }
 
 func (c *checkedMemory) Read(addr, n uint64) ([]byte, bool) {
-	m := (*Machine)(c)
-	return m.view(access{addr, n, false}, m.inCall())
+	return c.view(access{addr, n, false})
 }
 
 func (c *checkedMemory) Write(addr, n uint64) ([]byte, bool) {
+	return c.view(access{addr, n, true})
+}
+
+func (c *checkedMemory) view(a access) ([]byte, bool) {
 	m := (*Machine)(c)
-	return m.view(access{addr, n, true}, m.inCall())
+	m.checkSize(a)
+	return m.view(a, m.inCall())
 }

@@ -3,6 +3,7 @@ package vm
 import (
 	"strings"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm/jit"
 )
@@ -62,6 +63,12 @@ const (
 	UseAfterPoison       Kind = "use-after-poison"
 )
 
+// Kinds that only a build with AddressSanitizer shows. Its shadow names more.
+const (
+	NegativeSizeParam Kind = "negative-size-param"
+	UnknownCrash      Kind = "unknown-crash"
+)
+
 // The kinds that break a rule of the C or C++ library, which the machine's own functions do not depend on.
 const (
 	AllocDeallocMismatch  Kind = "alloc-dealloc-mismatch"
@@ -84,7 +91,7 @@ const (
 // IsRecoverable reports whether an error of the kind damages nothing, so that the errors after it are errors in their own right.
 func (k Kind) IsRecoverable() bool {
 	return k == MemoryLeak || k == UninitializedValue || k == AllocDeallocMismatch || k == NewDeleteTypeMismatch ||
-		strings.HasSuffix(string(k), "-param-overlap")
+		strings.HasSuffix(string(k), "-param-overlap") || errkind.IsUndefinedBehaviour(string(k))
 }
 
 // IsSignal reports whether the kind says only how the program died, and not what it did wrong.

@@ -84,6 +84,10 @@ func (m *Machine) copyAtOnce(op stringOp) bool {
 		return false
 	}
 	destination.write = true
+	if m.fillsShadow(op, destination) {
+		gpr[x86.RDI] += destination.size
+		return true
+	}
 	if op.opcode == movs {
 		from, _ := m.view(source, op.from)
 		to, _ := m.view(destination, op.from)

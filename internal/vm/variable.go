@@ -8,10 +8,11 @@ import (
 
 // Variable returns the bounds of the local, the global or the string literal that holds an address now.
 // In a run without an error, that is the one which an access there is meant for.
+// In code built with AddressSanitizer, it is whatever its redzones enclose, which may be part of a heap object.
 func (m *Machine) Variable(addr uint64) (bounds program.Range, ok bool) {
 	v, base := m.variableAt(addr)
 	if v == nil {
-		return bounds, false
+		return m.betweenRedzones(addr)
 	}
 	return program.Range{Start: base + uint64(v.Start), End: base + uint64(v.End)}, true
 }

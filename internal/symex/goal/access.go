@@ -39,14 +39,14 @@ type access struct {
 // BadAccess looks at the machine, which stands before an access. It returns what lists the ways in which that could fail.
 func BadAccess(b *expr.Builder, machine *vm.Machine, tracer *semantics.Tracer, event semantics.Access) func() []Goal {
 	a, addr := &access{Access: event, b: b}, event.Addr.Value()
-	if object, ok := machine.Object(addr); ok && addr-object.Addr <= object.Size {
+	if bounds, ok := machine.Variable(addr); ok {
+		a.start, a.end = bounds.Start, a.word(bounds.End)
+	} else if object, ok := machine.Object(addr); ok && addr-object.Addr <= object.Size {
 		size, symbolic := tracer.ObjectSize(object.Addr)
 		if !symbolic {
 			size = a.word(object.Size)
 		}
 		a.start, a.end, a.inHeap = object.Addr, a.b.Add(a.word(object.Addr), size), true
-	} else if bounds, ok := machine.Variable(addr); ok {
-		a.start, a.end = bounds.Start, a.word(bounds.End)
 	}
 	if !a.inHeap && event.Write && addr >= mem.StackTop-mem.StackSize {
 		a.returnSlot, _ = machine.ReturnSlot(addr)

@@ -174,6 +174,7 @@ func (h *Heap) sweep() {
 		case freed:
 			c.state = swept
 		case swept:
+			h.space.ClearASan(uint64(c.addr), uint64(c.class)*Alignment) // the program may have left parts of it poisoned
 			head := &h.reusable[c.class]
 			c.state, *head = reusable+chunkState(*head), uint32(link)
 		}

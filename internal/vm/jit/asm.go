@@ -266,6 +266,14 @@ func (a *asm) JmpIfShort(to label, opcode ...byte) label {
 	return a.Jmp(to)
 }
 
+func (a *asm) Shl(size int, dst operand, count byte) { a.shift(4, size, dst, count) }
+func (a *asm) Shr(size int, dst operand, count byte) { a.shift(5, size, dst, count) }
+
+func (a *asm) shift(extension x86.GPR, size int, dst operand, count byte) {
+	a.encode(size, extension, dst, sized(0xc0, size))
+	a.bytes(count)
+}
+
 const opcodeNop, opcodeJrcxz = 0x90, 0xe3
 
 // Rewritten emits a guest instruction with another memory operand, whose registers must be among the first eight.

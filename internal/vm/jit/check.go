@@ -29,6 +29,7 @@ func (t *translator) checkAccesses(inst *x86.Inst) {
 	c := checker{translator: t, keepFlags: t.flagsLive(inst.Addr)}
 	if explicit {
 		c.explicit(inst)
+		c.intercept(inst)
 	}
 	if implicit {
 		c.direct(at(base, int32(offset)), size)
@@ -57,6 +58,9 @@ func (t *translator) needsCheck(inst *x86.Inst) bool {
 	}
 	// Globals, thread-local variables and fixed places in a frame are not on the heap.
 	m, _ := inst.Memory()
+	if t.cpu.space.HasASan() && NamesASanShadow(inst) {
+		return false
+	}
 	fixed := m.Segment == x86asm.FS || m.Index == 0 && (m.Base == 0 || m.Base == x86asm.RIP || m.Base == x86asm.RSP)
 	return t.cpu.mode == Exact || !fixed || t.cpu.narrowRedzones && x86.IsFixedAddress(m) && m.Segment == 0
 }
@@ -83,7 +87,7 @@ func (c *checker) explicit(inst *x86.Inst) {
 // direct checks an access whose address is an operand of the host's.
 func (c *checker) direct(addr operand, size int) {
 	if c.cpu.mode == Exact && (addr.index != noReg || addr.base != noReg && addr.base != x86.RSP) {
-		if addr.index == noReg && !c.keepFlags {
+		if addr.index == noReg && !c.keepFlags && !c.region.Instrumented {
 			// The base alone tells, since the guard is wider than any displacement.
 			c.ALUImm(opCmp, 8, reg(addr.base), mem.Limit)
 			c.plain = append(c.plain, c.Jcc(x86.CondAE, 0))
@@ -119,7 +123,7 @@ func chunk(size int) int { return min(8, 1<<(bits.Len(uint(size))-1)) }
 func (c *checker) inGuest(addr operand) {
 	c.Store(8, spillRCX, x86.RCX)
 	c.Lea(8, x86.RCX, addr)
-	if !c.keepFlags {
+	if !c.keepFlags && !c.region.Instrumented {
 		if addr.base == x86.RSP {
 			c.ALU(opSub, 8, x86.RCX, baseField)
 		}

@@ -36,6 +36,10 @@ const (
 type Region struct {
 	Covered   bool // its edges are counted
 	Unchecked bool // it may read poisoned bytes
+	// Instrumented code is built with AddressSanitizer, and so reads and writes that one's shadow.
+	Instrumented bool
+	// Intercepted code has its accesses checked against that shadow too, in the place of the sanitizer's interceptors.
+	Intercepted bool
 	// Padding, unless it is nil, says what to do about the frame's padding before an instruction.
 	Padding func(pc uint64) []Padding
 }
@@ -55,6 +59,7 @@ const (
 	// Check: an access met a shadow that is not zero, or left the guest. Continue makes the access.
 	Check Reason = iota
 	// Emulate: the caller must carry out the instruction or refuse it, and then Run.
+	// Target is the branch of covered code that has just led to it, or 0.
 	Emulate
 	// Replaced: RIP is at a replaced function. Continue returns from it.
 	Replaced
@@ -315,7 +320,7 @@ func (c *CPU) onExit(e exit) (Stop, bool) {
 	case Tick:
 		stop.Edge = EdgeID(e.detail)
 		c.onTick(stop.Edge)
-	case TailCall, Replaced:
+	case TailCall, Replaced, Emulate:
 		stop.Target = uint64(e.detail)
 	case Indirect:
 		stop.Target = c.state.target

@@ -12,7 +12,7 @@ const stackReach = 16 << 10
 
 // absolute addresses a fixed place in the guest. One outside it becomes zero, which faults as well.
 func absolute(addr uint64) operand {
-	if addr >= mem.Limit {
+	if addr >= mem.Limit && !isASanOffset(int64(addr)) {
 		addr = 0
 	}
 	return at(noReg, int32(addr)).inGS()

@@ -101,5 +101,6 @@ func (c *CPU) onStackSwitch(popped uint64) {
 	}
 	if to >= from && to-from <= mem.StackSize {
 		c.space.ClearMirror(from, to+popped-from)
+		c.space.ClearASan(from, to-from)
 	}
 }

@@ -37,6 +37,8 @@ type translator struct {
 	// so that its return is a jump, and need not match a call.
 	forgedReturn bool
 	cleared      []cleared
+	// edge is the one that the unit is for.
+	edge edge
 }
 
 func (c *CPU) newTranslator(pc uint64) *translator {
@@ -61,6 +63,7 @@ func (c *CPU) translate(e edge) label {
 		c.units[e] = start
 	}
 	t := c.newTranslator(uint64(e.to))
+	t.edge = e
 	t.arrive(e)
 	t.block(uint64(e.to))
 	return start
@@ -127,7 +130,11 @@ func (t *translator) block(pc uint64) {
 			return
 		}
 		if !translatable(inst) {
-			t.exit(exit{reason: Emulate, pc: uint32(pc)})
+			out := exit{reason: Emulate, pc: uint32(pc)}
+			if n == 0 && t.edge.kind != called {
+				out.detail = t.edge.from
+			}
+			t.exit(out)
 			return
 		}
 		if !t.instruction(inst) {

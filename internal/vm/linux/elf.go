@@ -194,7 +194,7 @@ func (k *Kernel) readInterp(o *object, p elf.Prog64) error {
 func (k *Kernel) chooseBias(o *object, isMain bool) error {
 	size := o.high - o.low
 	if elf.Type(o.header.Type) == elf.ET_DYN {
-		base := uint64(mem.ExeBase)
+		base := k.space.ExeBase()
 		if !isMain {
 			base, _ = k.space.FindFree(size + o.align - mem.PageSize)
 		}

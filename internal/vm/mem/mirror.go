@@ -24,7 +24,7 @@ func (s *Space) NextMirror(addr, end uint64) (at, value uint64, ok bool) {
 
 // SetMirror writes a word of the mirror.
 func (s *Space) SetMirror(addr, value uint64) {
-	if inside(addr, 8) && s.openMirror(pages(addr, 8)) {
+	if first, end := pages(addr, 8); inside(addr, 8) && s.openSide(mirrorPlane, first, end) {
 		binary.LittleEndian.PutUint64(s.mirror[addr:], value)
 	}
 }
@@ -34,21 +34,6 @@ func (s *Space) ClearMirror(addr, size uint64) {
 	for at, _, ok := s.NextMirror(addr, addr+size); ok; at, _, ok = s.NextMirror(at+8, addr+size) {
 		s.SetMirror(at, 0)
 	}
-}
-
-func (s *Space) openMirror(first, end uint64) bool {
-	closed := func(n uint64) bool { return s.mirrorPages[n]&sideOpen == 0 }
-	for from, to := range runs(first, end, closed) {
-		if !closed(from) {
-			continue
-		}
-		for n := from; n < to; n++ {
-			s.mirrorPages[n] = sideOpen | sideUsed
-			s.backUp(mirrorPlane, n)
-		}
-		s.check(s.host.protect(MirrorOffset+int64(from*PageSize), (to-from)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
-	}
-	return s.failure == nil
 }
 
 // closeMirror write-protects the mirror.

@@ -35,7 +35,13 @@ func (s *Space) FindShadow(addr, n uint64, bits Shadow) (uint64, bool) {
 	if addr >= Limit {
 		return 0, false
 	}
-	view, mask := s.shadow[addr:addr+min(n, Limit-addr)], uint64(bits)*everyByte
+	if n = min(n, Limit-addr); s.isSetAside(addr, n) {
+		if at, found := s.FindShadow(min(addr, asideStart), asideStart-min(addr, asideStart), bits); found {
+			return at, true
+		}
+		addr, n = asideEnd, max(addr+n, asideEnd)-asideEnd
+	}
+	view, mask := s.shadow[addr:addr+n], uint64(bits)*everyByte
 	at := 0
 	for rest := view; len(rest) >= longShadow; rest = view[at:] {
 		n := min(len(rest), PageSize)
@@ -86,7 +92,7 @@ func (s *Space) FillShadow(addr, n uint64, value Shadow) {
 
 // writableShadow backs up the shadow of a range. Only Go writes to the shadow, so it needs no protection.
 func (s *Space) writableShadow(addr, n uint64) []byte {
-	if !inside(addr, n) {
+	if !inside(addr, n) || s.isSetAside(addr, n) {
 		return nil
 	}
 	for p := addr / PageSize; p*PageSize < addr+n; p++ {
@@ -98,9 +104,10 @@ func (s *Space) writableShadow(addr, n uint64) []byte {
 	return s.shadow[addr : addr+n]
 }
 
-// clearSidePlanes zeroes the shadow and the mirror of pages that are mapped anew or unmapped.
+// clearSidePlanes zeroes the shadows and the mirror of pages that are mapped anew or unmapped.
 func (s *Space) clearSidePlanes(first, end uint64) {
 	s.noteWrite(first*PageSize, (end-first)*PageSize)
+	s.ClearASan(first*PageSize, (end-first)*PageSize)
 	for n := first; n < end; n++ {
 		if s.shadowPages[n]&sideUsed != 0 {
 			s.FillShadow(n*PageSize, PageSize, 0)

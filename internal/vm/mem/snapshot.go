@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sidePage is the state of a page of the shadow or the mirror.
+// sidePage is the state of a page of a shadow or the mirror.
 type sidePage uint8
 
 const (
@@ -21,6 +21,7 @@ const (
 	guestPlane plane = iota
 	shadowPlane
 	mirrorPlane
+	asanPlane
 )
 
 // tracker returns memory to the snapshot. A page is write-protected until its first
@@ -32,6 +33,7 @@ type tracker struct {
 	remapped       []Span // ranges whose mapping may differ from saved
 	shadowPages    []sidePage
 	mirrorPages    []sidePage
+	asanPages      []sidePage
 	dirty          []backup
 	restores       uint64
 	lastFault      uint64
@@ -74,6 +76,7 @@ func (s *Space) Snapshot() {
 	}
 	s.dirty = nil
 	s.closeMirror()
+	s.closeASan()
 }
 
 // stretch is how many pages Snapshot passes over at once if none is mapped.
@@ -98,7 +101,7 @@ func (s *Space) backUp(plane plane, n uint64) {
 		s.dirty = append(s.dirty, backup{page: uint32(n), plane: plane})
 		return
 	}
-	live := (*[PageSize]byte)([...][]byte{s.guest, s.shadow, s.mirror}[plane][n*PageSize:])
+	live := (*[PageSize]byte)([...][]byte{s.guest, s.shadow, s.mirror, s.asan}[plane][n*PageSize:])
 	b := backup{live: live, page: uint32(n), plane: plane}
 	if *live != zeroPage {
 		b.data = new(*live)
@@ -114,6 +117,31 @@ func (s *Space) openGuest(first, end uint64) {
 			s.backUp(guestPlane, n)
 		}
 	}
+}
+
+// protectedSide returns the pages and the offset of a side plane that generated code writes to.
+func (s *Space) protectedSide(plane plane) ([]sidePage, int64) {
+	if plane == asanPlane {
+		return s.asanPages, ASanOffset
+	}
+	return s.mirrorPages, MirrorOffset
+}
+
+// openSide backs up pages of such a plane, and makes them writable.
+func (s *Space) openSide(plane plane, first, end uint64) bool {
+	states, offset := s.protectedSide(plane)
+	closed := func(n uint64) bool { return states[n]&sideOpen == 0 }
+	for from, to := range runs(first, end, closed) {
+		if !closed(from) {
+			continue
+		}
+		for n := from; n < to; n++ {
+			states[n] = sideOpen | sideUsed
+			s.backUp(plane, n)
+		}
+		s.check(s.host.protect(offset+int64(from*PageSize), (to-from)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
+	}
+	return s.failure == nil
 }
 
 // clearSaved zeroes pages of the snapshot, and gives them a state. Those that have always been
@@ -144,6 +172,10 @@ func (s *Space) isStillBlank(n uint64) bool {
 // whether that was only a first write to a page, and so should be tried again.
 func (s *Space) Resolve(hostAddr uint64) bool {
 	offset := hostAddr - s.Base()
+	if s.InASan(offset, 1) {
+		n := (offset - ASanOffset) / PageSize
+		return s.asanPages[n]&sideOpen == 0 && s.openSide(asanPlane, n, n+1)
+	}
 	addr := offset
 	if offset >= MirrorOffset {
 		addr -= MirrorOffset
@@ -159,7 +191,7 @@ func (s *Space) Resolve(hostAddr uint64) bool {
 	}
 	s.lastFault = addr
 	if offset != addr {
-		return s.mirrorPages[n]&sideOpen == 0 && s.openMirror(first, end)
+		return s.mirrorPages[n]&sideOpen == 0 && s.openSide(mirrorPlane, first, end)
 	}
 	if s.table[n]&(page(Write)|open) != page(Write) {
 		return false
@@ -265,8 +297,9 @@ func (s *Space) close(b *backup) {
 		s.applyProtection(n, n+1)
 	case shadowPlane:
 		s.shadowPages[n] = side
-	case mirrorPlane:
-		s.mirrorPages[n] = side
-		s.check(s.host.protect(MirrorOffset+int64(n*PageSize), PageSize, unix.PROT_READ))
+	case mirrorPlane, asanPlane:
+		states, offset := s.protectedSide(b.plane)
+		states[n] = side
+		s.check(s.host.protect(offset+int64(n*PageSize), PageSize, unix.PROT_READ))
 	}
 }

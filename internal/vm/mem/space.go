@@ -49,6 +49,7 @@ type Space struct {
 	guest  []byte
 	shadow []byte
 	mirror []byte
+	asan   []byte // nil until MapASan
 	table  []page
 
 	limit     uint64
@@ -89,7 +90,7 @@ func New(limit uint64) (*Space, error) {
 func (s *Space) Close() {
 	if s.guest != nil {
 		s.check(s.host.release())
-		s.guest, s.shadow, s.mirror = nil, nil, nil
+		s.guest, s.shadow, s.mirror, s.asan = nil, nil, nil, nil
 	}
 }
 
@@ -128,9 +129,13 @@ func (p page) prot() int {
 	return unix.PROT_READ
 }
 
+func (s *Space) isMappable(addr, size uint64) bool {
+	return addr >= MinAddr && inside(addr, size) && (addr >= ArenaLimit || addr+size <= ArenaBase) && !s.isSetAside(addr, size)
+}
+
 // prepare checks a change of a page-aligned range to perm, and accounts for it.
 func (s *Space) prepare(addr, size uint64, perm Perm) (first, end uint64, err error) {
-	if addr%PageSize != 0 || addr < MinAddr || !inside(addr, size) || addr < ArenaLimit && addr+size > ArenaBase {
+	if addr%PageSize != 0 || !s.isMappable(addr, size) {
 		return 0, 0, ErrRange
 	}
 	first, end = pages(addr, size)
@@ -255,7 +260,7 @@ func (s *Space) FindFree(size uint64) (uint64, bool) {
 
 // IsFree reports whether a range could be mapped without replacing anything.
 func (s *Space) IsFree(addr, size uint64) bool {
-	if addr < MinAddr || !inside(addr, size) || addr < ArenaLimit && addr+size > ArenaBase {
+	if !s.isMappable(addr, size) {
 		return false
 	}
 	first, end := pages(addr, size)
