@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm"
@@ -33,7 +34,7 @@ const (
 var sanitizerOptions = map[string]string{
 	"ASAN_OPTIONS":  "detect_leaks=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:log_path=stderr:color=never:print_summary=1",
 	"MSAN_OPTIONS":  "log_path=stderr:color=never",
-	"UBSAN_OPTIONS": "print_stacktrace=1:report_error_type=1:log_path=stderr:color=never",
+	"UBSAN_OPTIONS": "print_stacktrace=1:print_summary=1:report_error_type=1:log_path=stderr:color=never",
 }
 
 // optionsFor returns what AddressSanitizer needs in order to report a kind that it passes over otherwise.
@@ -56,8 +57,8 @@ var (
 	reportStart   = regexp.MustCompile(`ERROR: (\w+Sanitizer|libFuzzer):|WARNING: MemorySanitizer:|hard rss limit exhausted|\S+: runtime error: .*`)
 	panicStart    = regexp.MustCompile(`thread .* panicked at `)
 	reportSummary = regexp.MustCompile(`SUMMARY: (?:\w+Sanitizer|libFuzzer): ((deadly signal|\S+).*)`)
-	// foreignSource matches the system's headers, and the C library's files as its debug information has them.
-	foreignSource = regexp.MustCompile(`/usr/include/|^(\./|\.\./)*(nptl|stdlib|assert|libio|stdio-common|csu|signal)/`)
+	// libcSource matches the C library's files as its debug information has them.
+	libcSource = regexp.MustCompile(`^(\./|\.\./)*(nptl|stdlib|assert|libio|stdio-common|csu|signal)/`)
 )
 
 // deadlySignal is libFuzzer's word for any of the signals.
@@ -73,9 +74,10 @@ type NativeRun struct {
 	Erred  bool
 	Detail string // the sanitizer's summary, or how the run ended
 
-	kind   vm.Kind
-	stack  intake.Stack // the frames of the error that have a line in the program's source
-	others []NativeRun  // the errors that it went on after, and further leaks
+	kind      vm.Kind
+	stack     intake.Stack // the frames of the error that have a line in the program's source
+	innermost string       // the error's own line, as file.c:LINE, which may be in a library's header
+	others    []NativeRun  // the errors that it went on after, and further leaks
 }
 
 // RunNatively runs another build of the program, on the host itself, with the input saved at a path.
@@ -195,11 +197,15 @@ func readErrors(report string, kind vm.Kind) (all []NativeRun) {
 	for _, bug := range bugs {
 		each := run
 		each.stack = slices.DeleteFunc(bug.Stack, func(f intake.Frame) bool {
-			return f.Line == 0 || f.InRuntimeSource() || foreignSource.MatchString(f.File) || program.Frame{File: f.File}.InStandardLibrary()
+			return f.Line == 0 || f.InRuntimeSource() || libcSource.MatchString(f.File) || program.Frame{File: f.File}.InStandardLibrary()
 		})
-		if len(each.stack) > 0 && run.kind != "" { // the summary's own place may be in the sanitizer's code
-			each.Detail = strings.TrimSuffix(fmt.Sprintf("%s %s in %s", run.kind, sourceOf(each.stack[0]), each.stack[0].Function), " in ")
+		if len(each.stack) > 0 {
+			top := each.stack[0]
+			if each.innermost = sourceOf(top); run.kind != "" { // the summary's own place may be in the sanitizer's code
+				each.Detail = strings.TrimSuffix(fmt.Sprintf("%s %s in %s", run.kind, each.innermost, top.Function), " in ")
+			}
 		}
+		each.stack = slices.DeleteFunc(each.stack, func(f intake.Frame) bool { return strings.Contains(f.File, "/usr/include/") })
 		all = append(all, each)
 	}
 	return all
@@ -221,10 +227,13 @@ func (r NativeRun) Showing(f *Finding) (NativeRun, bool) {
 // access goes by several names, depending on where it lands. Those of the optional checks have only one.
 func (r NativeRun) is(f *Finding) bool {
 	site := f.Site()
-	sameKind := r.kind == f.Kind || r.kind == deadlySignal && (f.Kind == vm.StackOverflow || f.Kind.IsSignal())
+	sameKind := r.kind == f.Kind || r.kind == deadlySignal && (f.Kind == vm.StackOverflow || f.Kind.IsSignal()) ||
+		(r.kind == vm.ILL || r.kind == deadlySignal) && errkind.IsUndefinedBehaviour(string(f.Kind)) // in a build whose checks trap
 	switch {
 	case r.kind.Check() != f.Kind.Check():
 		return false
+	case r.innermost != "" && r.innermost == site.Source():
+		return true
 	case site.Source() == "" || len(r.stack) == 0 || f.Kind == vm.StackOverflow || f.Kind == vm.Timeout || f.Kind == vm.MemoryExhausted:
 		// A limit ends a run wherever it is.
 		return r.Erred && sameKind

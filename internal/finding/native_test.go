@@ -3,6 +3,9 @@ package finding
 import (
 	"strings"
 	"testing"
+
+	"symfuzz/internal/program"
+	"symfuzz/internal/testprog"
 )
 
 func FuzzReadReport(f *testing.F) {
@@ -14,4 +17,19 @@ func FuzzReadReport(f *testing.F) {
 			t.Errorf("%+v", run)
 		}
 	})
+}
+
+func TestAnErrorInALibrarysHeaderAgrees(t *testing.T) {
+	module, err := program.Open(testprog.Build(t, testprog.Source(t, "a.c", "int main(void) {}")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := readReport("==1==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x10\n    #0 0x1 in load /usr/include/stb/image.h:30:4\n" +
+		"    #1 0x2 in main /a.c:3:4\n\nSUMMARY: AddressSanitizer: heap-buffer-overflow /usr/include/stb/image.h:30:4 in load\n")
+	for line, want := range map[int]bool{30: true, 90: false} {
+		site := Frame{program.Frame{File: "/usr/include/stb/image.h", Line: line}, program.Location{Module: module}}
+		if _, agrees := run.Showing(&Finding{Kind: "heap-buffer-overflow", Stack: []Frame{site}}); agrees != want || run.Detail != "heap-buffer-overflow image.h:30 in load" {
+			t.Errorf("line %d: agrees is %v for %+v", line, agrees, run)
+		}
+	}
 }
