@@ -17,8 +17,11 @@ import (
 // coverageLimit is the time that either fuzzer gives a run.
 const coverageLimit = time.Second
 
+// harnessed lists the libraries that have a harness in programFolder.
+var harnessed = []string{"stb_image", "stb_truetype"}
+
 func (s *session) planHarnesses(p part) (jobs []job, err error) {
-	for _, name := range []string{"stb_image", "stb_truetype"} {
+	for _, name := range harnessed {
 		harness := subject{name: name, build: s.harnessBuilder(name), seeds: seedsOf(name)}
 		jobs = append(jobs, s.planThroughput(p, harness, nil, harness.countLines)...)
 	}

@@ -56,6 +56,7 @@ var parts = []part{
 	{"ablation", "time to expose all those bugs, with each technique turned off in turn", results.Ablation, append([]string{"symfuzz"}, ablations()...), 3, 15 * time.Second, 0, (*session).planAblation},
 	{"speed", "executions a second, start-up and memory on swftophp", results.Speed, []string{"symfuzz", "auto-nosolver", "afl", "afl-noasan"}, 3, 30 * time.Second, 3 * time.Second, (*session).planSpeed},
 	{"harness", "executions a second and line coverage on the stb harnesses", results.Harness, rivals, 3, 5 * time.Minute, 3 * time.Second, (*session).planHarnesses},
+	{"sanitizer", "executions a second on AddressSanitizer builds of the stb libraries", results.Sanitizer, []string{"symfuzz", "afl-nocmplog"}, 3, 20 * time.Second, 3 * time.Second, (*session).planSanitized},
 	{"compute", "long computations against native speed", results.Compute, []string{"symfuzz"}, 5, time.Minute, time.Minute, (*session).planComputations},
 	{"analyze", "time and memory of symfuzz analyze, by size of program", results.Analyze, []string{"symfuzz"}, 3, 2 * time.Minute, time.Minute, (*session).planAnalyses},
 }
@@ -69,7 +70,7 @@ func describeParts() string {
 	text.WriteString("  all         all of these\n")
 	text.WriteString("  quick       one short trial of all but the paper's tables and the ablation, in a few minutes\n")
 	text.WriteString("  report      only the tables and plots, from the saved results\n")
-	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan, and %sTECHNIQUE for any of %v\n", strings.Join(schedules, ", "), results.Without, technique.Optional())
+	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan, afl-nocmplog, and %sTECHNIQUE for any of %v\n", strings.Join(schedules, ", "), results.Without, technique.Optional())
 	return text.String()
 }
 

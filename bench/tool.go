@@ -16,10 +16,10 @@ import (
 	"symfuzz/bench/internal/results"
 )
 
-// tool is a fuzzer with its settings: afl, afl-noasan, symfuzz, a schedule of SymFuzz's with or without -nosolver, or no-TECHNIQUE.
+// tool is a fuzzer with its settings: afl, afl-noasan, afl-nocmplog, symfuzz, a schedule of SymFuzz's with or without -nosolver, or no-TECHNIQUE.
 type tool string
 
-func (t tool) isAFL() bool { return t == "afl" || t == "afl-noasan" }
+func (t tool) isAFL() bool { return t == "afl" || t == "afl-noasan" || t == "afl-nocmplog" }
 
 var aflVersion = sync.OnceValue(func() string {
 	help, _ := exec.Command("afl-fuzz", "-h").Output() // it exits with 1
@@ -83,13 +83,16 @@ func (s *session) symFuzzCommand(ctx context.Context, c campaign, common []strin
 // aflCommand gives no -s, since with a fixed seed AFL++ stops preferring fast inputs.
 // It gives the sanitizers no options either: AFL++'s own turn off the search for leaks, and make MemorySanitizer's errors crashes.
 func aflCommand(ctx context.Context, c campaign, args []string) (*exec.Cmd, error) {
-	build := aflPlain
-	if c.tool == "afl" {
+	build := aflASan
+	switch c.tool {
+	case "afl-noasan":
+		build = aflPlain
+	case "afl":
 		cmplog, err := c.subject.build(ctx, aflCmpLog)
 		if err != nil {
 			return nil, err
 		}
-		build, args = aflASan, append(args, "-c", cmplog, "-l", "2AT")
+		args = append(args, "-c", cmplog, "-l", "2AT")
 	}
 	program, err := c.subject.command(ctx, build)
 	if err != nil {

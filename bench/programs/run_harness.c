@@ -1,4 +1,4 @@
-/* Calls a harness once, for the coverage build: run_harness FILE */
+/* Calls a harness once, for the builds that take a file: run_harness FILE */
 #include <stdint.h>
 
 #include "read_file.h"

@@ -102,7 +102,7 @@ func (r Record) complete() bool {
 		return r.Reproduction != nil
 	case Ablation:
 		return r.Ablated != nil
-	case Speed, Harness:
+	case Speed, Harness, Sanitizer:
 		return r.Throughput != nil
 	case Compute:
 		return r.Computation != nil

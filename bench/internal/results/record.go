@@ -21,6 +21,7 @@ const (
 	Ablation   Kind = "ablation"   // any of the three that expose a bug, with a technique off
 	Speed      Kind = "speed"
 	Harness    Kind = "harness"
+	Sanitizer  Kind = "sanitizer"
 	Compute    Kind = "compute"
 	Analyze    Kind = "analyze"
 )

@@ -42,7 +42,7 @@ func Markdown(records []results.Record) string {
 		schedules("Time to expose a real bug, by schedule", bugs, exposed),
 		schedules("Table 3: time to expose a challenge's bug", challenges, exposed),
 		phases(challenges), ablation(all.ofKind(results.Ablation)),
-		speed(all.ofKind(results.Speed)), harnesses(all.ofKind(results.Harness)),
+		speed(all.ofKind(results.Speed)), harnesses(all.ofKind(results.Harness)), sanitized(all.ofKind(results.Sanitizer)),
 		computations(all.ofKind(results.Compute)), analyses(all.ofKind(results.Analyze)),
 		provenance(all),
 	} {
@@ -213,6 +213,23 @@ func harnesses(runs trials) table {
 			if some := runs.of(subject, tool); len(some) > 0 {
 				t.add(subject, tool, lengths(some), some.sample(rate).String(), endedEarly(some), ratio(some.sample(rate), theirs.sample(rate)),
 					some.sample(lines).String(), fmt.Sprint(some[0].Throughput.TotalLines), ratio(some.sample(lines), theirs.sample(lines)))
+			}
+		}
+	}
+	return t
+}
+
+func sanitized(runs trials) table {
+	t := table{
+		title:   "AddressSanitizer builds",
+		caption: "The median (least–most). Both tools run a program from `clang -O2 -fsanitize=address`, AFL++ through its fork server.",
+		header:  []string{"Library", "Tool", "Trials", "Executions a second", "Ended early", "÷ AFL++"},
+	}
+	for _, subject := range runs.subjects() {
+		for _, tool := range runs.tools() {
+			if some := runs.of(subject, tool); len(some) > 0 {
+				rates := some.sample(rate)
+				t.add(subject, tool, lengths(some), rates.String(), endedEarly(some), ratio(rates, runs.of(subject, aflNoCmpLog).sample(rate)))
 			}
 		}
 	}

@@ -40,13 +40,14 @@ func (t trials) subjects() []string {
 }
 
 const (
-	symfuzz   = "symfuzz"
-	afl       = "afl"
-	aflNoASan = "afl-noasan"
+	symfuzz     = "symfuzz"
+	afl         = "afl"
+	aflNoASan   = "afl-noasan"
+	aflNoCmpLog = "afl-nocmplog"
 )
 
 var toolOrder = []string{
-	symfuzz, "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver", afl, aflNoASan,
+	symfuzz, "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver", afl, aflNoASan, aflNoCmpLog,
 	"target", "no-target",
 }
 

@@ -63,6 +63,11 @@ func someRecords() []results.Record {
 			Throughput: &results.Throughput{Seconds: 10, Execs: execs, EndedEarly: early},
 		}
 	}
+	sanitized := func(tool string, execs uint64) results.Record {
+		r := speed(tool, execs, nil)
+		r.Kind, r.Subject = results.Sanitizer, "lib"
+		return r
+	}
 	compute := func(name string, checked float64) results.Record {
 		return results.Record{
 			Key:         results.Key{Kind: results.Compute, Tool: symfuzz, Subject: name},
@@ -73,6 +78,7 @@ func someRecords() []results.Record {
 		hunt(results.Challenges, symfuzz, new(2.0)), hunt(results.Challenges, afl, nil), hunt(results.Challenges, "paper", new(4.0)),
 		hunt(results.Reach, "aflgo", nil), hunt(results.Bugs, afl, new(9.0)),
 		speed(symfuzz, 100000, new(uint64(20000))), speed(afl, 4000, nil), compute("a", 1), compute("b", 9),
+		sanitized(symfuzz, 90000), sanitized(aflNoCmpLog, 6000),
 		{Key: results.Key{Kind: results.Analyze, Tool: "target", Subject: "p"}, Analysis: &results.Analysis{CodeMB: 20, Seconds: 5}},
 	}
 }
@@ -82,6 +88,7 @@ func TestTables(t *testing.T) {
 	for _, row := range []string{
 		"| it's | 1.00 | 1.00 | 2.00 | 1/1 | >60.0 | 0/1 | >30.0 |",
 		"| it's | 1.00 [1/1] | 1.00 [1/1] |",
+		"| lib | symfuzz | 1 × 10 s | 9000 | not told | 15.0 |",
 		"| it's | 2.00 [1/1] | 4.00 [1/1] | >60.0 [0/1] |",
 		"| it's | 0.50 + 1.50 | 0.50 + 3.50 | 0.50 + >59.5 |",
 		"| p | symfuzz | 1 × 10 s | 8000 | 20.0% | 20.0 | – |",
