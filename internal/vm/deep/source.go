@@ -26,7 +26,7 @@ type source struct {
 	// These are found at the first access.
 	resolved bool
 	meant    []*program.Variable // that it may stand for
-	anchor   *program.Variable   // the one of them that has an array in whose first element it lies
+	anchor   *program.Variable   // the one of them that has an array in whose first element it lies, or just before that
 
 	// bound is the variable that the first access of a run was in.
 	bound    *program.Variable
@@ -233,14 +233,17 @@ func (c *Checker) resolve(s *source) {
 	if before != nil && s.at-before.End < max(before.Element(), 1) && before.Shape != program.Scalar {
 		s.meant = append(s.meant, before)
 	}
-	if after := c.arrayAfter(s); after != nil {
+	after := c.arrayAfter(s)
+	if after != nil {
 		if s.meant = append(s.meant, after); s.layout != nil && (holder == nil || len(holder.Arrays) == 0) {
 			s.anchor = after
 		}
 	}
 	if s.parent != nil {
 		c.resolve(s.parent)
-		s.meant = append(s.meant, s.parent.meant...)
+		if s.meant = append(s.meant, s.parent.meant...); after != nil && s.parent.anchor == after {
+			s.anchor = after
+		}
 	}
 }
 
