@@ -9,12 +9,14 @@ import (
 	"symfuzz/internal/budget"
 	"symfuzz/internal/corpus"
 	"symfuzz/internal/distance"
+	"symfuzz/internal/errkind"
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/fuzz/schedule"
 	"symfuzz/internal/fuzz/stage"
 	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 	"symfuzz/internal/supervisor"
+	"symfuzz/internal/target"
 	"symfuzz/internal/technique"
 	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
@@ -50,8 +52,8 @@ func (w *worker) join(ctx context.Context) {
 		stage.Trim(x, w.scheduler),
 		stage.Havoc(x, w.scheduler, w.Dictionary, &w.constants),
 	)
-	stages = append(stages, stage.Hangs(x, fuzz.CutOffShare, w.owesHang))
-	last := stage.Hangs(x, budget.Always, func() bool { return w.checksHangs() || !w.hasHang() })
+	stages = append(stages, stage.Hangs(x, w.hangShare(), w.owesHang))
+	last := stage.Hangs(x, budget.Always, func() bool { return w.checksLimits() || !w.hasHang() })
 	w.whenIdle.Add(last.Share, x.Turn(ctx, last))
 	if w.Schedule == schedule.Auto {
 		stages = append(stages, w.headroom.Stage(x))
@@ -68,12 +70,22 @@ func (w *worker) join(ctx context.Context) {
 	}
 }
 
-func (c *campaign) checksHangs() bool { return c.Command.Checks&vm.CheckHangs != 0 }
+// checksLimits reports whether the user has asked for errors that may only show in a long run.
+func (c *campaign) checksLimits() bool { return c.Command.Checks&(vm.CheckHangs|vm.CheckMemory) != 0 }
 
-// owesHang reports whether the user has asked for hangs, or the campaign is old enough to show its first.
+// hangShare is larger if a target is such an error, since each try at it may take the whole time limit.
+func (c *campaign) hangShare() budget.Share {
+	const aimedShare = 0.25
+	if slices.ContainsFunc(c.Targets, func(t target.Target) bool { return t.Kind == errkind.Timeout || t.Kind == errkind.OutOfMemory }) {
+		return aimedShare
+	}
+	return fuzz.CutOffShare
+}
+
+// owesHang reports whether long runs are asked for, or the campaign is old enough to show its first hang.
 func (c *campaign) owesHang() bool {
 	const firstHangDelay = 3 // times the time limit
-	return c.checksHangs() || c.state.TotalWork() >= firstHangDelay*c.Command.Timeout && !c.hasHang()
+	return c.checksLimits() || c.state.TotalWork() >= firstHangDelay*c.Command.Timeout && !c.hasHang()
 }
 
 func (w *worker) run(ctx context.Context) {

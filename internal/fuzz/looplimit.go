@@ -39,6 +39,7 @@ type loopLimit struct {
 // Unfinished is an input that was cut off, which is cheap and proves nothing.
 type Unfinished struct {
 	Work   time.Duration // of its last run
+	Stages int           // of all targets together, that it got through
 	input  []byte
 	parent *corpus.Entry
 	source store.Provenance
@@ -81,7 +82,11 @@ func (x *Executor) noteUnfinished(run *Run, limit uint32, work time.Duration) {
 	// Where a run is cut off decides its hit counts, so only its edges tell one path from another.
 	if len(x.Unfinished) < maxUnfinished && hasNewEdge(run, x.loops.edges) {
 		x.loops.edges.Merge(corpus.EdgesOf(run.Result.Hits))
-		x.Unfinished = append(x.Unfinished, Unfinished{work, slices.Clone(run.Input), run.Parent, x.Source, limit})
+		u := Unfinished{Work: work, input: slices.Clone(run.Input), parent: run.Parent, source: x.Source, limit: limit}
+		for _, p := range run.Progress {
+			u.Stages += p.Stage
+		}
+		x.Unfinished = append(x.Unfinished, u)
 	}
 }
 

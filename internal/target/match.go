@@ -3,7 +3,6 @@ package target
 import (
 	"slices"
 
-	"symfuzz/internal/errkind"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
 	"symfuzz/internal/x86"
@@ -35,20 +34,19 @@ func (t *Target) Holds(loc program.Location) bool {
 
 // Matches reports whether an error is of the target's kind, and lies there.
 func (t *Target) Matches(f Fault) bool {
-	return t.admits(f) && (t.ExposedBy(f.Stack) || f.Kind == errkind.Timeout.Optional() && t.inLoop(f.Stack) ||
-		t.losesObject != nil && slices.ContainsFunc(f.Stack, t.losesObject.Contains))
+	return t.admits(f) && (t.ExposedBy(f.Stack) || t.inLoop(f.Stack))
 }
 
-// inLoop reports whether the function that a timeout's stack ends in has the target's last site, or is one
-// of its callers. A report of a hang shows where the run happened to be, which may be far below the loop.
+// inLoop reports whether a stack ends in one of the functions that may hold the loop of a reported hang.
 func (t *Target) inLoop(stack []program.Location) bool {
 	i := slices.IndexFunc(stack, func(at program.Location) bool { return at.Module != nil && !at.Module.RuntimeAt(at.Addr) })
-	if i < 0 {
-		return false
-	}
-	extent, _ := stack[i].Module.ExtentAt(stack[i].Addr)
-	function := &Site{Module: stack[i].Module, Code: []program.Range{extent.Range}}
-	return overlap(function, t.LastSite()) || slices.ContainsFunc(t.Callers, func(c Caller) bool { return overlap(function, &c.Site) })
+	return i >= 0 && slices.ContainsFunc(t.loops, func(s *Site) bool { return overlap(functionAt(stack[i]), s) })
+}
+
+// functionAt returns the code of the function that holds an instruction, which inlining may have made of several.
+func functionAt(at program.Location) *Site {
+	extent, _ := at.Module.ExtentAt(at.Addr)
+	return &Site{Module: at.Module, Code: []program.Range{extent.Range}}
 }
 
 func (t *Target) admits(f Fault) bool {

@@ -134,8 +134,13 @@ func (r *resolver) aimAt(bug intake.Bug, fault trail) (Target, error) {
 	if hoisted := hoistedAccesses(&site); hoisted != nil && bug.Kind.IsAccess() {
 		t.possible = &Site{Module: site.Module, Code: merge(append(hoisted, cmp.Or(first.possible, &site).Code...))}
 	}
-	if bug.Predicted && bug.Kind == errkind.Leak {
-		t.losesObject = first.function
+	if bug.Kind == errkind.Timeout {
+		t.loops = []*Site{&site}
+		for _, p := range fault.places[1:] {
+			if frame := cmp.Or(p.function, p.exact); frame != nil {
+				t.loops = append(t.loops, frame)
+			}
+		}
 	}
 	if first.exact == nil && first.function != nil || first.possible != nil {
 		t.access = bug.Access
@@ -144,9 +149,12 @@ func (r *resolver) aimAt(bug intake.Bug, fault trail) (Target, error) {
 	case fault.below != nil:
 		r.note(spec{text: site.Spec}, "the program has no %s, where the report's error is; aiming at this caller", quote(fault.below[0].String()))
 		t.Extent = WithinSite
+	case bug.Predicted && bug.Kind == errkind.Leak:
+		// An analyzer says where an object is lost, and a run can only tell where it was allocated.
+		t.Extent, t.possible = WithinSite, cmp.Or(first.function, functionAt(site.Entries[0]))
 	case bug.Within || first.detour:
 		t.Extent = WithinSite
-	case first.frame.Line > 0 && first.file.module != nil && !bug.Predicted:
+	case first.frame.Line > 0 && first.file.module != nil && !bug.Predicted && bug.Kind != errkind.Timeout:
 		t.Reported = shortSpec(first.file, first.frame.Line)
 	}
 	return t, nil

@@ -31,8 +31,8 @@ type Target struct {
 	Needs string
 	// possible has the lines at which the error may lie, if the report leaves a doubt. The last site is the likeliest of them.
 	possible *Site
-	// losesObject is the function in which an analyzer says that an object is lost. A run can only tell where that was allocated.
-	losesObject *Site
+	// loops has a site in each frame of a reported hang. That shows where the run happened to be, which may be far below the loop.
+	loops []*Site
 	// access is the direction that the error must have, where the report does not settle its line.
 	access intake.Access
 }
