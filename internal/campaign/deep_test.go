@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"symfuzz/internal/fuzz"
 	"symfuzz/internal/technique"
 	"symfuzz/internal/testprog"
 	"symfuzz/internal/triage"
@@ -22,7 +23,7 @@ void test(void) {
 
 func TestTheDeepStageKeepsToItsShare(t *testing.T) {
 	testprog.Slow(t)
-	for checks, most := range map[vm.Checks]float64{0: 0.06, vm.AllChecks: 0.22} {
+	for checks, most := range map[vm.Checks]float64{0: 0.06, vm.AllChecks: 0.16} {
 		config := fuzzing(t, hashing, "a seed")
 		config.Command.Checks = checks
 		s := begin(t, config)
@@ -112,5 +113,28 @@ func TestACampaignFindsEachKindOfError(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestALeakUnderManyStacksIsExaminedOnce(t *testing.T) {
+	config := fuzzing(t, `
+#define LEVEL(f, g) static void f(int path) { if (path & 1) g(path >> 1); else g(path >> 1); }
+static void lose(int path) { sink = !malloc(8); }
+static void second(int path) { lose(path); }
+static void third(int path) { second(path); }
+LEVEL(a, third) LEVEL(b, a) LEVEL(c, b)
+void test(void) { c(in[0]); }`, "0")
+	config.Command.Checks = vm.CheckLeaks
+	s := begin(t, config)
+	w, uses := s.workers[0], 0
+	for path := range byte(8) {
+		w.triage.Screen(s.ctx, &fuzz.Run{Input: []byte{path}}, false)
+		before := w.executor.Work
+		if w.triage.DoUrgent(); w.executor.Work > before {
+			uses++
+		}
+	}
+	if uses != 1 {
+		t.Errorf("%d of the runs were examined", uses)
 	}
 }

@@ -27,6 +27,8 @@ func (t *Triage) polishBudget(f *finding.Finding) time.Duration {
 	most := mostPolishAside
 	if slices.ContainsFunc(f.Targets, t.Wants) {
 		most = mostPolish
+	} else if f.Kind.IsRecoverable() {
+		return leastPolish // these come by the dozen, and their runs are slow
 	}
 	least := leastPolish
 	if f.Deep {
@@ -47,7 +49,10 @@ func (w *Worker) confirmNext(least urgency) bool {
 			w.save(c)
 			return
 		}
-		better, _ := w.improve(c, nearAccess, func(input []byte) []byte { return x.nearerAccess(input, c.finding) })
+		better := c
+		if !c.finding.Kind.IsRecoverable() {
+			better, _ = w.improve(c, nearAccess, func(input []byte) []byte { return x.nearerAccess(input, c.finding) })
+		}
 		if !w.saveShortest(better) && !slices.Equal(better.input, c.input) {
 			w.saveShortest(c)
 		}

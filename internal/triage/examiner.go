@@ -17,6 +17,8 @@ const (
 	errorWork, explainSlowdown, explainWork = 10 * time.Microsecond, 8, 100 * time.Microsecond
 	// deepExplainSlowdown is less, since tracing adds little to a Deep run.
 	deepExplainSlowdown = 2
+	// screenSlowdown makes a screening run's cost comparable to a Fast run's. The cost leaves out most of what these machines do in Go.
+	screenSlowdown = 3
 )
 
 // Examiner looks into inputs on a long-lived Exact machine, which is a thousand times cheaper than confirming them
@@ -92,7 +94,9 @@ func (x *Examiner) run(m *vm.Machine, input []byte, loopLimit uint32) *vm.Result
 func (x *Examiner) screen(ctx context.Context, input []byte, deep bool) *vm.Result {
 	m := x.machine(deep)
 	defer context.AfterFunc(ctx, m.Interrupt)()
+	translated := m.TranslationCost()
 	result := x.run(m, input, 0)
+	x.Work += time.Duration((screenSlowdown-1)*result.Cost + m.TranslationCost() - translated)
 	x.noticeUnfinished(m, result)
 	return result
 }

@@ -131,7 +131,7 @@ func (t *Triage) release(c candidate, took time.Duration) {
 	if c.group.busy = false; c.group.pending == c.finding.Fragility {
 		c.group.pending = none
 	}
-	if len(c.finding.Targets) == 0 {
+	if len(c.finding.Targets) == 0 && !c.finding.PastTimeLimit { // waiting for the limit says nothing of the others
 		t.asides, t.asideTime = t.asides+1, t.asideTime+took
 	}
 }

@@ -3,6 +3,7 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 	"slices"
@@ -97,12 +98,13 @@ func (t *Triage) Close() {
 
 // Worker is one worker's part in triage. It borrows an examiner, and one is started if none is free, so it waits for no other worker.
 type Worker struct {
-	*Examiner  // during With
-	shared     *Triage
-	executor   *fuzz.Executor
-	provenance func(*fuzz.Run) store.Provenance
-	signatures map[uint64]*signature
-	unexamined []candidate
+	*Examiner   // during With
+	shared      *Triage
+	executor    *fuzz.Executor
+	provenance  func(*fuzz.Run) store.Provenance
+	signatures  map[uint64]*signature
+	recoverable map[string]*signature // by group
+	unexamined  []candidate
 }
 
 // signature is what a worker remembers of the runs with errors that look alike.
@@ -115,7 +117,7 @@ type signature struct {
 
 // NewWorker returns a worker that adds its work to an executor's.
 func (t *Triage) NewWorker(x *fuzz.Executor, provenance func(*fuzz.Run) store.Provenance) *Worker {
-	return &Worker{shared: t, executor: x, provenance: provenance, signatures: map[uint64]*signature{}}
+	return &Worker{shared: t, executor: x, provenance: provenance, signatures: map[uint64]*signature{}, recoverable: map[string]*signature{}}
 }
 
 // With calls use with an examiner, unless none can be started.
@@ -149,27 +151,47 @@ func (w *Worker) With(use func(*Examiner)) {
 func (w *Worker) Observe(run *fuzz.Run) { w.observe(run, plainError) }
 
 func (w *Worker) observe(run *fuzz.Run, s suspicion) {
-	look, errors := false, run.Result.Independent()
+	look, onlyLeaks, errors := false, true, run.Result.Independent()
 	for i := range errors {
-		look = w.isNews(run, &errors[i]) || look
+		if w.isNews(run, &errors[i]) {
+			look, onlyLeaks = true, onlyLeaks && errors[i].Kind == vm.MemoryLeak
+		}
+	}
+	if onlyLeaks {
+		s = plainError
 	}
 	if look {
 		w.enqueue(run.Input, w.provenance(run), run.By, s)
 	}
 }
 
-func (w *Worker) isNews(run *fuzz.Run, e *vm.Error) bool {
-	key, fragility := finding.Signature(e), finding.Fragility(e)
-	s := w.signatures[key]
-	if s == nil {
-		s = &signature{targets: finding.TargetsAt(e, w.shared.Targets), fragility: fragility}
-		w.signatures[key] = s
+// signatureOf gives recoverable errors one signature for each group, since a parser can leak from one line under hundreds of stacks.
+func (w *Worker) signatureOf(e *vm.Error) *signature {
+	key := finding.Signature(e)
+	if s := w.signatures[key]; s != nil {
+		return s
 	}
+	s := &signature{targets: finding.TargetsAt(e, w.shared.Targets), fragility: finding.Fragility(e)}
+	if e.Kind.IsRecoverable() {
+		f := finding.Describe(&vm.Result{Errors: []vm.Error{*e}})[0]
+		f.Targets = s.targets
+		s = cmp.Or(w.recoverable[groupKey(f)], s)
+		w.recoverable[groupKey(f)] = s
+	}
+	w.signatures[key] = s
+	return s
+}
+
+func (w *Worker) isNews(run *fuzz.Run, e *vm.Error) bool {
+	s, fragility := w.signatureOf(e), finding.Fragility(e)
 	// One signature can hide several findings, since blame is decided only on the Exact machine, and an
 	// error that did not confirm once may do so with another input. So each is looked at again, ever more rarely.
+	period := 3 // at the powers of 8
+	if e.Kind.IsRecoverable() {
+		period = 12 // it is blamed on nothing else, and may be in every run
+	}
 	s.runs++
-	look := bits.OnesCount64(s.runs) == 1 && bits.TrailingZeros64(s.runs)%3 == 0 || // at the powers of 8
-		fragility < s.fragility && fragility <= s.fragility/2
+	look := bits.OnesCount64(s.runs) == 1 && bits.TrailingZeros64(s.runs)%period == 0 || fragility < s.fragility && fragility <= s.fragility/2
 	var chance, unexposed bool
 	s.targets = slices.DeleteFunc(s.targets, func(target int) bool {
 		state, exposed := w.shared.exposureOf(target)

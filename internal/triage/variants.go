@@ -25,6 +25,7 @@ type variants struct {
 	// These are of the last error, which may move.
 	stack, signature, fragility uint64
 	recoverable                 bool
+	hasLeak                     bool
 	earlier                     []uint64    // the signatures of the others
 	stages                      map[int]int // of the targets that they lie at; the others that a run passes on its way do not matter
 }
@@ -40,7 +41,7 @@ func (x *Examiner) variantsOf(input []byte, budget time.Duration, findings ...*f
 			continue
 		}
 		v.stack, v.signature, v.fragility, v.recoverable = finding.HashStack(e.Stack), finding.Signature(e), finding.Fragility(e), e.Kind.IsRecoverable()
-		v.earlier = append(v.earlier, v.signature)
+		v.earlier, v.hasLeak = append(v.earlier, v.signature), v.hasLeak || e.Kind == vm.MemoryLeak
 		for _, target := range finding.TargetsAt(e, x.targets) {
 			v.stages[target] = result.Stages[target]
 		}
@@ -70,6 +71,8 @@ func (v *variants) try(variant []byte) *vm.Error {
 	if v.spent() {
 		return nil
 	}
+	v.machine.PauseLeakCheck(!v.hasLeak)
+	defer v.machine.PauseLeakCheck(false)
 	result := v.run(v.machine, variant, v.loopLimit)
 	for target, stage := range v.stages {
 		if result.Stages[target] < stage {

@@ -22,7 +22,8 @@ const (
 
 // leakChecker finds the objects that nothing points to when the program ends, by LeakSanitizer's rules.
 type leakChecker struct {
-	exits []uint64 // the addresses of the C library's exit
+	leaksPaused bool
+	exits       []uint64 // the addresses of the C library's exit
 	// exiting says that this run has called exit, with these registers. Like a signal, _exit ends a program with no check.
 	exiting  bool
 	exitRegs x86.Regs
@@ -44,7 +45,12 @@ func (s *allocationSite) isLoaders() bool {
 	return s == nil || len(s.stack) == 0 || s.stack[0].Module == nil || strings.HasPrefix(s.stack[0].Module.Soname, "ld-linux")
 }
 
-func (m *Machine) checksLeaks() bool { return m.config.Mode == Exact && m.checks(CheckLeaks) }
+func (m *Machine) checksLeaks() bool {
+	return m.config.Mode == Exact && m.checks(CheckLeaks) && !m.leaksPaused
+}
+
+// PauseLeakCheck spares later runs the check, which can cost more than all the rest of a run.
+func (m *Machine) PauseLeakCheck(paused bool) { m.leaksPaused = paused }
 
 // watchExit makes the machine stop at exit, if a new mapping, which may be nil, has it.
 func (m *Machine) watchExit(in *mapping) {

@@ -17,11 +17,11 @@ var deep = technique.New("deep")
 
 const (
 	// The default checks may cost a tenth of the runs, and the optional ones three tenths. These shares leave room for the cheap checks.
-	deepShare, eagerDeepShare = 0.04, 0.2
+	deepShare, eagerDeepShare = 0.05, 0.15
 	// deepDelay is the work before the machine is started, unless there is a reason for it. Most targets that are reached fall sooner.
 	deepDelay = 500 * time.Millisecond
 	// deepSlowdown is about how many plain runs a Deep one costs.
-	deepSlowdown = 20
+	deepSlowdown = 30
 	// A run starts once it would take no more than leastDeepLoan, or one part in deepLoanShare of the work so far.
 	leastDeepLoan, deepLoanShare = 50 * time.Millisecond, 10
 	// lastDeepWork is what an ended campaign spends on the inputs that still wait: too short to notice.
