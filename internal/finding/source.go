@@ -2,9 +2,7 @@ package finding
 
 import (
 	"fmt"
-	"os"
 	"strings"
-	"sync"
 
 	"symfuzz/internal/program"
 	"symfuzz/internal/store"
@@ -13,8 +11,7 @@ import (
 const (
 	// contextLines are quoted on each side of a line, as in a diff.
 	contextLines = 3
-	// These leave out the bulk of generated code.
-	maxSourceSize = 16 << 20
+	// maxLineLength leaves out the bulk of generated code.
 	maxLineLength = 200
 	// MaxStoredFrames keeps the stack of an endless recursion from filling the summary.
 	MaxStoredFrames = 32
@@ -22,23 +19,11 @@ const (
 
 // Sources quotes the program's source, so that a report needs only the output folder.
 // It is safe for concurrent use.
-type Sources struct {
-	mu    sync.Mutex
-	lines map[string][]string // by path; nil for a file that cannot be read
-}
+type Sources struct{ text program.SourceText }
 
 // excerpt returns the lines around one, or nil if they cannot be had.
 func (s *Sources) excerpt(path string, line int) *store.Excerpt {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	lines, known := s.lines[path]
-	if !known {
-		lines = readLines(path)
-		if s.lines == nil {
-			s.lines = map[string][]string{}
-		}
-		s.lines[path] = lines
-	}
+	lines := s.text.Lines(path)
 	if line < 1 || line > len(lines) {
 		return nil
 	}
@@ -47,17 +32,6 @@ func (s *Sources) excerpt(path string, line int) *store.Excerpt {
 		excerpt.Lines = append(excerpt.Lines, strings.TrimRight(text[:min(len(text), maxLineLength)], "\r"))
 	}
 	return excerpt
-}
-
-func readLines(path string) []string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxSourceSize {
-		return nil
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil
-	}
-	return strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
 }
 
 // Place describes an instruction by its innermost frame outside the standard headers, with its source.

@@ -47,6 +47,7 @@ type Module struct {
 	Fixed  bool // not position-independent: it holds addresses that no relocation points out
 
 	file     *elf.File
+	text     SourceText
 	segments []*segment
 	plt      []Range
 	dynamic  map[elf.DynTag][]uint64

@@ -280,6 +280,8 @@ func (h *deepHost) Report(found deep.Error) bool {
 	switch v := found.Variable; {
 	case found.Kind == deep.UnsetValue:
 		e = m.unsetError(found)
+	case found.Kind == deep.Overlap:
+		e = overlapError("memcpy", mem.Span{Addr: found.Addr, Size: found.Size}, mem.Span{Addr: found.Addr + uint64(found.Offset), Size: found.Size})
 	case found.Kind == deep.UseAfterReturn:
 		e.Kind, e.Detail = StackUseAfterReturn, "in "+describeVariable(v)+", whose function has returned"
 	case v.Storage == program.InFrame, v.Storage == program.Dynamic:

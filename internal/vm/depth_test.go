@@ -98,3 +98,39 @@ int main(void) {
 }`))
 	requireClean(t, newMachine(t, binary, vm.Config{}).Run([]byte("x")))
 }
+
+func TestAnInlinedMemcpyMustNotOverlap(t *testing.T) {
+	testprog.Slow(t)
+	const source = `
+#include <stdio.h>
+#include <string.h>
+#define REPEAT(to, from, n) for (unsigned i = 0; i < n; i++) (to)[i] = (from)[i]
+char text[400], *volatile at = text + 100;
+volatile int shift;
+int main(void) {
+	int how = getchar();
+	unsigned n = getchar() % 64;
+	shift = (signed char)getchar();
+	char *from = at, *to = from + shift;
+	if (how == 'm') memcpy(to, from, n);
+	if (how == 'r') REPEAT(to, from, n);
+	if (how == 'w') for (char *end = to + n; to < end; to += 8, from += 8) memcpy(to, from, 8);
+	if (how == 'c') for (int left = 3; left--; to += n, from += n) memcpy(to, from, n);
+}`
+	for _, build := range []string{"copy.c -O2", "copy.cc -O3", "copy.c -O2 -D_FORTIFY_SOURCE=2"} {
+		words := strings.Fields(build)
+		m := newMachine(t, testprog.Build(t, testprog.Source(t, words[0], source), words[1:]...), deeply)
+		for n := byte(1); n < 64; n++ {
+			for _, shift := range []int8{-40, -9, -8, 8, 17, 40} {
+				overlaps := int8(n) > max(shift, -shift)
+				if r := m.Run([]byte{'m', n, byte(shift)}); overlaps != (len(r.Errors) == 1 && r.Errors[0].Kind == vm.MemcpyParamOverlap) {
+					t.Fatalf("%s: %d bytes by %d: %+v", build, n, shift, r.Errors)
+				}
+				requireClean(t, m.Run([]byte{'r', n, byte(shift)}))
+				if requireClean(t, m.Run([]byte{'w', n, byte(shift)})); !overlaps {
+					requireClean(t, m.Run([]byte{'c', n, byte(shift)}))
+				}
+			}
+		}
+	}
+}

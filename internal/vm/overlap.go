@@ -28,8 +28,12 @@ func (c *checkedMemory) RequireApart(to, from mem.Span) {
 	if caller, ok := m.Locate(returnTo - 1); ok && caller.Module.RuntimeAt(caller.Addr) {
 		return
 	}
+	m.report(overlapError(m.function, to, from), m.inCall())
+}
+
+func overlapError(function Func, to, from mem.Span) Error {
 	detail := fmt.Sprintf("the %d bytes at %#x overlap their source, the %d bytes at %#x", to.Size, to.Addr, from.Size, from.Addr)
-	m.report(Error{Kind: overlapKinds[m.function], Addr: max(to.Addr, from.Addr), Detail: detail}, m.inCall())
+	return Error{Kind: overlapKinds[function], Addr: max(to.Addr, from.Addr), Detail: detail}
 }
 
 // isOldMemcpy reports whether a symbol is a memcpy that promises to work as memmove: glibc's

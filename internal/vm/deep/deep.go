@@ -35,6 +35,8 @@ const (
 	OutOfBounds Kind = iota
 	UseAfterReturn
 	UnsetValue
+	// Overlap is a copy to Size bytes at Addr, from those at Offset from there.
+	Overlap
 )
 
 // Error is a fault of the program.
@@ -73,6 +75,8 @@ type Checker struct {
 	atSnapshot state
 	run        uint32 // counts from 1 after the snapshot
 	records    uint64 // of this run
+	previous   uint32 // the number of the last op
+	copy       inlinedCopy
 	ended      bool
 	moving     bool            // the machine's writes are a copy, whose shadow Move carries
 	reported   map[useKey]bool // in this run
@@ -122,6 +126,7 @@ func (c *Checker) Restore() {
 	}
 	c.restore()
 	c.state, c.run, c.records, c.ended = c.atSnapshot.clone(), c.run+1, 0, false
+	c.copy = inlinedCopy{}
 	clear(c.reported)
 }
 
@@ -148,6 +153,7 @@ func (c *Checker) Follow(log []jit.Record) {
 		if o.step != nil {
 			o.step(r)
 		}
+		c.previous = r.Op
 	}
 }
 

@@ -80,6 +80,7 @@ func (b *builder) build() {
 		b.unknown()
 	}
 	b.followAllocation()
+	b.followInlinedCopy()
 }
 
 // andThen adds to what the instruction does.
