@@ -131,6 +131,16 @@ void test(void) {
 	sink = table[in[0] % 9]; // SITE
 }`, []string{"\x00"}, func(s stepped) bool { return s.expose(2*time.Second) != nil }},
 
+	{"watch", `
+int before[8], table[8], after[8];
+void test(void) {
+	sink = before[0] + after[0];
+	sink = table[(in[0] & 7) + (in[0] + in[1] + in[2] + 4) / 769]; // SITE
+}`, []string{"\x00\x00\x00"}, func(s stepped) bool {
+		s.feed(slices.Concat(slices.Repeat([]string{"\x07ab"}, 100), []string{"\xff\xff\xff"})...)
+		return s.expose(time.Second) != nil
+	}},
+
 	{"stage-coverage", `
 void test(void) {
 	if (in[0] == 'f')

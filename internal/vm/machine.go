@@ -54,7 +54,9 @@ type Config struct {
 	Deep bool
 	// Probes lists, for each target and each of its sites, the instructions that count as running the site.
 	Probes [][][]program.Location
-	Edges  *EdgeTable // optional
+	// Watched are instructions whose accesses can set Result.Suspect. Only the first jit.MaxWatched count.
+	Watched []program.Location
+	Edges   *EdgeTable // optional
 	// SnapshotBefore names functions whose calls a debugger must see from their start.
 	// A call of one before the first look at the input is where the snapshot is taken.
 	SnapshotBefore []string

@@ -57,6 +57,7 @@ func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
 		m.SetBreakpoint(module.Entry + bias)
 	}
 	m.placeProbes(added)
+	m.placeWatches(added)
 	m.placeReplacements(added)
 	m.placeOperators(added)
 	m.placeSanitizers(added)

@@ -30,6 +30,8 @@ type Result struct {
 	Errors []Error
 	// Hits are the edges taken outside the runtime libraries.
 	Hits []Hit
+	// Suspect says that a watched instruction has used a place near the edge of a variable, for the first time on this machine.
+	Suspect bool
 	// Stages says, for each target, how many of its sites ran in order.
 	Stages []int
 	// Cost measures the run's work, in about nanoseconds. The same input always costs the same.

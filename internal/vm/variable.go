@@ -2,6 +2,8 @@ package vm
 
 import (
 	"symfuzz/internal/program"
+	"symfuzz/internal/vm/deep"
+	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
@@ -42,7 +44,7 @@ func (m *Machine) variableAt(addr uint64) (v *program.Variable, base uint64) {
 
 // localAt returns the local that holds an address, or nil, and the top of its frame.
 func (m *Machine) localAt(addr uint64) (v *program.Variable, top uint64) {
-	if addr+program.RedZone-m.regs.GPR[x86.RSP] >= mem.StackSize {
+	if !m.isOnStack(addr) {
 		return nil, 0
 	}
 	pc, _, top := m.callAround(addr, m.regs.RIP)
@@ -56,4 +58,33 @@ func (m *Machine) localAt(addr uint64) (v *program.Variable, top uint64) {
 		}
 	}
 	return v, top
+}
+
+func (m *Machine) placeWatches(in mapping) {
+	for slot, at := range m.config.Watched[:min(len(m.config.Watched), jit.MaxWatched)] {
+		if at.Module == in.module && (*deepHost)(m).Checks(in.module) {
+			m.cpu.Watch(at.Addr+in.bias, slot)
+		}
+	}
+}
+
+// judgeNewAddress tells whether a watched instruction may be leaving a variable. It then lands in none, or near the edge of another.
+func (m *Machine) judgeNewAddress() {
+	inst, err := m.Inst()
+	if err != nil {
+		m.fail(err)
+		return
+	}
+	addr := inst.Address(m.regs)
+	if m.cpu.NoteAddress(addr); m.result.Suspect {
+		return
+	}
+	if module, _ := (*deepHost)(m).ModuleAround(addr); module != nil || m.isOnStack(addr) {
+		bounds, ok := m.Variable(addr)
+		m.result.Suspect = !ok || min(addr-bounds.Start, bounds.End-addr) <= deep.Near
+	}
+}
+
+func (m *Machine) isOnStack(addr uint64) bool {
+	return addr+program.RedZone-m.regs.GPR[x86.RSP] < mem.StackSize
 }

@@ -50,6 +50,7 @@ func (in *deepInput) set(x *fuzz.Executor, run *fuzz.Run) {
 const (
 	reachingQueue = iota // kept inputs that reach a target
 	givenQueue           // seeds, and the solver's answers
+	suspectQueue         // mutants that may have left a variable at a target
 	keptQueue
 	queueCount
 )
@@ -131,6 +132,9 @@ func (w *DeepWorker) Observe(run *fuzz.Run, kept *corpus.Entry) {
 	case kept != nil:
 		w.enqueue(keptQueue, run, kept)
 	case run.Faulty:
+	case run.Result.Suspect:
+		w.x.Counters.Used(watch, 0)
+		w.enqueue(suspectQueue, run, nil)
 	case reaches:
 		w.reaching.push(w.x, run)
 	default:
@@ -142,9 +146,14 @@ func (w *DeepWorker) enqueue(queue int, run *fuzz.Run, kept *corpus.Entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	in := deepInput{from: w.x.Source, parent: run.Parent, by: run.By, cost: run.Cost, kept: kept != nil}
+	if queue == suspectQueue {
+		in.by |= watch
+	}
 	switch {
 	case kept != nil:
 		in.input = kept.Input()
+	case queue == suspectQueue && w.unkept >= maxUnkept/2: // they leave room for answers
+		return
 	case w.unkept < maxUnkept && w.unkeptBytes < maxUnkeptBytes:
 		in.input, w.unkept, w.unkeptBytes = slices.Clone(run.Input), w.unkept+1, w.unkeptBytes+len(run.Input)
 	default:

@@ -9,8 +9,8 @@ import (
 // This file decides which variable an access was meant for, where its source leaves that open.
 
 const (
-	// near is how far out an access may start and still be laid to a variable: AddressSanitizer's usual redzone.
-	near = 32
+	// Near is how far out an access may start and still be laid to a variable: AddressSanitizer's usual redzone.
+	Near = 32
 	// nearBound is that for a variable which the same source has been seen to stand for.
 	nearBound = 4096
 )
@@ -69,14 +69,14 @@ func (c *Checker) liveIn(v *program.Variable, a *access) *program.Variable {
 }
 
 // reach is how far out an index that is off by a little takes an access.
-func reach(v *program.Variable) int64 { return max(near, 3*v.Element()) }
+func reach(v *program.Variable) int64 { return max(Near, 3*v.Element()) }
 
 // leftFor returns the variable that an access has left for another that its source may stand for, or nil.
 func leftFor(home *program.Variable, a *access, bound *program.Variable) *program.Variable {
 	s := a.source
 	if bound != nil && bound.Start != home.Start && s.means(bound) {
 		// One instruction can serve two locals, since the compiler knows that they touch, but not two statics.
-		if s.layout == nil && a.distanceFrom(bound) < near || a.walksFrom(bound) {
+		if s.layout == nil && a.distanceFrom(bound) < Near || a.walksFrom(bound) {
 			return bound
 		}
 	}

@@ -77,6 +77,8 @@ const (
 	BadPadding
 	// LogFull: the caller must take the log, and then Continue.
 	LogFull
+	// NewAddress: a watched instruction is about to use one. The caller must call NoteAddress, and then Continue.
+	NewAddress
 	// Invalid: the bytes at RIP are no known instruction.
 	Invalid
 	// NoCode: RIP is not executable.

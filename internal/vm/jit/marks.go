@@ -11,6 +11,7 @@ type mark struct {
 	replaced   bool
 	breakpoint bool
 	probes     []Probe
+	watch      int // its slot plus one, or 0
 	Replacement
 }
 

@@ -171,6 +171,7 @@ func (t *translator) startInstruction(pc uint64) {
 func (t *translator) instruction(inst *x86.Inst) bool {
 	t.cpu.state.wideFPU = t.cpu.state.wideFPU || usesWideFPU(inst)
 	t.log(inst)
+	t.watch(inst)
 	t.checkAccesses(inst)
 	t.forgetCleared(inst)
 	switch inst.Flow() {
