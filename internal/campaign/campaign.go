@@ -89,6 +89,7 @@ type campaign struct {
 	checkingGoal sync.Mutex
 	wanted       atomic.Pointer[[]int] // the targets that are still worth effort
 	resuming     atomic.Bool           // an earlier campaign's queue has yet to be loaded
+	lastKept     atomic.Int64          // the total work when the corpus last grew
 	imports      chan importBatch
 	stop         context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 	failure      atomic.Pointer[error]

@@ -127,3 +127,12 @@ __attribute__((destructor)) static void finish(void) { if (in[15] & 1) last(); }
 		})
 	}
 }
+
+// Saving up for a run of the whole time limit would take sixteen times that.
+func TestAStalledCampaignSoonSavesAHang(t *testing.T) {
+	testprog.Slow(t)
+	config := fuzzing(t, `void test(void) { for (volatile int at = 0; at < 100;) at += in[0]; }`, "a")
+	if s := begin(t, config); !s.until(8*config.Command.Timeout, s.hasHang) {
+		t.Errorf("no hang after %v of work", s.state.TotalWork())
+	}
+}

@@ -82,10 +82,12 @@ func (c *campaign) hangShare() budget.Share {
 	return fuzz.CutOffShare
 }
 
-// owesHang reports whether long runs are asked for, or the campaign is old enough to show its first hang.
+// owesHang reports whether long runs are asked for, or the campaign has no hang to show and can afford
+// to wait for the time limit: it has stalled for that long, or is so old that the wait hardly shows.
 func (c *campaign) owesHang() bool {
-	const firstHangDelay = 3 // times the time limit
-	return c.checksLimits() || c.state.TotalWork() >= firstHangDelay*c.Command.Timeout && !c.hasHang()
+	const old = 32 // times the time limit
+	work, limit := c.state.TotalWork(), c.Command.Timeout
+	return c.checksLimits() || (work-time.Duration(c.lastKept.Load()) >= limit || work >= old*limit) && !c.hasHang()
 }
 
 func (w *worker) run(ctx context.Context) {
@@ -136,6 +138,7 @@ func (w *worker) Kept(run *fuzz.Run, e *corpus.Entry) {
 	item := w.save(store.Queue, run)
 	e.ID = item.ID
 	w.kept(item)
+	w.lastKept.Store(int64(w.state.TotalWork()))
 	w.survey.Kept(item, run, e)
 	w.share(item)
 	advanced := w.advance(run, item)

@@ -17,7 +17,7 @@ var deep = technique.New("deep")
 
 const (
 	// The default checks may cost a tenth of the runs, and the optional ones three tenths. These shares leave room for the cheap checks.
-	deepShare, eagerDeepShare = 0.05, 0.15
+	deepShare, eagerDeepShare = 0.04, 0.15
 	// deepDelay is the work before the machine is started, unless there is a reason for it. Most targets that are reached fall sooner.
 	deepDelay = 500 * time.Millisecond
 	// deepSlowdown is about how many plain runs a Deep one costs.
@@ -25,7 +25,7 @@ const (
 	// A run starts once it would take no more than leastDeepLoan, or one part in deepLoanShare of the work so far.
 	leastDeepLoan, deepLoanShare = 50 * time.Millisecond, 10
 	// lastDeepWork is what an ended campaign spends on the inputs that still wait: too short to notice.
-	lastDeepWork = 300 * time.Millisecond
+	lastDeepWork = 200 * time.Millisecond
 	// maxUnkept and maxUnkeptBytes bound the waiting inputs that the corpus does not hold.
 	maxUnkept, maxUnkeptBytes = 1 << 12, 64 << 20
 	// maxSamples is more than the runs that a turn of havoc pays for. One sample in otherSamplePeriod need not reach a target.
