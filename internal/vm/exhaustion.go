@@ -65,6 +65,10 @@ func (m *Machine) refuseAllocation(size uint64) {
 	for _, o := range m.heap.Live(nil) {
 		inUse.add(o)
 	}
+	if inUse.bytes < size && size <= m.config.MemoryLimit-min(inUse.bytes, m.config.MemoryLimit) {
+		m.end(OutOfMemory) // one large object is within the limit, and only the guest's address space lacks the room
+		return
+	}
 	detail := fmt.Sprintf("no room for %d more byte(s) beside %v", size, inUse)
 	if size > m.config.MemoryLimit {
 		detail = fmt.Sprintf("an allocation of %d bytes", size)

@@ -115,3 +115,10 @@ func TestAnAllocationPastTheLimitIsAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestALargeAllocationWithinTheLimitIsNoError(t *testing.T) {
+	binary := testprog.Build(t, testprog.Source(t, "large.c", "#include <stdlib.h>\nint main(void) { return !malloc(900 << 20); }"))
+	if r := newMachine(t, binary, vm.Config{Checks: vm.CheckMemory}).Run(nil); r.End != vm.OutOfMemory || len(r.Errors) > 0 {
+		t.Errorf("end %d, errors %+v", r.End, r.Errors)
+	}
+}
