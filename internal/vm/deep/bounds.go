@@ -184,7 +184,9 @@ func (a *access) underflows(v, landing *program.Variable) bool {
 	}
 	// The source lies an element before v.
 	isFolded := a.op != nil && a.op.address.source != 0 || landing == nil || landing.Start != s.at
-	return a.pointer&movedByOwner != 0 && isFolded && a.size <= v.Element() && (other == nil || other.Cell != 0 && a.size == v.ArrayAt(v.Start).Cell && a.size != other.Cell)
+	first := v.ArrayAt(v.Start)
+	fitsOnlyV := other == nil || first != nil && other.Cell != 0 && a.size == first.Cell && a.size != other.Cell
+	return a.pointer&movedByOwner != 0 && isFolded && a.size <= v.Element() && fitsOnlyV
 }
 
 // isOfSignedCharacter reports whether the access may be to table[c + 128], for a negative c.
