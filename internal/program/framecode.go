@@ -40,8 +40,8 @@ type frameStep struct {
 	first, exits bool
 }
 
-// stackProbeInterval is the step in which -fstack-clash-protection makes a large frame.
-const stackProbeInterval = 4096
+// StackProbeInterval is the step in which -fstack-clash-protection makes a large frame.
+const StackProbeInterval = 4096
 
 // readFrameCode returns nil if the function does anything that leaves the places in its frame in doubt.
 func (m *Module) readFrameCode(parts []Range) *frameCode {
@@ -186,7 +186,7 @@ func (r *frameReader) moveStack(inst *x86.Inst) {
 		}
 	case (inst.Op == x86asm.SUB || inst.Op == x86asm.ADD) && inst.Args[0] == x86asm.RSP && isConstant && size > 0:
 		r.sp += int64(size)
-		r.probing = size == stackProbeInterval
+		r.probing = size == StackProbeInterval
 		if !r.allocated && size > wordSize && !r.probing {
 			r.depth = r.sp
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"symfuzz/internal/program"
 	"symfuzz/internal/vm/heap"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
@@ -138,14 +139,13 @@ var preservedRegs = []x86.GPR{x86.RBX, x86.RSP, x86.RBP, x86.R12, x86.R13, x86.R
 // registers, and all writable memory but the heap and the dead part of each stack. LeakSanitizer leaves out
 // memory from mmap, and so reports objects that a program's own pools point to.
 func (m *Machine) markRoots(running *x86.Regs) {
-	const redZone = 128
 	k := &m.marks
 	tops := []uint64{running.GPR[x86.RSP]}
 	for _, r := range preservedRegs {
 		k.scanRegister(running.GPR[r])
 	}
 	for regs := range m.kernel.Suspended() {
-		tops = append(tops, regs.GPR[x86.RSP]-redZone)
+		tops = append(tops, regs.GPR[x86.RSP]-program.RedZone)
 		k.scan(regs.FPU[:])
 		for _, word := range regs.GPR {
 			k.scanRegister(word)

@@ -115,12 +115,12 @@ func (b *builder) followAlignment(operand int64) {
 
 // allocate follows a step of RSP down by an amount.
 func (c *Checker) allocate(o *op, r *jit.Record, position *program.Frame, mark uint32, amount uint64) {
-	const probeInterval = 4096 // whole pages have been taken by then, and the last step is the rest
 	size, rounded := amount, c.rounded
 	c.rounded = rounding{}
 	steps := rounded.value &^ (stackAlignment - 1)
+	// With probes, whole pages have been taken by now, and the last step is the rest.
 	isExact := rounded.position != nil && *rounded.position == *position && position.Line != 0 &&
-		(steps == amount || o.layout.ProbesStack() && steps%probeInterval == amount)
+		(steps == amount || o.layout.ProbesStack() && steps%program.StackProbeInterval == amount)
 	if isExact {
 		size = rounded.value - (stackAlignment - 1)
 	}

@@ -30,7 +30,11 @@ func (g generator) between(low, high int) int { return low + g.IntN(high-low+1) 
 
 // generate gives each family of cases a fixed share.
 func generate(seed uint64, cpp bool, count int) (cases []testCase) {
-	g := generator{rand.New(rand.NewPCG(seed, uint64(len(fmt.Sprint(cpp))))), cpp}
+	stream := uint64(5) // each language has cases of its own
+	if cpp {
+		stream = 4
+	}
+	g := generator{rand.New(rand.NewPCG(seed, stream)), cpp}
 	families := []func() testCase{
 		g.bounds, g.bounds, g.bounds, g.bounds, g.bounds, g.bounds, g.libraryBounds, g.libraryBounds, g.lifetime, g.unset, g.idiom, g.idiom,
 	}
