@@ -77,9 +77,8 @@ APART static void dive(int depth) {
 }
 /* It has no redzones, so it lies across those of any frame that was not cleaned up. */
 APART __attribute__((no_sanitize_address)) static void sweep_stack(void) {
-    char area[30000];
-    held = area;
-    for (int i = 0; i < sizeof area; i += 8) poke(held, i);
+    char area[30000], *volatile start = area; /* not held, since threads run this at once */
+    for (int i = 0; i < sizeof area; i += 8) poke(start, i);
 }
 CASE clean_longjmp(void) { for (int i = 0; i < 20; i++) if (!setjmp(back)) dive(20); sweep_stack(); }
 
