@@ -67,6 +67,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 			return redirect
 		}
 		m.badReturn(stop.Target)
+	case jit.LogFull:
+		m.comparisons.take()
 	case jit.NewAddress:
 		m.judgeNewAddress()
 	case jit.BadPadding:

@@ -52,6 +52,8 @@ type Config struct {
 	// Deep makes an Exact machine follow which variable each pointer was derived from, and which bytes are set.
 	// That is some twenty times slower. Such a machine is not for Step and Resume.
 	Deep bool
+	// LogComparisons lets a Fast machine log what the program compares, and fill in Result.StackDepth.
+	LogComparisons bool
 	// Probes lists, for each target and each of its sites, the instructions that count as running the site.
 	Probes [][][]program.Location
 	// Watched are instructions whose accesses can set Result.Suspect. Only the first jit.MaxWatched count.
@@ -79,6 +81,8 @@ type Machine struct {
 	kernel *linux.Kernel
 	heap   *heap.Heap
 	deep   *deep.Checker // nil unless Config.Deep is set
+	// comparisons is nil unless Config.LogComparisons is set.
+	comparisons *comparisonLog
 
 	modules
 	limits
@@ -228,6 +232,7 @@ func (m *Machine) takeSnapshot() {
 	}
 	m.saveHistory()
 	m.setTracing(false)
+	m.startComparisonLog()
 	m.ended = true // so that the first run starts with fresh counters
 	m.finish()
 }
@@ -249,6 +254,9 @@ func (m *Machine) Start(input []byte) {
 	}
 	if m.deep != nil {
 		m.deep.Restore()
+	}
+	if m.comparisons != nil {
+		m.comparisons.restart()
 	}
 	if m.input = input; m.config.Program.Harness == 0 {
 		m.kernel.SetInput(input)
@@ -310,6 +318,9 @@ func (m *Machine) finish() {
 	r.Cost = restoreCost + instructions/instructionsPerNanosecond + m.charged
 	if m.deep != nil {
 		r.Cost += recordCost * m.deep.Records()
+	}
+	if m.comparisons != nil {
+		m.comparisons.finish(r)
 	}
 	r.Peak = m.peak(runtimeTurns)
 	for target := range r.Stages {

@@ -107,6 +107,9 @@ func (m *Machine) replace(addr uint64, number int) {
 		if checked, ok := libc.ASanShortcuts[string(m.replacement(number).name)]; ok && m.asan != nil && r.Shortcut != 0 {
 			r.Shortcut = checked
 		}
+		if m.logsCallsOf(m.replacement(number).name) {
+			r.Shortcut = 0
+		}
 	}
 	m.cpu.Replace(addr, r)
 }
@@ -196,7 +199,9 @@ func (m *Machine) callReplacement(number uint64) action {
 	if m.debugging && !m.stepping {
 		return m.raise(Event{Kind: Called, Func: r.name})
 	}
-	m.function = r.name
+	if m.function = r.name; m.comparisons != nil {
+		m.comparisons.logCall(r.name)
+	}
 	pc := regs.RIP
 	regs.Flags &^= x86.CF // see decline
 	regs.GPR[x86.RAX] = r.run(m, regs.GPR[x86.RDI], regs.GPR[x86.RSI], regs.GPR[x86.RDX])

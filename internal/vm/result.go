@@ -38,6 +38,8 @@ type Result struct {
 	Cost uint64
 	// Peak is the highest loop limit at which the run could have hung.
 	Peak uint32
+	// StackDepth is how many bytes the stack grew by, at most. It needs Config.LogComparisons.
+	StackDepth uint64
 	// InputRead is the end of the last input byte that the program was given.
 	InputRead int
 }

@@ -20,6 +20,7 @@ const switchLen = 9
 var topOfStack, belowStack = at(x86.RSP, 0), at(x86.RSP, -8)
 
 func (t *translator) call(inst *x86.Inst) {
+	t.trackStack()
 	if inst.Flow() == x86.FlowCall {
 		t.StoreImm(8, belowStack, int32(inst.Next()))
 		t.toMirror()

@@ -134,6 +134,7 @@ type CPU struct {
 	// narrowRedzones is set by ExpectNarrowRedzones.
 	narrowRedzones bool
 	logger         Logger
+	tracksStack    bool
 
 	hot, cold asm // cold holds the exits
 	exits     []exit

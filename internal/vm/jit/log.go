@@ -28,6 +28,8 @@ type Entry struct {
 	Values [2]x86asm.Arg
 	// Condition asks whether that of a jcc, setcc or cmovcc holds.
 	Condition bool
+	// Quota writes a record only while the Op has some of its quota left. It is for an instruction that sets all flags and reads none.
+	Quota bool
 }
 
 // Logger is asked about each instruction that is translated, perhaps several times.
@@ -54,15 +56,19 @@ func (c *CPU) TakeLog() []Record {
 	return c.state.log[:n]
 }
 
-// log leaves the flags alone. RCX holds the cursor, which counts up to zero.
 func (t *translator) log(inst *x86.Inst) {
 	if t.cpu.logger == nil {
 		return
 	}
-	e := t.cpu.logger.Entry(inst)
-	if e.Op == 0 {
-		return
+	if e := t.cpu.logger.Entry(inst); e.Quota {
+		t.withinQuota(e.Op, func() { t.record(inst, e) })
+	} else if e.Op != 0 {
+		t.record(inst, e)
 	}
+}
+
+// record leaves the flags alone. RCX holds the cursor, which counts up to zero.
+func (t *translator) record(inst *x86.Inst, e Entry) {
 	var r Record
 	place := func(offset uintptr) operand { return logEndField.indexed(x86.RCX, 1).plus(int32(offset)) }
 	value := func(i int) operand { return place(unsafe.Offsetof(r.Values) + 8*uintptr(i)) }

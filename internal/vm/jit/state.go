@@ -35,9 +35,11 @@ type state struct {
 	spill        [2]uint64 // for RCX, and for a scratch register that holds an address
 	target       uint64    // of the indirect transfer under way
 	lastBranch   uint32    // Exact mode: the last indirect transfer or return
-	logCursor    int64     // where the next record goes, from the log's end
+	lowestSP     uint32
+	logCursor    int64 // where the next record goes, from the log's end
 
 	log       [logLength]Record
+	quotas    [MaxQuotas]uint16
 	probes    [MaxProbes]byte
 	jumpTable [tableSize]uint64 // host address of the first landing pad for each target's low 16 bits
 	callTable [tableSize]uint64 // the same pads, entered with RSP in the mirror
@@ -76,6 +78,8 @@ var (
 	fsBaseField     = field(unsafe.Offsetof(layout.regs.FSBase))
 	logCursorField  = field(unsafe.Offsetof(layout.logCursor))
 	logEndField     = field(unsafe.Offsetof(layout.log) + unsafe.Sizeof(layout.log))
+	lowestSPField   = field(unsafe.Offsetof(layout.lowestSP))
+	quotasField     = field(unsafe.Offsetof(layout.quotas))
 	probesField     = field(unsafe.Offsetof(layout.probes))
 	jumpTableField  = field(unsafe.Offsetof(layout.jumpTable))
 	callTableField  = field(unsafe.Offsetof(layout.callTable))
