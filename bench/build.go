@@ -16,7 +16,7 @@ import (
 // buildFolder holds the compiled programs, inside the results folder.
 const buildFolder = ".build"
 
-// variant is a way to build a program. The names are those that --swftophp fills in.
+// variant is a way to build a program. The names are those that --swftophp fills in, and of the files under --harnesses.
 type variant string
 
 const (
@@ -24,6 +24,7 @@ const (
 	traced    variant = "traced"    // for the judge of reach
 	asan      variant = "asan"      // for the judge of exposure
 	covered   variant = "covered"   // for llvm-cov
+	libFuzzer variant = "libfuzzer" // with AddressSanitizer
 	aflASan   variant = "aflasan"   // for AFL++
 	aflCmpLog variant = "aflcmplog" // for its -c
 	aflPlain  variant = "aflplain"  // for AFL++ without a sanitizer
@@ -93,6 +94,11 @@ func commandError(cmd *exec.Cmd, err error, log []byte) error {
 	}
 	const shown = 2000
 	return fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, log[max(0, len(log)-shown):])
+}
+
+func isExecutable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && info.Mode()&0o111 != 0
 }
 
 // prebuilt returns a builder for programs that the user made. The plain one serves for tracing too.

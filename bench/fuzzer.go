@@ -42,7 +42,7 @@ type fuzzer struct {
 	cmd    *exec.Cmd
 	dir    string
 	litter string
-	gentle bool // it must be asked to stop: AFL++ would leave its shared memory behind
+	tool   tool
 
 	began time.Time
 	// exited is closed once the process has ended, and ended is set. It is not reaped until stop,
@@ -54,6 +54,8 @@ type fuzzer struct {
 func (f *fuzzer) seeds() string    { return filepath.Join(f.dir, string(seedShelf)) }
 func (f *fuzzer) instance() string { return filepath.Join(f.dir, "out", "default") }
 func (f *fuzzer) log() string      { return filepath.Join(f.dir, "log") }
+
+func (f *fuzzer) shelf(name shelf) string { return filepath.Join(f.instance(), string(name)) }
 
 func (f *fuzzer) start() error {
 	log, err := os.Create(f.log())
@@ -105,7 +107,7 @@ func (f *fuzzer) stop() {
 	if f.exited == nil || f.cmd.ProcessState != nil {
 		return
 	}
-	if f.gentle {
+	if f.tool.isAFL() { // or it would leave its shared memory behind
 		f.interrupt()
 	}
 	_ = unix.Kill(-f.cmd.Process.Pid, unix.SIGKILL) // the group may be gone
@@ -117,7 +119,7 @@ func (f *fuzzer) stop() {
 func (f *fuzzer) checkEnding(limit time.Duration) error {
 	f.stop()
 	status, took := f.cmd.ProcessState.ExitCode(), f.ended.Sub(f.began)
-	if took >= limit && (status == 0 || status == hasFindings && !f.gentle) {
+	if took >= limit && (status == 0 || status == hasFindings && !f.tool.isAFL()) {
 		return nil
 	}
 	log, _ := os.ReadFile(f.log())
@@ -138,10 +140,13 @@ func (f *fuzzer) discard() {
 
 // inputs lists the files on one of the fuzzer's shelves, which may not exist yet.
 func (f *fuzzer) inputs(from shelf) (paths []string) {
-	dir := filepath.Join(f.instance(), string(from))
+	dir, prefix := f.shelf(from), "id:"
+	if f.tool.isLibFuzzer() {
+		prefix = map[shelf]string{crashShelf: "crash-"}[from] // its timeouts lie beside its crashes
+	}
 	files, _ := os.ReadDir(dir)
 	for _, file := range files {
-		if strings.HasPrefix(file.Name(), "id:") {
+		if strings.HasPrefix(file.Name(), prefix) {
 			paths = append(paths, filepath.Join(dir, file.Name()))
 		}
 	}

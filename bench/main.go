@@ -1,4 +1,4 @@
-// Bench measures SymFuzz against AFL++, against its own other schedules, and against native speed.
+// Bench measures SymFuzz against AFL++ and libFuzzer, against its own other schedules, and against native speed.
 // docs/benchmarks.md gives the method.
 package main
 
@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -23,6 +24,7 @@ type options struct {
 	out, symfuzz    string
 	swftophp, conda string
 	reports         string
+	harnesses       string
 	subjects, tools []string
 	flags           []string
 	trials, core    int
@@ -36,6 +38,7 @@ func main() {
 	pflag.StringVar(&o.swftophp, "swftophp", "", "libming's swftophp, as a `PATTERN` in which {} stands for plain, asan, aflasan, aflcmplog and aflplain")
 	pflag.StringVar(&o.conda, "conda", "", "the `FOLDER` that holds conda-forge's gif2rgb and imginfo")
 	pflag.StringVar(&o.reports, "reports", "", "the `FOLDER` that holds the builds, seeds and text of each report in "+catalogFile)
+	pflag.StringVar(&o.harnesses, "harnesses", "", "the `FOLDER` that holds the builds of the harnesses for "+strings.Join(readyLibraries, ", "))
 	pflag.StringSliceVar(&o.subjects, "subjects", nil, "run only the subjects that match one of these `GLOBS`")
 	pflag.StringSliceVar(&o.tools, "tools", nil, "run these `TOOLS` in the place of each part's own")
 	pflag.StringArrayVar(&o.flags, "flag", nil, "pass one more `WORD` to symfuzz fuzz (repeatable)")

@@ -55,7 +55,7 @@ var parts = []part{
 	{"table3", "the paper's Tables 3 and 4: time to expose the planted bugs, by schedule", results.Challenges, schedules, 3, 10 * time.Second, 0, (*session).planChallenges},
 	{"ablation", "time to expose all those bugs, with each technique turned off in turn", results.Ablation, append([]string{"symfuzz"}, ablations()...), 3, 15 * time.Second, 0, (*session).planAblation},
 	{"speed", "executions a second, start-up and memory on swftophp", results.Speed, []string{"symfuzz", "auto-nosolver", "afl", "afl-noasan"}, 3, 30 * time.Second, 3 * time.Second, (*session).planSpeed},
-	{"harness", "executions a second and line coverage on the stb harnesses", results.Harness, rivals, 3, 5 * time.Minute, 3 * time.Second, (*session).planHarnesses},
+	{"harness", "executions a second and branches covered on libFuzzer harnesses", results.Harness, []string{"symfuzz", "libfuzzer", valueProfile}, 5, time.Minute, 3 * time.Second, (*session).planHarnesses},
 	{"sanitizer", "executions a second on AddressSanitizer builds of the stb libraries", results.Sanitizer, []string{"symfuzz", "afl-nocmplog"}, 3, 20 * time.Second, 3 * time.Second, (*session).planSanitized},
 	{"compute", "long computations against native speed", results.Compute, []string{"symfuzz"}, 5, time.Minute, time.Minute, (*session).planComputations},
 	{"analyze", "time and memory of symfuzz analyze, by size of program", results.Analyze, []string{"symfuzz"}, 3, 2 * time.Minute, time.Minute, (*session).planAnalyses},
@@ -70,7 +70,8 @@ func describeParts() string {
 	text.WriteString("  all         all of these\n")
 	text.WriteString("  quick       one short trial of all but the paper's tables and the ablation, in a few minutes\n")
 	text.WriteString("  report      only the tables and plots, from the saved results\n")
-	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan, afl-nocmplog, and %sTECHNIQUE for any of %v\n", strings.Join(schedules, ", "), results.Without, technique.Optional())
+	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan, afl-nocmplog, libfuzzer, %s, and %sTECHNIQUE for any of %v\n",
+		strings.Join(schedules, ", "), valueProfile, results.Without, technique.Optional())
 	return text.String()
 }
 
@@ -94,7 +95,7 @@ func chooseParts(o options, names []string) (chosen []part, err error) {
 				p.budget = o.budget
 			}
 			if o.tools != nil {
-				p.tools = o.tools
+				p.tools = p.usable(o.tools)
 			}
 			if first := p; p.kind == results.Ablation { // the other tools go by the default's trials, so those come first
 				first.tools, p.tools = []string{"symfuzz"}, slices.DeleteFunc(slices.Clone(p.tools), func(name string) bool { return tool(name).disabled() == nil })
@@ -109,13 +110,24 @@ func chooseParts(o options, names []string) (chosen []part, err error) {
 	return chosen, nil
 }
 
+// usable leaves libFuzzer out of the parts whose programs are no harnesses.
+func (p part) usable(tools []string) []string {
+	return slices.DeleteFunc(slices.Clone(tools), func(name string) bool {
+		unfit := tool(name).isLibFuzzer() && p.kind != results.Harness
+		if unfit {
+			progress("%s: %s is left out, since it runs only harnesses", p.name, name)
+		}
+		return unfit
+	})
+}
+
 func (o options) check() error {
 	if o.trials < 0 || o.budget != 0 && o.budget < time.Second {
 		return errors.New("--trials must be at least 1, and --budget at least 1s")
 	}
 	for _, name := range o.tools {
 		off, err := technique.Parse(tool(name).disabled())
-		if err != nil || off == 0 && !slices.Contains(schedules, name) && !tool(name).isAFL() {
+		if err != nil || off == 0 && !slices.Contains(schedules, name) && !tool(name).isAFL() && !tool(name).isLibFuzzer() {
 			return fmt.Errorf("there is no tool %q; --help lists them", name)
 		}
 	}

@@ -90,7 +90,7 @@ func (r builtReport) missing(t tool) (names []string) {
 		names = append(names, reportText)
 	}
 	for _, v := range builds {
-		if info, err := os.Stat(r.path(v)); err != nil || info.IsDir() || info.Mode()&0o111 == 0 {
+		if !isExecutable(r.path(v)) {
 			names = append(names, "the executable "+reportBuilds[v])
 		}
 	}

@@ -7,9 +7,9 @@ import (
 
 // planSanitized gives SymFuzz the sanitizer's build too. The harness is renamed, so that both tools run a main that reads a file.
 func (s *session) planSanitized(p part) (jobs []job, err error) {
-	for _, name := range harnessed {
+	for _, name := range headerLibraries {
 		args := []string{
-			"-DLLVMFuzzerTestOneInput=test_one_input", filepath.Join(programFolder, name+"_harness.c"), filepath.Join(programFolder, "run_harness.c"), "-lm",
+			"-DLLVMFuzzerTestOneInput=test_one_input", filepath.Join(programFolder, name+harnessSuffix), filepath.Join(programFolder, harnessDriver), "-lm",
 		}
 		build := func(ctx context.Context, v variant) (string, error) {
 			r := aflRecipe(v, "afl-clang-fast", args...)

@@ -23,7 +23,7 @@ type session struct {
 	options
 	folder results.Folder
 	root   string // of the repository
-	// scratch is in memory if it can be, as AFL++ advises. Both fuzzers write there.
+	// scratch is in memory if it can be, as AFL++ advises. The fuzzers write there.
 	scratch     string
 	releaseCore func()
 	machine     string
@@ -213,6 +213,8 @@ func (s *session) runJob(ctx context.Context, kind results.Kind, j job, trial in
 		o.Key, o.Machine, o.Ended, o.Version = key(claimed[i]), s.machine, time.Now(), s.version
 		if tool(j.tool).isAFL() {
 			o.Version = aflVersion()
+		} else if tool(j.tool).isLibFuzzer() {
+			o.Version = libFuzzerVersion(o.Command[0])
 		}
 		for extension, content := range map[string][]byte{".input": o.proof, ".log": o.log} {
 			if content != nil {

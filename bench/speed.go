@@ -33,21 +33,31 @@ func (s *session) planSpeed(p part) (jobs []job, err error) {
 func (s *session) planThroughput(p part, subject subject, aim []string, inspect func(context.Context, *fuzzer, *results.Throughput) error) (jobs []job) {
 	for _, name := range p.tools {
 		jobs = append(jobs, job{name, []string{subject.name}, func(ctx context.Context, trial int, _ []string) ([]outcome, error) {
-			f, err := s.prepare(ctx, campaign{tool: tool(name), subject: subject, aim: aim, trial: trial, limit: p.budget})
+			c := campaign{tool: tool(name), subject: subject, aim: aim, trial: trial, limit: p.budget}
+			f, err := s.prepare(ctx, c)
 			if err != nil {
 				return nil, err
 			}
 			defer f.discard()
-			t, err := measureThroughput(ctx, f, p.budget)
+			measure := measureThroughput
+			if c.tool.isLibFuzzer() {
+				measure = measureLibFuzzer
+			}
+			t, err := measure(ctx, f, c)
 			if err != nil {
 				return nil, err
 			}
 			o := f.outcome()
 			o.Throughput = t
-			o.note = fmt.Sprintf("%.0f executions a second, %.0f MB, first mutant saved %s", float64(t.Execs)/t.Seconds, t.PeakMB, when(t.Startup))
+			o.note = fmt.Sprintf("%.0f executions a second, %.0f MB", float64(t.Execs)/t.Seconds, t.PeakMB)
+			if c.tool.isLibFuzzer() {
+				o.note += fmt.Sprintf(", %d restarts", t.Restarts)
+			} else {
+				o.note += ", first mutant saved " + when(t.Startup)
+			}
 			if inspect != nil {
 				err = inspect(ctx, f, t)
-				o.note += fmt.Sprintf(", %d lines", t.Lines)
+				o.note += fmt.Sprintf(", %d branches", t.Branches)
 			}
 			return []outcome{o}, err
 		}})
@@ -55,12 +65,12 @@ func (s *session) planThroughput(p part, subject subject, aim []string, inspect 
 	return jobs
 }
 
-func measureThroughput(ctx context.Context, f *fuzzer, limit time.Duration) (*results.Throughput, error) {
+func measureThroughput(ctx context.Context, f *fuzzer, c campaign) (*results.Throughput, error) {
 	if err := f.start(); err != nil {
 		return nil, err
 	}
 	t := &results.Throughput{}
-	overdue := time.After(limit + overdraft)
+	overdue := time.After(c.limit + overdraft)
 	for f.running() {
 		select {
 		case <-ctx.Done():
@@ -75,7 +85,7 @@ func measureThroughput(ctx context.Context, f *fuzzer, limit time.Duration) (*re
 			t.Startup = f.firstMutant()
 		}
 	}
-	if err := f.checkEnding(limit); err != nil {
+	if err := f.checkEnding(c.limit); err != nil {
 		return nil, err
 	}
 	stats, err := f.stats()

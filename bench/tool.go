@@ -16,10 +16,30 @@ import (
 	"symfuzz/bench/internal/results"
 )
 
-// tool is a fuzzer with its settings: afl, afl-noasan, afl-nocmplog, symfuzz, a schedule of SymFuzz's with or without -nosolver, or no-TECHNIQUE.
+// tool is a fuzzer with its settings: afl, afl-noasan, afl-nocmplog, libfuzzer, libfuzzer-valueprofile,
+// symfuzz, a schedule of SymFuzz's with or without -nosolver, or no-TECHNIQUE.
 type tool string
 
 func (t tool) isAFL() bool { return t == "afl" || t == "afl-noasan" || t == "afl-nocmplog" }
+
+const valueProfile = "libfuzzer-valueprofile"
+
+func (t tool) isLibFuzzer() bool { return t == "libfuzzer" || t == valueProfile }
+
+// builds returns the variants that a tool runs.
+func (t tool) builds() []variant {
+	switch {
+	case t.isLibFuzzer():
+		return []variant{libFuzzer}
+	case t == "afl":
+		return []variant{aflASan, aflCmpLog}
+	case t == "afl-nocmplog":
+		return []variant{aflASan}
+	case t == "afl-noasan":
+		return []variant{aflPlain}
+	}
+	return []variant{plain}
+}
 
 var aflVersion = sync.OnceValue(func() string {
 	help, _ := exec.Command("afl-fuzz", "-h").Output() // it exits with 1
@@ -44,14 +64,17 @@ func (s *session) prepare(ctx context.Context, c campaign) (*fuzzer, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fuzzer{dir: dir, litter: c.subject.litter, gentle: c.tool.isAFL()}
+	f := &fuzzer{dir: dir, litter: c.subject.litter, tool: c.tool}
 	if err := copySeeds(c.subject.seeds, f.seeds()); err != nil {
 		return nil, err
 	}
 	common := []string{"-i", f.seeds(), "-o", filepath.Dir(f.instance()), "-V", fmt.Sprint(math.Ceil(c.limit.Seconds()))}
-	if c.tool.isAFL() {
+	switch {
+	case c.tool.isAFL():
 		f.cmd, err = aflCommand(ctx, c, common)
-	} else {
+	case c.tool.isLibFuzzer():
+		f.cmd, err = libFuzzerCommand(ctx, c, f)
+	default:
 		f.cmd, err = s.symFuzzCommand(ctx, c, common)
 	}
 	return f, err
@@ -83,18 +106,15 @@ func (s *session) symFuzzCommand(ctx context.Context, c campaign, common []strin
 // aflCommand gives no -s, since with a fixed seed AFL++ stops preferring fast inputs.
 // It gives the sanitizers no options either: AFL++'s own turn off the search for leaks, and make MemorySanitizer's errors crashes.
 func aflCommand(ctx context.Context, c campaign, args []string) (*exec.Cmd, error) {
-	build := aflASan
-	switch c.tool {
-	case "afl-noasan":
-		build = aflPlain
-	case "afl":
+	builds := c.tool.builds()
+	if slices.Contains(builds, aflCmpLog) {
 		cmplog, err := c.subject.build(ctx, aflCmpLog)
 		if err != nil {
 			return nil, err
 		}
 		args = append(args, "-c", cmplog, "-l", "2AT")
 	}
-	program, err := c.subject.command(ctx, build)
+	program, err := c.subject.command(ctx, builds[0])
 	if err != nil {
 		return nil, err
 	}

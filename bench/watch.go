@@ -89,7 +89,7 @@ func collect(f *fuzzer, seen map[string]time.Time) (found []savedInput) {
 				continue
 			}
 			content, err := os.ReadFile(path)
-			if err != nil || len(content) == 0 && f.gentle { // AFL++ has made the file but not yet filled it
+			if err != nil || len(content) == 0 && f.tool.isAFL() { // AFL++ has made the file but not yet filled it
 				continue
 			}
 			seen[path] = info.ModTime()

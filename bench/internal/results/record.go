@@ -114,9 +114,13 @@ type Throughput struct {
 	EndedEarly *uint64  `json:"ended_early"`
 	Startup    *float64 `json:"startup_s"` // until it saved its first mutant
 	PeakMB     float64  `json:"peak_mb"`
-	// Lines of the library's TotalLines are covered by the saved inputs. Only a harness has them.
-	Lines      int `json:"lines,omitempty"`
-	TotalLines int `json:"total_lines,omitempty"`
+	// Restarts counts the times that an input ended libFuzzer's process.
+	Restarts int `json:"restarts,omitempty"`
+	// Lines of the library's TotalLines are covered by the saved inputs, and likewise Branches. Only a harness has them.
+	Lines         int `json:"lines,omitempty"`
+	TotalLines    int `json:"total_lines,omitempty"`
+	Branches      int `json:"branches,omitempty"`
+	TotalBranches int `json:"total_branches,omitempty"`
 }
 
 // Computation has the processor seconds of one long run.

@@ -33,7 +33,7 @@ func (t table) write(text *strings.Builder) {
 // Markdown returns a table for each part of the benchmark that has records.
 func Markdown(records []results.Record) string {
 	all := trials(records)
-	challenges, bugs := all.ofKind(results.Challenges), all.ofKind(results.Bugs)
+	challenges, bugs, harnessed := all.ofKind(results.Challenges), all.ofKind(results.Bugs), all.ofKind(results.Harness)
 	var text strings.Builder
 	for _, t := range []table{
 		reports(all.ofKind(results.Reports)),
@@ -42,8 +42,9 @@ func Markdown(records []results.Record) string {
 		schedules("Time to expose a real bug, by schedule", bugs, exposed),
 		schedules("Table 3: time to expose a challenge's bug", challenges, exposed),
 		phases(challenges), ablation(all.ofKind(results.Ablation)),
-		speed(all.ofKind(results.Speed)), harnesses(all.ofKind(results.Harness)), sanitized(all.ofKind(results.Sanitizer)),
-		computations(all.ofKind(results.Compute)), analyses(all.ofKind(results.Analyze)),
+		speed(all.ofKind(results.Speed)),
+		harnessRivalry(harnessed, "libFuzzer", libFuzzer, valueProfile), harnessRivalry(harnessed, "AFL++", afl), harnesses(harnessed),
+		sanitized(all.ofKind(results.Sanitizer)), computations(all.ofKind(results.Compute)), analyses(all.ofKind(results.Analyze)),
 		provenance(all),
 	} {
 		t.write(&text)
@@ -194,25 +195,6 @@ func speed(runs trials) table {
 					ratio(rates, runs.of(subject, afl).sample(rate)), ratio(rates, runs.of(subject, aflNoASan).sample(rate)),
 					some.sample(func(r results.Record) figure { return timeOr(r.Throughput.Startup, r.Throughput.Seconds) }).String(),
 					some.sample(func(r results.Record) figure { return figure{value: r.Throughput.PeakMB} }).String())
-			}
-		}
-	}
-	return t
-}
-
-func harnesses(runs trials) table {
-	t := table{
-		title:   "Harnesses",
-		caption: "The median (least–most). AFL++ is in persistent mode. Lines are those of the library, by llvm-cov.",
-		header:  []string{"Library", "Tool", "Trials", "Executions a second", "Ended early", "÷ AFL++", "Lines covered", "Of", "÷ AFL++"},
-	}
-	lines := func(r results.Record) figure { return figure{value: float64(r.Throughput.Lines)} }
-	for _, subject := range runs.subjects() {
-		theirs := runs.of(subject, afl)
-		for _, tool := range runs.tools() {
-			if some := runs.of(subject, tool); len(some) > 0 {
-				t.add(subject, tool, lengths(some), some.sample(rate).String(), endedEarly(some), ratio(some.sample(rate), theirs.sample(rate)),
-					some.sample(lines).String(), fmt.Sprint(some[0].Throughput.TotalLines), ratio(some.sample(lines), theirs.sample(lines)))
 			}
 		}
 	}

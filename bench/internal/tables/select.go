@@ -40,15 +40,17 @@ func (t trials) subjects() []string {
 }
 
 const (
-	symfuzz     = "symfuzz"
-	afl         = "afl"
-	aflNoASan   = "afl-noasan"
-	aflNoCmpLog = "afl-nocmplog"
+	symfuzz      = "symfuzz"
+	afl          = "afl"
+	aflNoASan    = "afl-noasan"
+	aflNoCmpLog  = "afl-nocmplog"
+	libFuzzer    = "libfuzzer"
+	valueProfile = "libfuzzer-valueprofile"
 )
 
 var toolOrder = []string{
 	symfuzz, "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver", afl, aflNoASan, aflNoCmpLog,
-	"target", "no-target",
+	libFuzzer, valueProfile, "target", "no-target",
 }
 
 func (t trials) tools() []string {

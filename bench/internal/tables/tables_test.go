@@ -167,3 +167,40 @@ func TestAblationPairsTrials(t *testing.T) {
 		}
 	}
 }
+
+// harnessRecords makes a trial of 10 s from each pair of executions a second and branches.
+func harnessRecords(subject, tool string, pairs ...[2]int) (records []results.Record) {
+	for _, pair := range pairs {
+		t := &results.Throughput{Seconds: 10, Execs: uint64(10 * pair[0]), Lines: 700, TotalLines: 2000, Branches: pair[1]}
+		if t.Branches > 0 {
+			t.TotalBranches = 900
+		}
+		if tool == libFuzzer {
+			t.Restarts = 3
+		}
+		records = append(records, results.Record{Key: results.Key{Kind: results.Harness, Tool: tool, Subject: subject}, Throughput: t})
+	}
+	return records
+}
+
+func TestHarnessesTakeTheBetterLibFuzzerForEachFigure(t *testing.T) {
+	text := Markdown(slices.Concat(
+		harnessRecords("a", symfuzz, [2]int{700, 400}, [2]int{800, 410}, [2]int{900, 390}),
+		harnessRecords("a", libFuzzer, [2]int{100, 100}), harnessRecords("a", valueProfile, [2]int{50, 200}, [2]int{60, 190}, [2]int{999, 210}),
+		harnessRecords("b", symfuzz, [2]int{100, 800}), harnessRecords("b", valueProfile, [2]int{200, 100}),
+		harnessRecords("unpaired", libFuzzer, [2]int{100, 100}),
+		harnessRecords("lines only", symfuzz, [2]int{600, 0}), harnessRecords("lines only", afl, [2]int{200, 0}),
+	))
+	for _, want := range []string{
+		"| a | 800 (700–900) | 100, `libfuzzer` | 8.00 | 400 (390–410) | 200 (190–210), `libfuzzer-valueprofile` | 2.00 |\n" +
+			"| b | 100 | 200, `libfuzzer-valueprofile` | 0.50 | 800 | 100, `libfuzzer-valueprofile` | 8.00 |\n" +
+			"| Geometric mean |  |  | 2.00 |  |  | 4.00 |\n| SymFuzz is behind on |  |  | b |  |  | none |\n",
+		"| lines only | 600 | 200, `afl` | 3.00 | – | – | – |\n| Geometric mean |  |  | 3.00 |  |  | – |\n| SymFuzz is behind on |  |  | none |  |  | – |\n",
+		"| a | libfuzzer | 1 × 10 s | 100 | not told | 3 | 100 | 900 | 700 | 2000 |",
+		"| lines only | afl | 1 × 10 s | 200 | not told | 0 | – | – | 700 | 2000 |",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("got\n%s\nwant\n%s", text, want)
+		}
+	}
+}
