@@ -46,11 +46,11 @@ var (
 	schedules = []string{"symfuzz", "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver"}
 )
 
-// parts are sized so that two cores finish them all in about two hours, the reports in one more, and the ablation in two.
+// parts are sized so that two cores finish them all in about two hours, the reports in at most three more, and the ablation in two.
 var parts = []part{
 	{"challenges", "time to reach and to expose the planted bugs", results.Challenges, rivals, 3, 30 * time.Second, 3 * time.Second, (*session).planChallenges},
 	{"bugs", "time to reach and to expose the real bugs", results.Bugs, rivals, 5, 10 * time.Minute, 6 * time.Second, (*session).planBugs},
-	{"reports", "time to reproduce a public bug report from its text alone", results.Reports, rivals, 3, time.Minute, 3 * time.Second, (*session).planReports},
+	{"reports", "time to reproduce a public bug report from its text alone", results.Reports, []string{"symfuzz", "coverage-nosolver", "afl"}, 5, time.Minute, 3 * time.Second, (*session).planReports},
 	{"table2", "the paper's Table 2: time to reach libming's bugs, by schedule", results.Reach, schedules, 5, 30 * time.Second, 0, (*session).planReach},
 	{"table3", "the paper's Tables 3 and 4: time to expose the planted bugs, by schedule", results.Challenges, schedules, 3, 10 * time.Second, 0, (*session).planChallenges},
 	{"ablation", "time to expose all those bugs, with each technique turned off in turn", results.Ablation, append([]string{"symfuzz"}, ablations()...), 3, 15 * time.Second, 0, (*session).planAblation},

@@ -41,6 +41,7 @@ func (t trials) subjects() []string {
 
 const (
 	symfuzz      = "symfuzz"
+	undirected   = "coverage-nosolver"
 	afl          = "afl"
 	aflNoASan    = "afl-noasan"
 	aflNoCmpLog  = "afl-nocmplog"
@@ -49,7 +50,7 @@ const (
 )
 
 var toolOrder = []string{
-	symfuzz, "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver", afl, aflNoASan, aflNoCmpLog,
+	symfuzz, "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", undirected, afl, aflNoASan, aflNoCmpLog,
 	libFuzzer, valueProfile, "target", "no-target",
 }
 

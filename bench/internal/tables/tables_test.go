@@ -128,13 +128,43 @@ func TestTableOfReports(t *testing.T) {
 | ours | SEGV\|FPE | 4.00 | 1/1 | >64.0 (9.00–>64.0) | 1/3 | >16.0 |
 | seed | SEGV\|FPE | 2.00 | 1/1 | 0 | 1/1 | 0 |
 | unpaired | SEGV\|FPE | >64.0 | 0/2; refused: 1; found, but not called exposed: 1 | – | – | – |
-| Bugs reproduced in most trials |  |  | 3 of 4 |  | 2 of 3 |  |
+| Bugs reproduced in most trials |  |  | 3 of 4 (75%) |  | 2 of 3 (66%) |  |
+| Bugs with a median under 60 s |  |  | 3 of 4 (75%) |  | 2 of 3 (66%) |  |
+| Missed, of the bugs that AFL++ reproduced in most trials |  |  | 0 of 2 |  |  |  |
+| Missed, of the bugs that AFL++ reproduced in any trial |  |  | 0 of 3 |  |  |  |
 | All trials |  |  | 4/7; refused: 1; found, but not called exposed: 1; false claim: 1 |  | 5/7 |  |
 | Geometric mean of 2 |  | 2.00 |  | >16.0 |  | >8.00 |
+| Geometric mean of 2, with a miss taken as its budget |  | 2.00 |  | 16.0 |  | 8.00 |
+| Geometric mean of the 2 that SymFuzz reproduced |  | 2.00 |  | >16.0 |  | >8.00 |
 | Geometric mean of the 1 that every tool reproduced |  | 1.00 |  | 4.00 |  | 4.00 |
 `
 	if !strings.Contains(text, want) {
 		t.Errorf("got\n%s\nwant\n%s", text, want)
+	}
+}
+
+func TestReportsWhenEveryToolMisses(t *testing.T) {
+	const miss = "timed out"
+	text := Markdown(slices.Concat(
+		reportRecords("easy", symfuzz, "1"), reportRecords("easy", undirected, "4"), reportRecords("easy", afl, miss),
+		reportRecords("late", symfuzz, "64"), reportRecords("late", undirected, "1"), reportRecords("late", afl, "16"),
+		reportRecords("lost", symfuzz, miss, miss, "1"), reportRecords("lost", undirected, "16"), reportRecords("lost", afl, "4"),
+		reportRecords("rare", symfuzz, miss), reportRecords("rare", undirected, miss), reportRecords("rare", afl, miss, miss, "1"),
+	))
+	for _, row := range []string{
+		"| AFL++ ÷ SymFuzz | coverage-nosolver ÷ SymFuzz |",
+		"| Bugs reproduced in most trials |  |  | 2 of 4 (50%) |  | 3 of 4 (75%) |  | 2 of 4 (50%) |  |  |",
+		"| Bugs with a median under 60 s |  |  | 1 of 4 (25%) |  | 3 of 4 (75%) |  | 2 of 4 (50%) |  |  |",
+		"reproduced in most trials |  |  | 1 of 2: lost |  | 0 of 2 |  |  |  |  |",
+		"reproduced in any trial |  |  | 2 of 3: lost, rare |  | 1 of 3: rare |  |  |  |  |",
+		"| Geometric mean of 4 |  | >22.6 |  | >8.00 |  | >22.6 |  | – | – |",
+		"| Geometric mean of 4, with a miss taken as its budget |  | 22.6 |  | 8.00 |  | 22.6 |  | 1.00 | 0.35 |",
+		"| Geometric mean of the 2 that SymFuzz reproduced |  | 8.00 |  | 2.00 |  | >32.0 |  | >4.00 | 0.25 |",
+		"| Geometric mean of the 1 that every tool reproduced |  | 64.0 |  | 1.00 |  | 16.0 |  | 0.25 | 0.02 |",
+	} {
+		if !strings.Contains(text, row) {
+			t.Errorf("no row %s in\n%s", row, text)
+		}
 	}
 }
 
