@@ -60,7 +60,7 @@ func (m *Machine) Step() Event {
 	m.debugging, m.stepping, m.event = true, true, Event{Kind: Stepped}
 	m.charge(emulationCost)
 	if !m.ended {
-		m.drive(m.cpu.Step())
+		m.cpu.Step(m.onStop)
 	}
 	return m.paused()
 }

@@ -11,34 +11,27 @@ import (
 )
 
 // action is what to do after a stop of the CPU.
-type action uint8
+type action = jit.Action
 
 const (
-	proceed  action = iota // go on from where it stopped
-	redirect               // go on from RIP
-	pause                  // return to the caller; the debugger's event says why
+	proceed  = jit.Continue
+	redirect = jit.Redirect
+	pause    = jit.Return // the debugger's event says why
 )
 
 // runToStop runs from RIP until the run ends or pauses.
-func (m *Machine) runToStop() { m.drive(m.cpu.Run()) }
+func (m *Machine) runToStop() { m.cpu.Run(m.onStop) }
 
-func (m *Machine) drive(stop jit.Stop) {
-	for {
-		var next action
-		if m.deep != nil {
-			next = m.handleDeeply(stop)
-		} else {
-			next = m.handle(stop)
-		}
-		switch {
-		case m.ended || next == pause || next == redirect && m.stepping:
-			return
-		case next == redirect:
-			stop = m.cpu.Run()
-		default:
-			stop = m.cpu.Continue()
-		}
+func (m *Machine) onStop(stop jit.Stop) (next action) {
+	if m.deep != nil {
+		next = m.handleDeeply(stop)
+	} else {
+		next = m.handle(stop)
 	}
+	if m.ended || next == redirect && m.stepping {
+		return pause
+	}
+	return next
 }
 
 func (m *Machine) handle(stop jit.Stop) action {

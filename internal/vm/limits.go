@@ -12,6 +12,7 @@ const (
 	instructionsPerNanosecond = 2
 	bytesPerNanosecond        = 8
 	restoreCost               = 3000
+	runtimeTurnCost           = 12
 	syscallCost               = 200
 	accessCost                = 40
 	emulationCost             = 150
@@ -112,10 +113,6 @@ func (m *Machine) checkLimits(turns uint64) {
 	}
 }
 
-func (m *Machine) peak(runtimeTurns uint64) uint32 {
-	peak := uint32(min(max(runtimeTurns/runtimeShare, m.charged/costPerTurn), math.MaxUint32))
-	for _, hit := range m.result.Hits {
-		peak = max(peak, hit.Count)
-	}
-	return peak
+func (m *Machine) peak(tally jit.Tally) uint32 {
+	return max(tally.Peak, uint32(min(max(tally.RuntimeTurns/runtimeShare, m.charged/costPerTurn), math.MaxUint32)))
 }

@@ -313,16 +313,16 @@ func (m *Machine) fail(err error) {
 func (m *Machine) finish() {
 	m.endRecord()
 	r := &m.result
-	var runtimeTurns, instructions uint64
-	r.Hits, runtimeTurns, instructions = m.cpu.TakeHits(r.Hits[:0])
-	r.Cost = restoreCost + instructions/instructionsPerNanosecond + m.charged
+	var tally jit.Tally
+	r.Hits, tally = m.cpu.TakeHits(r.Hits[:0])
+	r.Cost = restoreCost + tally.Instructions/instructionsPerNanosecond + tally.RuntimeTurns*runtimeTurnCost + m.charged
 	if m.deep != nil {
 		r.Cost += recordCost * m.deep.Records()
 	}
 	if m.comparisons != nil {
 		m.comparisons.finish(r)
 	}
-	r.Peak = m.peak(runtimeTurns)
+	r.Peak = m.peak(tally)
 	for target := range r.Stages {
 		r.Stages[target] = m.Stage(target)
 	}

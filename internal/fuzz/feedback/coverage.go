@@ -61,6 +61,14 @@ func bucket(count uint32) int {
 	return 7
 }
 
+// bucketBits has 1 << bucket(count) for each count up to the last class's first, since a run's counts follow no pattern that the CPU could predict.
+var bucketBits = func() (table [129]uint8) {
+	for count := range table {
+		table[count] = 1 << bucket(uint32(count))
+	}
+	return table
+}()
+
 // Fingerprint is equal for runs that the feedbacks cannot tell apart, in whatever order their hits come.
 func Fingerprint(run *fuzz.Run) uint64 {
 	sum := expr.Hash(uint64(run.Result.End), uint64(len(run.Result.Errors)))
@@ -91,7 +99,7 @@ func (m *coverageMap) load() []atomic.Uint32 {
 func (m *coverageMap) isNew(run *fuzz.Run) bool {
 	seen, first := m.load(), firstBuckets(run)
 	for _, hit := range run.Result.Hits {
-		if int(hit.Edge) >= len(seen) || first<<(bucket(hit.Count)&7)&^seen[hit.Edge].Load() != 0 {
+		if int(hit.Edge) >= len(seen) || first*uint32(bucketBits[min(hit.Count, uint32(len(bucketBits)-1))])&^seen[hit.Edge].Load() != 0 {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@
 package heap
 
 import (
+	"cmp"
 	"errors"
 	"math/bits"
 	"slices"
@@ -96,7 +97,8 @@ type Heap struct {
 
 	savedTop   uint64
 	savedLarge []Object
-	freedSince []int // the chunks from before the snapshot that this run has freed
+	// poisoned has the chunks of this run that are freed, and too long to poison again for nothing.
+	poisoned []mem.Span
 }
 
 // Spread leaves a wide gap after the first objects of each run, so that a stray index lands in no other object.
@@ -111,6 +113,7 @@ func New(space *mem.Space) (*Heap, error) {
 	}
 	h := &Heap{records: attachRecords(area), space: space}
 	h.frontier, h.top = mem.ArenaBase, mem.ArenaBase+maxRedzone
+	h.openShadow = space.OpenShadowPages()
 	h.grow()
 	h.forgetFreed()
 	return h, space.Failure()
@@ -146,7 +149,6 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	if head := &h.reusable[capacity/Alignment]; *head != 0 && align <= Alignment {
 		c := &h.chunks[*head-1]
 		*head, c.size, c.state, c.family = uint32(c.state-reusable), uint32(size), live, ByMalloc
-		h.space.FillShadow(uint64(c.addr), capacity, mem.Redzone)
 		h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity)
 		return uint64(c.addr), nil
 	}
@@ -186,7 +188,11 @@ func (h *Heap) sweep() {
 func (h *Heap) handOut(start, addr, size, end uint64) {
 	data, _ := h.space.Writable(start, end-start)
 	clear(data)
+	if addr > start {
+		h.space.FillShadow(start, addr-start, mem.Redzone)
+	}
 	h.space.FillShadow(addr, size, 0)
+	h.space.FillShadow(addr+size, end-addr-size, mem.Redzone)
 }
 
 // chunkBefore returns the index of the last chunk that starts at or before an address, or -1.
@@ -248,7 +254,10 @@ func (h *Heap) Free(addr uint64) (Object, error) {
 	h.chunks[index].state = freed
 	h.space.FillShadow(addr, o.Size, mem.Freed)
 	if index < int(h.oldChunks) {
-		h.freedSince = append(h.freedSince, index)
+		h.freedSince[h.freedOld] = uint32(index)
+		h.freedOld++
+	} else if o.Size >= mem.PageSize && !h.spacious && !h.hasSwept && h.savedTop != 0 {
+		h.poisoned = append(h.poisoned, mem.Span{Addr: addr, Size: o.Size})
 	}
 	return o, nil
 }
@@ -307,11 +316,28 @@ func (h *Heap) Restore() {
 		h.space.UnmapScratch(keep, h.frontier-keep)
 		h.frontier, h.top = keep, min(h.top, keep)
 	}
-	h.space.FillShadow(h.savedTop, h.top-h.savedTop, mem.Redzone)
-	for _, index := range h.freedSince {
+	h.poisonUsed()
+	for _, index := range h.freedSince[:h.freedOld] {
 		h.chunks[index].state = live
 	}
-	h.count, h.freedSince, h.top = h.oldChunks, h.freedSince[:0], h.savedTop
+	h.count, h.freedOld, h.top = h.oldChunks, 0, h.savedTop
 	h.large = append(h.large[:0], h.savedLarge...)
 	h.forgetFreed()
+}
+
+// poisonUsed poisons the part of the arena that this run has used.
+func (h *Heap) poisonUsed() {
+	if h.hasSwept {
+		h.poisoned = h.poisoned[:0] // they may be in use again
+	}
+	slices.SortFunc(h.poisoned, func(a, b mem.Span) int { return cmp.Compare(a.Addr, b.Addr) })
+	from := h.savedTop
+	h.poisoned = append(h.poisoned, mem.Span{Addr: h.top})
+	for _, skipped := range h.poisoned {
+		if to := min(skipped.Addr, h.top); from < to {
+			h.space.FillShadow(from, to-from, mem.Redzone)
+		}
+		from = skipped.Addr + skipped.Size
+	}
+	h.poisoned = h.poisoned[:0]
 }

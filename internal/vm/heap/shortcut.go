@@ -32,16 +32,20 @@ const arenaSize = mem.ArenaLimit - mem.ArenaBase
 // records is the part of the heap's state that the shortcuts share. It lies at
 // mem.RecordsOffset, outside Go's heap, so it must hold no Go pointer.
 type records struct {
-	top        uint64 // where the next chunk goes; from here on the shadow is Redzone and the bytes are stale
+	top        uint64 // where the next chunk goes; from here on the shadow is poisoned and the bytes are stale
 	frontier   uint64 // the end of the mapped arena
 	untilSweep uint64 // bytes that may be allocated first
 	count      uint64 // of chunks
 	oldChunks  uint64 // how many of them are older than the snapshot
+	freedOld   uint64 // how many of those this run has freed
+	openShadow uint64 // mem.Space.OpenShadowPages
 	// reusable links, by capacity, to a chunk to reuse. A link is the chunk's index plus 1, or 0.
 	reusable [2 * largeSize / Alignment]uint32
 	// numbers holds each chunk's index at its address. Other entries are stale.
 	numbers [arenaSize / Alignment]uint32
 	chunks  [arenaSize / minRedzone]chunk // in order of address
+	// freedSince has the indexes of the chunks that freedOld counts.
+	freedSince [arenaSize / minRedzone]uint32
 }
 
 func attachRecords(area []byte) *records {
@@ -55,6 +59,7 @@ const (
 	recordsOffset = mem.RecordsOffset
 	shadowOffset  = mem.ShadowOffset
 	arenaBase     = mem.ArenaBase
+	shadowIsOpen  = mem.ShadowIsOpen
 	redzoneWord   = int64(mem.Redzone) * 0x0101010101010101
 	freedWord     = int64(mem.Freed) * 0x0101010101010101
 )

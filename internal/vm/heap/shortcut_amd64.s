@@ -107,17 +107,22 @@ zero:                                               \
 	PXOR    X1, X1                                  \
 	PAINT(R8, open, openRest)
 
-// FIND points R9 at the chunk of the object at DI, if that is live, small, of the family and newer than the snapshot.
+// OPEN declines unless the shadow of the page with the address in CX may be written. AX points to the table that says so.
+#define OPEN \
+	SHRL  $12, CX                          \
+	TESTB $const_shadowIsOpen, (AX)(CX*1) \
+	JEQ   decline
+
+// FIND points R9 at the chunk of the object at DI, if that is live, small and of the family. It clobbers AX and CX.
 #define FIND(family) \
 	LEAQ -const_arenaBase(DI), R9           \
 	CMPQ R9, $const_arenaSize               \
 	JCC  decline                            \
 	SHRQ $4, R9                             \
-	MOVL records_numbers(R8)(R9*4), R9      \
-	CMPQ R9, records_count(R8)              \
+	MOVL records_numbers(R8)(R9*4), AX      \
+	CMPQ AX, records_count(R8)              \
 	JCC  decline                            \
-	CMPQ R9, records_oldChunks(R8)          \
-	JCS  decline                            \
+	MOVQ AX, R9                             \
 	SHLQ $4, R9                             \
 	LEAQ records_chunks(R8)(R9*1), R9       \
 	CMPL DI, chunk_addr(R9)                 \
@@ -127,10 +132,29 @@ zero:                                               \
 	CMPB chunk_family(R9), $family          \
 	JNE  decline                            \
 	CMPL chunk_size(R9), $const_ShortcutSize \
-	JHI  decline
+	JHI  decline                            \
+	CMPQ AX, records_oldChunks(R8)          \
+	JCC  found                              \
+	MOVQ records_openShadow(R8), AX         \
+	MOVL DI, CX                             \
+	OPEN                                    \
+	MOVL chunk_size(R9), CX                 \
+	ADDL DI, CX                             \
+	OPEN                                    \
+found:
 
-// RELEASE frees the object at DI, whose chunk is at R9.
+// RELEASE frees the object at DI, whose chunk is at R9. It clobbers CX, R8 and R9, and zeroes DX.
 #define RELEASE \
+	LEAQ  -records_chunks(R9), CX       \
+	SUBQ  R8, CX                        \
+	SHRQ  $4, CX                        \
+	CMPQ  CX, records_oldChunks(R8)     \
+	JCC   young                         \
+	MOVQ  records_freedOld(R8), DX      \
+	MOVL  CX, records_freedSince(R8)(DX*4) \
+	INCQ  records_freedOld(R8)          \
+young:                                  \
+	XORL  DX, DX                        \
 	MOVL  $const_freed, chunk_state(R9) \
 	MOVL  chunk_size(R9), CX            \
 	LEAQ  (R10)(DI*1), R9               \
@@ -170,6 +194,7 @@ TEXT newArray<>(SB), NOSPLIT|NOFRAME, $0-0
 	check        \
 	RELEASE      \
 done:            \
+	XORL  AX, AX \
 	END
 
 #define ANY_SIZE NOP
@@ -199,9 +224,10 @@ TEXT realloc<>(SB), NOSPLIT|NOFRAME, $0-0
 	XORL  DX, DX // realloc has no third argument; this holds the old chunk
 	TESTQ DI, DI
 	JEQ   allocate
-	TESTQ SI, SI
-	JEQ   decline
 	FIND(const_ByMalloc)
+	XORL  AX, AX
+	TESTQ SI, SI
+	JEQ   release
 	MOVQ  R9, DX
 
 allocate:
@@ -231,6 +257,9 @@ copyRest:
 	PAND  X2, X1
 	MOVOU X1, (R9)
 	MOVQ  DX, R9
+	BEGIN
+
+release:
 	RELEASE
 
 done:

@@ -1,8 +1,11 @@
 package jit
 
 import (
+	"cmp"
 	"errors"
 	"math"
+	"math/bits"
+	"slices"
 	"sync"
 
 	"symfuzz/internal/x86"
@@ -16,8 +19,8 @@ const RuntimeEdge EdgeID = 0
 
 const (
 	maxEdges = 1 << 24
-	// runtimeWeight is a typical number of instructions between two counts of RuntimeEdge.
-	runtimeWeight = 24
+	// counterGroup is how many counters are scanned at once.
+	counterGroup = 64
 	// maxSlice is the number of turns after which a 16-bit counter wraps.
 	maxSlice = 1 << 16
 )
@@ -71,6 +74,7 @@ type coverage struct {
 	weights []uint16          // instructions in each edge's block, up to the highest id in use here
 	start   uint16            // -slice
 	turns   map[EdgeID]uint64 // whole slices of this run
+	taken   []uint64          // scratch space: a bit for each counter
 }
 
 func (c *CPU) slice() uint64 { return maxSlice - uint64(c.start) }
@@ -84,7 +88,7 @@ func (c *CPU) SetSlice(turns uint32) {
 }
 
 func (c *CPU) resetCounters(from int) {
-	for id := from; id < (len(c.weights)+3)&^3; id++ {
+	for id := from; id < (len(c.weights)+counterGroup-1)&^(counterGroup-1); id++ {
 		c.state.counters[id] = c.start
 	}
 }
@@ -97,10 +101,15 @@ func (c *CPU) onTick(id EdgeID) {
 // Turns returns how often this run had taken an edge at its last Tick.
 func (c *CPU) Turns(id EdgeID) uint64 { return c.turns[id] }
 
-// TakeHits appends the covered edges taken since the last call. It also returns
-// the count of RuntimeEdge, and an estimate of the instructions run.
-func (c *CPU) TakeHits(hits []Hit) (_ []Hit, runtimeTurns, instructions uint64) {
-	const everyCounter = 0x0001_0001_0001_0001
+// Tally sums up a run's counters.
+type Tally struct {
+	Instructions uint64 // an estimate of those run in covered code
+	RuntimeTurns uint64 // the count of RuntimeEdge
+	Peak         uint32 // the highest count of another edge
+}
+
+// TakeHits appends the covered edges taken since the last call, in order.
+func (c *CPU) TakeHits(hits []Hit) (_ []Hit, tally Tally) {
 	ticked := len(c.turns) > 0
 	if ticked {
 		// Borrow a turn for each edge that has just ticked, so that the scan sees it.
@@ -111,30 +120,36 @@ func (c *CPU) TakeHits(hits []Hit) (_ []Hit, runtimeTurns, instructions uint64) 
 			}
 		}
 	}
-	idle, words := uint64(c.start)*everyCounter, c.state.counterWords(len(c.weights))
-	for w, word := range words {
-		if word == idle {
-			continue
-		}
-		words[w] = idle
-		for id := EdgeID(4 * w); id < EdgeID(4*w+4); id, word = id+1, word>>16 {
-			count := uint64(uint16(word) - c.start)
-			if count == 0 {
-				continue
-			}
-			if ticked {
-				count += c.turns[id]
-			}
-			instructions += count * uint64(c.weights[id])
-			if id == RuntimeEdge {
-				runtimeTurns = count
-			} else {
-				hits = append(hits, Hit{id, uint32(min(count, math.MaxUint32))})
-			}
+	c.taken = c.state.findTaken(c.taken[:0], len(c.weights), c.start)
+	counters, weights, start := &c.state.counters, c.weights, c.start
+	if c.taken[0]&1 != 0 {
+		tally.RuntimeTurns = uint64(counters[RuntimeEdge]-start) + c.turns[RuntimeEdge]
+		counters[RuntimeEdge], c.taken[0] = start, c.taken[0]&^1
+	}
+	first := len(hits)
+	hits = slices.Grow(hits, len(weights))[:first+len(weights)]
+	n, instructions, peak := first, uint64(0), uint32(0)
+	for w, word := range c.taken {
+		for ; word != 0; word &= word - 1 {
+			id := (w*counterGroup + bits.TrailingZeros64(word)) % maxEdges
+			count := uint32(counters[id] - start)
+			counters[id], hits[n] = start, Hit{EdgeID(id), count}
+			n, instructions, peak = n+1, instructions+uint64(count)*uint64(weights[id]), max(peak, count)
 		}
 	}
-	clear(c.turns)
-	return hits, runtimeTurns, instructions
+	hits = hits[:n]
+	if ticked {
+		for id, turns := range c.turns {
+			if i, found := slices.BinarySearchFunc(hits[first:], id, func(h Hit, id EdgeID) int { return cmp.Compare(h.Edge, id) }); found {
+				hit := &hits[first+i]
+				hit.Count = uint32(min(uint64(hit.Count)+turns, math.MaxUint32))
+				instructions, peak = instructions+turns*uint64(weights[id]), max(peak, hit.Count)
+			}
+		}
+		clear(c.turns)
+	}
+	tally.Instructions, tally.Peak = instructions, peak
+	return hits, tally
 }
 
 // counterFor returns the id of a covered edge, and makes its counter ready.

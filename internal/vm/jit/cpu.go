@@ -58,14 +58,14 @@ type Reason uint8
 const (
 	// Check: an access met a shadow that is not zero, or left the guest. Continue makes the access.
 	Check Reason = iota
-	// Emulate: the caller must carry out the instruction or refuse it, and then Run.
+	// Emulate: the caller must carry out the instruction or refuse it, and then Redirect.
 	// Target is the branch of covered code that has just led to it, or 0.
 	Emulate
 	// Replaced: RIP is at a replaced function. Continue returns from it.
 	Replaced
 	// Breakpoint: Continue runs the instruction.
 	Breakpoint
-	// Tick: an edge has been taken for another slice of turns. Continue or Run goes on.
+	// Tick: an edge has been taken for another slice of turns. Continue or Redirect goes on.
 	Tick
 	// Indirect: Exact mode's first transfer from RIP to Target, and each one while tracing.
 	Indirect
@@ -167,9 +167,8 @@ func New(space *mem.Space, program Program, mode Mode, edges *EdgeTable) (*CPU, 
 	c := &CPU{
 		state: attachState(area), space: space, program: program, mode: mode,
 		hot: asm{code, 0}, cold: asm{code, coldStart},
-		exits:    make([]exit, exitSignal+1),
 		marks:    map[uint32]mark{},
-		coverage: coverage{edges: edges, turns: map[EdgeID]uint64{}, weights: []uint16{runtimeWeight}},
+		coverage: coverage{edges: edges, turns: map[EdgeID]uint64{}, weights: make([]uint16, 1)},
 	}
 	c.state.base, c.state.rebased, c.state.mirrorOffset = space.Base(), space.Base(), mem.MirrorOffset
 	c.state.regs.FPU.Reset()
@@ -180,7 +179,7 @@ func New(space *mem.Space, program Program, mode Mode, edges *EdgeTable) (*CPU, 
 
 const coldStart = mem.CodeSize / 2
 
-// Regs returns the guest's registers. Changes to RIP and RSP take effect with Run or Step, not Continue.
+// Regs returns the guest's registers. Changes to RIP and RSP take effect with Run, Step or Redirect, not Continue.
 func (c *CPU) Regs() *x86.Regs { return &c.state.regs }
 
 // Failure explains a stop for the reason Failed.
@@ -197,51 +196,69 @@ func (c *CPU) SetTracing(on bool) {
 	}
 }
 
-// Run runs from RIP until there is a reason to stop.
-func (c *CPU) Run() Stop {
-	c.dropStaleCode()
-	if stop, ok := c.aimAtRIP(); !ok {
-		return stop
-	}
-	return c.Continue()
-}
+// Action is what the CPU does after a stop.
+type Action uint8
+
+// The actions.
+const (
+	Continue Action = iota // go on from where it stopped
+	Redirect               // go on from RIP
+	Return                 // from Run or Step
+)
+
+// Handler deals with a stop. The CPU calls it and does not return to it, since each return
+// past the guest's own calls would be mispredicted, and would spoil one of the guest's too.
+type Handler func(Stop) Action
+
+// Run runs from RIP until the handler says to return.
+func (c *CPU) Run(handle Handler) { c.drive(Redirect, handle) }
 
 // Step runs the instruction at RIP, and stops as Stepped if there is no other reason.
 // It ignores breakpoints, and counts no edge.
-func (c *CPU) Step() Stop {
+func (c *CPU) Step(handle Handler) {
+	next := Continue
+	if stop, ok := c.aimAtStep(); !ok {
+		next = handle(stop)
+	}
+	c.drive(next, handle)
+}
+
+func (c *CPU) aimAtStep() (Stop, bool) {
 	c.dropStaleCode()
 	pc := c.state.regs.RIP
 	if !c.executable(pc) {
-		return Stop{Reason: NoCode}
+		return Stop{Reason: NoCode}, false
 	}
 	start, ok := c.steps[uint32(pc)]
 	if !ok {
 		if !c.hasRoom() {
-			return Stop{Reason: Failed}
+			return Stop{Reason: Failed}, false
 		}
 		start = c.translateStep(pc)
 	}
 	c.aim(start)
-	return c.Continue()
+	return Stop{}, true
 }
 
-// Continue goes on from the last stop.
-func (c *CPU) Continue() Stop {
-	for {
-		run(c.state)
-		if c.inMirror() {
-			c.state.regs.GPR[x86.RSP] = c.state.sp - c.state.base - mem.MirrorOffset
+func (c *CPU) drive(next Action, handle Handler) {
+	for next != Return {
+		stop, goOn := Stop{}, true
+		if next == Redirect {
+			c.dropStaleCode()
+			stop, goOn = c.aimAtRIP()
 		}
-		var stop Stop
-		var goOn bool
-		if c.state.exit == exitSignal {
-			stop, goOn = c.onFault()
-		} else {
-			stop, goOn = c.onExit(c.exits[c.state.exit])
+		for goOn {
+			enter(c.state)
+			if c.inMirror() {
+				c.state.regs.GPR[x86.RSP] = c.state.sp - c.state.base - mem.MirrorOffset
+			}
+			if c.state.fault.signal != 0 {
+				stop, goOn = c.onSignal()
+			} else {
+				stop, goOn = c.onExit(&c.exits[c.state.exit])
+			}
 		}
-		if !goOn {
-			return stop
-		}
+		next = handle(stop)
 	}
 }
 
@@ -283,13 +300,13 @@ func (c *CPU) aimAtRIP() (Stop, bool) {
 }
 
 // onExit deals with an exit, and reports whether to go on without the caller.
-func (c *CPU) onExit(e exit) (Stop, bool) {
+func (c *CPU) onExit(e *exit) (Stop, bool) {
 	regs := &c.state.regs
 	regs.RIP, c.state.resume = uint64(e.pc), c.hostAddress(e.resume)
 	stop := Stop{Reason: e.reason}
 	switch e.reason {
 	case link:
-		return c.onLink(e)
+		return c.onLink(*e)
 	case tableMiss:
 		return c.onTableMiss()
 	case stackSwitch:
@@ -334,8 +351,12 @@ func (c *CPU) onExit(e exit) (Stop, bool) {
 	return stop, false
 }
 
-func (c *CPU) onFault() (Stop, bool) {
-	fault, regs := &c.state.fault, &c.state.regs
+func (c *CPU) onSignal() (Stop, bool) {
+	fault, regs := c.state.fault, &c.state.regs
+	if c.state.fault.signal = 0; fault.signal == preemptSignal {
+		c.state.resume = fault.pc // the runtime has had its chance, on the way into this function
+		return Stop{}, true
+	}
 	offset := fault.pc - c.hostAddress(0)
 	inCache := offset < mem.CodeSize
 	if !inCache && c.inMirror() {

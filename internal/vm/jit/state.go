@@ -3,6 +3,7 @@ package jit
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"unsafe"
 
@@ -23,7 +24,8 @@ type state struct {
 	leave          uint64 // address of leave
 	resume         uint64 // the host address at which enter starts
 	sp             uint64 // the host's RSP in generated code; regs holds its low half
-	exit           uint32 // index of the exit taken, or exitSignal
+	exit           uint32 // index of the exit taken, unless fault.signal is set
+	hostControl    uint32 // scratch space for enter
 	// wideFPU is set once code that uses more than SSE has been translated. XSAVE is several times slower than sixteen moves.
 	wideFPU bool
 	tracing bool
@@ -51,12 +53,21 @@ type state struct {
 const (
 	tableSize   = 1 << 16
 	stateOffset = mem.StateOffset
-	exitSignal  = 0
 	regsGPR     = unsafe.Offsetof(layout.regs.GPR)
 	regsFlags   = unsafe.Offsetof(layout.regs.Flags)
 	fpuMXCSR    = x86.MXCSROffset
 	fpuXMM      = x86.XMMOffset
 	fpuControl  = x86.ControlWordOffset
+)
+
+// Constants for the signal handler.
+//
+//nolint:unused
+const (
+	// preemptSignal is how Go's runtime asks a goroutine to yield.
+	preemptSignal = uint64(unix.SIGURG)
+	codeOffset    = mem.CodeOffset
+	codeSize      = mem.CodeSize
 )
 
 var layout *state
@@ -95,28 +106,20 @@ func attachState(area []byte) *state {
 	return s
 }
 
-// counterWords views the first n counters, rounded up, four at a time.
-func (s *state) counterWords(n int) []uint64 {
-	return unsafe.Slice((*uint64)(unsafe.Pointer(&s.counters)), (n+3)/4)
+// findTaken appends a bit for each of the first n counters, rounded up, that says whether it has left its start.
+func (s *state) findTaken(taken []uint64, n int, start uint16) []uint64 {
+	groups := (n + counterGroup - 1) / counterGroup
+	taken = slices.Grow(taken, groups)[:groups]
+	scanCounters(taken, &s.counters[0], start)
+	return taken
 }
 
-// run executes generated code until it exits. To the scheduler this is a system
-// call, so that the garbage collector does not wait for code that it cannot preempt.
-// The stack must not grow in between.
+//go:noescape
+func scanCounters(taken []uint64, counters *uint16, start uint16)
+
+// enter executes generated code until it exits. To the scheduler this is a long function that cannot be
+// preempted, so onSignal turns its request into an exit. That is far cheaper than posing as a system call.
 //
-//go:nosplit
-func run(s *state) {
-	entersyscall()
-	enter(s)
-	exitsyscall()
-}
-
-//go:linkname entersyscall runtime.entersyscall
-func entersyscall()
-
-//go:linkname exitsyscall runtime.exitsyscall
-func exitsyscall()
-
 //go:noescape
 func enter(s *state)
 
@@ -135,7 +138,7 @@ var prepareHost = sync.OnceValue(func() error {
 		return errors.New("this machine does not let programs set the GS register (FSGSBASE); use Linux 5.9 or later on a CPU from 2015 or later")
 	}
 	const maskSize = 8
-	for _, signal := range []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP} {
+	for _, signal := range []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.Signal(preemptSignal)} {
 		var action sigaction
 		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&action)), maskSize, 0, 0)
 		if errno == 0 {

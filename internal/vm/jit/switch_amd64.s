@@ -1,7 +1,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// GS is not zero exactly while this thread runs the guest. Go itself uses only FS.
+// GS points at the guest that this thread ran last, which may be gone. Go itself uses only FS.
+// Writing GS, the flags or a control register is slow, so each is written only if it must change.
 
 #define STATE(field) (const_stateOffset+(field))(GS)
 #define GPR(n) STATE(const_regsGPR+8*(n))
@@ -13,9 +14,17 @@
 // Offsets in the kernel's siginfo_t and ucontext_t.
 #define SI_CODE 8
 #define SI_ADDR 16
+#define UC_RSP 160
 #define UC_RIP 168
 
-DATA defaultMXCSR<>(SB)/4, $0x1f80
+// The exceptions that MXCSR records, which mean nothing to Go.
+#define MXCSR_STATUS 0x3f
+#define DEFAULT_MXCSR 0x1f80
+
+#define FLAG_DF 0x400
+#define FLAG_OF_BIT 11
+
+DATA defaultMXCSR<>(SB)/4, $DEFAULT_MXCSR
 GLOBL defaultMXCSR<>(SB), RODATA|NOPTR, $4
 
 // func enter(s *state)
@@ -25,7 +34,12 @@ TEXT ·enter(SB), NOSPLIT|NOFRAME, $0-8
 	MOVQ      SP, state_hostSP(DI)
 	MOVQ      BP, state_hostBP(DI)
 	MOVQ      state_base(DI), AX
+	RDGSBASEQ CX
+	CMPQ      AX, CX
+	JEQ       based
 	WRGSBASEQ AX
+
+based:
 	CMPB      state_wideFPU(DI), $0
 	JEQ       narrow
 	MOVL      $FPU_COMPONENTS, AX
@@ -34,8 +48,20 @@ TEXT ·enter(SB), NOSPLIT|NOFRAME, $0-8
 	JMP       registers
 
 narrow:
+	FSTCW   state_hostControl(DI)
+	MOVWLZX state_hostControl(DI), AX
+	CMPW    AX, const_fpuControl(DI)
+	JEQ     mxcsr
 	FLDCW   const_fpuControl(DI)
+
+mxcsr:
+	STMXCSR state_hostControl(DI)
+	MOVL    state_hostControl(DI), AX
+	CMPL    AX, const_fpuMXCSR(DI)
+	JEQ     vectors
 	LDMXCSR const_fpuMXCSR(DI)
+
+vectors:
 	MOVO    XMM(0), X0
 	MOVO    XMM(1), X1
 	MOVO    XMM(2), X2
@@ -54,8 +80,18 @@ narrow:
 	MOVO    XMM(15), X15
 
 registers:
-	PUSHQ const_regsFlags(DI)
-	POPFQ
+	MOVL  const_regsFlags(DI), AX
+	TESTL $FLAG_DF, AX
+	JEQ   status
+	STD
+
+status:
+	MOVL AX, CX
+	SHLL $(31-FLAG_OF_BIT), CX
+	ANDL $(-1<<31), CX
+	SHLL $8, AX
+	ADDL CX, CX // overflows if OF is to be set
+	SAHF
 	MOVQ GPR(0), AX
 	MOVQ GPR(1), CX
 	MOVQ GPR(2), DX
@@ -99,7 +135,11 @@ TEXT leave<>(SB), NOSPLIT|NOFRAME, $0-0
 	PUSHFQ
 	POPQ AX
 	MOVQ AX, STATE(const_regsFlags)
+	TESTL $FLAG_DF, AX
+	JEQ  forward
 	CLD
+
+forward:
 	MOVQ STATE(state_base), DI
 	ADDQ $const_stateOffset, DI
 	CMPB state_wideFPU(DI), $0
@@ -131,27 +171,58 @@ narrow:
 	MOVO    X15, XMM(15)
 
 saved:
-	LDMXCSR   defaultMXCSR<>(SB)
-	XORL      AX, AX
-	WRGSBASEQ AX
+	MOVL    const_fpuMXCSR(DI), AX
+	ANDL    $~MXCSR_STATUS, AX
+	CMPL    AX, $DEFAULT_MXCSR
+	JEQ     done
+	LDMXCSR defaultMXCSR<>(SB)
+
+done:
 	RET
 
-// onSignal(signal, *siginfo_t, *ucontext_t), in the C ABI, makes a fault of the guest continue in leave.
+// LEAVE_LATER makes the interrupted code go on in leave.
+#define LEAVE_LATER \
+	MOVQ DI, STATE(state_fault+0)  \
+	MOVQ SI_ADDR(SI), AX           \
+	MOVQ AX, STATE(state_fault+8)  \
+	MOVQ UC_RIP(DX), AX            \
+	MOVQ AX, STATE(state_fault+16) \
+	LEAQ leave<>(SB), AX           \
+	MOVQ AX, UC_RIP(DX)
+
+// onSignal(signal, *siginfo_t, *ucontext_t), in the C ABI, makes an exit of a fault of the guest, and of a request to yield.
 TEXT onSignal<>(SB), NOSPLIT|NOFRAME, $0-0
-	RDGSBASEQ AX
-	TESTQ    AX, AX
-	JEQ      host
-	CMPL     SI_CODE(SI), $0
-	JLE      host                       // sent by a process
-	MOVL     $const_exitSignal, STATE(state_exit)
-	MOVQ     DI, STATE(state_fault+0)
-	MOVQ     SI_ADDR(SI), AX
-	MOVQ     AX, STATE(state_fault+8)
-	MOVQ     UC_RIP(DX), AX
-	MOVQ     AX, STATE(state_fault+16)
-	LEAQ     leave<>(SB), AX
-	MOVQ     AX, UC_RIP(DX)
+	RDGSBASEQ CX
+	TESTQ     CX, CX
+	JEQ       host
+	CMPQ      DI, $const_preemptSignal
+	JEQ       preempt
+	CMPL      SI_CODE(SI), $0
+	JLE       host            // sent by a process
+
+	// The guest's stack pointer is in its window, or for a moment has only its low half. No stack of Go's lies there.
+	MOVQ UC_RSP(DX), AX
+	SHRQ $32, AX
+	JEQ  guest
+	SHRQ $32, CX
+	SUBQ CX, AX
+	INCQ AX
+	CMPQ AX, $3 // from just below the guest to the end of the mirror
+	JHI  host
+
+guest:
+	LEAVE_LATER
 	RET
+
+	// A shortcut runs on, and the runtime asks again. Its handler is told in any case, or it would not.
+preempt:
+	MOVQ $const_codeOffset, AX
+	ADDQ AX, CX
+	MOVQ UC_RIP(DX), AX
+	SUBQ CX, AX
+	CMPQ AX, $const_codeSize
+	JCC  host
+	LEAVE_LATER
 
 host:
 	MOVQ ·goHandler(SB), AX

@@ -9,7 +9,7 @@ import "golang.org/x/sys/unix"
 func (s *Space) MapScratch(addr, size uint64) {
 	s.check(s.host.replace(int64(addr), size, unix.PROT_READ|unix.PROT_WRITE))
 	first, end := pages(addr, size)
-	fill(s.table[first:end], page(Read|Write)|mapped|open|scratch)
+	fill(s.table[first:end], page(Read|Write)|mapped|open|scratch|exposed)
 	s.FillShadow(addr, size, Redzone)
 }
 

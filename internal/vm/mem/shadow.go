@@ -1,10 +1,5 @@
 package mem
 
-import (
-	"bytes"
-	"encoding/binary"
-)
-
 // Shadow is what is known of one guest byte. Generated code leaves the fast path for any byte whose shadow is not zero.
 type Shadow uint8
 
@@ -24,12 +19,6 @@ const (
 // MinRedzone is the least number of poisoned bytes between two heap objects.
 const MinRedzone = 32
 
-const (
-	everyByte = 0x0101010101010101
-	// longShadow is the length from which a vectorized comparison with zero pays.
-	longShadow = 128
-)
-
 // FindShadow returns the first address in a range whose shadow has one of some bits.
 func (s *Space) FindShadow(addr, n uint64, bits Shadow) (uint64, bool) {
 	if addr >= Limit {
@@ -41,21 +30,8 @@ func (s *Space) FindShadow(addr, n uint64, bits Shadow) (uint64, bool) {
 		}
 		addr, n = asideEnd, max(addr+n, asideEnd)-asideEnd
 	}
-	view, mask := s.shadow[addr:addr+n], uint64(bits)*everyByte
-	at := 0
-	for rest := view; len(rest) >= longShadow; rest = view[at:] {
-		n := min(len(rest), PageSize)
-		if !bytes.Equal(rest[:n], zeroPage[:n]) {
-			break
-		}
-		at += n
-	}
-	for ; at+8 <= len(view) && binary.LittleEndian.Uint64(view[at:])&mask == 0; at += 8 {
-	}
-	for ; at < len(view); at++ {
-		if Shadow(view[at])&bits != 0 {
-			return addr + uint64(at), true
-		}
+	if clean := uint64(leading(s.shadow[addr:addr+n], byte(bits), 0)); clean < n {
+		return addr + clean, true
 	}
 	return 0, false
 }
@@ -83,14 +59,10 @@ func (s *Space) ClearShadow(addr, n uint64, bits Shadow) {
 
 // FillShadow replaces the shadow of a range.
 func (s *Space) FillShadow(addr, n uint64, value Shadow) {
-	if view := s.writableShadow(addr, n); value == 0 {
-		clear(view)
-	} else {
-		fill(view, byte(value))
-	}
+	fill(s.writableShadow(addr, n), byte(value))
 }
 
-// writableShadow backs up the shadow of a range. Only Go writes to the shadow, so it needs no protection.
+// writableShadow backs up the shadow of a range. Generated code does not write to the shadow, so it needs no protection.
 func (s *Space) writableShadow(addr, n uint64) []byte {
 	if !inside(addr, n) || s.isSetAside(addr, n) {
 		return nil
@@ -108,12 +80,21 @@ func (s *Space) writableShadow(addr, n uint64) []byte {
 func (s *Space) clearSidePlanes(first, end uint64) {
 	s.noteWrite(first*PageSize, (end-first)*PageSize)
 	s.ClearASan(first*PageSize, (end-first)*PageSize)
-	for n := first; n < end; n++ {
-		if s.shadowPages[n]&sideUsed != 0 {
-			s.FillShadow(n*PageSize, PageSize, 0)
+	for from, to := range alike(s.shadowPages, first, end, sideUsed) {
+		if s.shadowPages[from]&sideUsed != 0 {
+			s.FillShadow(from*PageSize, (to-from)*PageSize, 0)
 		}
-		if s.mirrorPages[n]&sideUsed != 0 {
-			s.ClearMirror(n*PageSize, PageSize)
+	}
+	for from, to := range alike(s.mirrorPages, first, end, sideUsed) {
+		if s.mirrorPages[from]&sideUsed != 0 {
+			s.ClearMirror(from*PageSize, (to-from)*PageSize)
 		}
 	}
 }
+
+// OpenShadowPages returns the host address of a table with a byte for each page, which has
+// the bit ShadowIsOpen if the page's shadow is on the restore list, and so may be written directly.
+func (s *Space) OpenShadowPages() uint64 { return hostAddress(s.shadowPages) }
+
+// ShadowIsOpen is a bit in that table.
+const ShadowIsOpen = sideOpen

@@ -62,6 +62,14 @@ var zeroPage [PageSize]byte
 
 func (s *Space) inSnapshot(n uint64) bool { return s.saved != nil && s.saved[n]&mapped != 0 }
 
+// bySnapshot yields the longest ranges of pages that are all in the snapshot, or all outside it.
+func (s *Space) bySnapshot(first, end uint64) func(yield func(from, to uint64) bool) {
+	if s.saved == nil {
+		return alike(s.table, first, end, 0)
+	}
+	return alike(s.saved, first, end, mapped)
+}
+
 // Snapshot makes the present state the one that Restore returns to. It is called once.
 func (s *Space) Snapshot() {
 	s.saved, s.savedCommitted = make([]page, pageCount), s.committed
@@ -227,7 +235,7 @@ func (s *Space) Restore() {
 
 func (s *Space) restoreMapping(span Span) {
 	first, end := pages(span.Addr, span.Size)
-	for from, to := range runs(first, end, s.inSnapshot) {
+	for from, to := range s.bySnapshot(first, end) {
 		switch {
 		case s.inSnapshot(from):
 			for n := from; n < to; n++ {
@@ -237,7 +245,7 @@ func (s *Space) restoreMapping(span Span) {
 			if slices.ContainsFunc(s.table[from:to], func(p page) bool { return p&page(Exec) != 0 }) {
 				s.newCode = append(s.newCode, Span{from * PageSize, (to - from) * PageSize})
 			}
-		case slices.Max(s.table[from:to]) != 0:
+		default:
 			s.discard(from, to)
 		}
 	}

@@ -33,6 +33,8 @@ const (
 	scratch page = 1 << 5
 	// blank marks a page that is known to hold zeros in the snapshot.
 	blank page = 1 << 6
+	// exposed marks a page outside the snapshot that has been accessible. Any other is still zero and inaccessible on the host.
+	exposed page = 1 << 7
 )
 
 const pageCount = Limit / PageSize
@@ -140,8 +142,10 @@ func (s *Space) prepare(addr, size uint64, perm Perm) (first, end uint64, err er
 	}
 	first, end = pages(addr, size)
 	var before, after uint64
-	for _, p := range s.table[first:end] {
-		before += uint64(p&page(Write)) / uint64(Write) * PageSize
+	for from, to := range alike(s.table, first, end, page(Write)) {
+		if s.table[from]&page(Write) != 0 {
+			before += (to - from) * PageSize
+		}
 	}
 	if perm&Write != 0 {
 		after = (end - first) * PageSize
@@ -167,12 +171,11 @@ func (s *Space) Map(addr, size uint64, perm Perm) error {
 		return err
 	}
 	state := page(perm)&permBits | mapped | open
-	for from, to := range runs(first, end, s.inSnapshot) {
+	for from, to := range s.bySnapshot(first, end) {
 		if s.inSnapshot(from) {
 			s.clearSaved(from, to, state)
 		} else {
-			s.check(s.host.replace(int64(from*PageSize), (to-from)*PageSize, state.prot()))
-			fill(s.table[from:to], state)
+			s.renew(from, to, state)
 		}
 	}
 	s.clearSidePlanes(first, end)
@@ -199,7 +202,7 @@ func (s *Space) Unmap(addr, size uint64) {
 	if err != nil {
 		return
 	}
-	for from, to := range runs(first, end, s.inSnapshot) {
+	for from, to := range s.bySnapshot(first, end) {
 		if s.inSnapshot(from) {
 			// The contents stay behind the protection, for Restore.
 			for n := from; n < to; n++ {
@@ -213,9 +216,18 @@ func (s *Space) Unmap(addr, size uint64) {
 	s.clearSidePlanes(first, end)
 }
 
-func (s *Space) discard(first, end uint64) {
-	s.check(s.host.replace(int64(first*PageSize), (end-first)*PageSize, unix.PROT_NONE))
-	clear(s.table[first:end])
+func (s *Space) discard(first, end uint64) { s.renew(first, end, 0) }
+
+// renew zeroes pages outside the snapshot, and gives them a state.
+func (s *Space) renew(first, end uint64, state page) {
+	table := s.table[first:end]
+	if state.prot() != unix.PROT_NONE {
+		state |= exposed
+	}
+	if state&exposed != 0 || leading(table, exposed, 0) < len(table) {
+		s.check(s.host.replace(int64(first*PageSize), (end-first)*PageSize, state.prot()))
+	}
+	fill(table, state)
 }
 
 // Protect changes the permissions of a range, all of which must be mapped.
@@ -227,17 +239,21 @@ func (s *Space) Protect(addr, size uint64, perm Perm) error {
 	if err != nil {
 		return err
 	}
-	for n := first; n < end; n++ {
-		s.table[n] = s.table[n]&^permBits | page(perm)&permBits
+	for from, to := range alike(s.table, first, end, ^permBits) {
+		fill(s.table[from:to], s.table[from]&^permBits|page(perm)&permBits|exposed)
 	}
 	s.applyProtection(first, end)
 	return s.failure
 }
 
 func (s *Space) applyProtection(first, end uint64) {
-	prot := func(n uint64) int { return s.table[n].prot() }
-	for from, to := range runs(first, end, prot) {
-		s.check(s.host.protect(int64(from*PageSize), (to-from)*PageSize, prot(from)))
+	for from := first; from < end; {
+		prot, to := s.table[from].prot(), from
+		for to < end && s.table[to].prot() == prot {
+			to += uint64(leading(s.table[to:end], permBits|open, s.table[to]&(permBits|open)))
+		}
+		s.check(s.host.protect(int64(from*PageSize), (to-from)*PageSize, prot))
+		from = to
 	}
 }
 
@@ -247,13 +263,18 @@ func (s *Space) FindFree(size uint64) (uint64, bool) {
 	if size == 0 || size > mmapLimit-ArenaLimit {
 		return 0, false
 	}
-	want, found := PageUp(size)/PageSize, uint64(0)
-	for n := uint64(mmapLimit/PageSize - 1); n >= ArenaLimit/PageSize; n-- {
-		if s.table[n]&mapped != 0 || s.inSnapshot(n) {
-			found = 0
-		} else if found++; found == want {
-			return n * PageSize, true
+	const lowest = ArenaLimit / PageSize
+	want, saved := int(PageUp(size)/PageSize), s.saved
+	if saved == nil {
+		saved = s.table
+	}
+	for end := mmapLimit / PageSize; end-want >= lowest; {
+		free := trailing(s.table[end-want:end], mapped, 0)
+		if free = trailing(saved[end-free:end], mapped, 0); free == want {
+			return uint64(end-want) * PageSize, true
 		}
+		end -= free
+		end -= max(trailing(s.table[lowest:end], mapped, mapped), trailing(saved[lowest:end], mapped, mapped))
 	}
 	return 0, false
 }
@@ -264,12 +285,7 @@ func (s *Space) IsFree(addr, size uint64) bool {
 		return false
 	}
 	first, end := pages(addr, size)
-	for _, p := range s.table[first:end] {
-		if p&mapped != 0 {
-			return false
-		}
-	}
-	return true
+	return leading(s.table[first:end], mapped, 0) == int(end-first)
 }
 
 // Perm returns the permissions at an address, and whether it is mapped.
@@ -293,9 +309,13 @@ func (s *Space) all(addr, size uint64, bits page) bool {
 	if !inside(addr, size) {
 		return false
 	}
-	for n := addr / PageSize; n*PageSize < addr+size; n++ {
+	const fewPages = 16
+	for n, end := pages(addr, size); n < end; n++ {
 		if s.table[n]&bits == 0 {
 			return false
+		}
+		if end-n > fewPages {
+			n += uint64(leading(s.table[n+1:end], bits, s.table[n]&bits))
 		}
 	}
 	return true
@@ -406,6 +426,9 @@ func (s *Space) overwrite(addr, size uint64, write func([]byte)) {
 	first, end := pages(addr, size)
 	s.check(s.host.protect(int64(first*PageSize), (end-first)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	if s.failure == nil {
+		for n := first; n < end; n++ {
+			s.table[n] |= exposed
+		}
 		s.openGuest(first, end)
 		write(s.guest[addr : addr+size])
 		s.applyProtection(first, end)
@@ -425,17 +448,5 @@ func runs[K comparable](first, end uint64, key func(uint64) K) func(yield func(f
 			}
 			from = to
 		}
-	}
-}
-
-// fill sets every element, at the speed of copy.
-func fill[T ~uint8](s []T, value T) {
-	const seed = 32
-	head := s[:min(len(s), seed)]
-	for i := range head {
-		head[i] = value
-	}
-	for n := seed; n < len(s); n *= 2 {
-		copy(s[n:], s[:n])
 	}
 }
