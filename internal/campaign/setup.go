@@ -87,6 +87,7 @@ func (c *campaign) analyze() error {
 func (w *worker) start(ctx context.Context) (err error) {
 	config := w.exactConfig(ctx)
 	config.Mode, config.Edges, config.Timeout = vm.Fast, &w.edges, w.Command.Timeout
+	config.DeferSnapshot = w.Disabled&fuzz.Deferral == 0
 	config.Watched = stage.Watched(w.Targets, w.Disabled)
 	if w.recorder, err = w.newRecorder(&config, (*supervisor.Engine).Recorder); err != nil {
 		return err

@@ -138,7 +138,7 @@ void test(void) {
 	sink = table[(in[0] & 7) + (in[0] + in[1] + in[2] + 4) / 769]; // SITE
 }`, []string{"\x00\x00\x00"}, func(s stepped) bool {
 		s.feed(slices.Concat(slices.Repeat([]string{"\x07ab"}, 100), []string{"\xff\xff\xff"})...)
-		return s.expose(time.Second) != nil
+		return s.expose(600*time.Millisecond) != nil
 	}},
 
 	{"stage-coverage", `
@@ -171,6 +171,15 @@ void test(void) {
 		route := s.focus.Route(0, 0)
 		return len(route) > 0 && !slices.ContainsFunc(route, func(h distance.Hop) bool { return h.Guessed })
 	}},
+
+	{"deferred-snapshot", `
+void test(void) {}
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+	for (int i = 0; i < 5000; i++) sink = i;
+	if (size > 1 && data[1] == 'x')
+		sink = 1; // SITE
+	return 0;
+}`, []string{"ab"}, func(s stepped) bool { return s.entryOf("ab").Peak < 100 && s.feed("ax") && isReached(s) }},
 
 	{"near-access", `
 void test(void) {

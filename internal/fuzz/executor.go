@@ -103,6 +103,9 @@ type Executor struct {
 
 // NewExecutor takes a machine whose probes are the targets. The machines of one State must share their edge table.
 func NewExecutor(state *State, machine *vm.Machine, events Events, counters *technique.Counters, rand *mutate.Rand) *Executor {
+	if machine.IsDeferred() {
+		counters.Used(Deferral, 0)
+	}
 	return &Executor{
 		State: state, Counters: counters, Rand: rand, machine: machine, events: events,
 		loops: loopLimit{limit: firstLoopLimit},

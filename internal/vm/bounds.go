@@ -40,6 +40,9 @@ func (m *Machine) guardGlobals() {
 		m.globals = append(m.globals, loadedGlobals{extent, each.bias, each.module})
 		for _, g := range all {
 			m.space.SetShadow(g.End+each.bias, g.Padding, mem.Padding)
+			if m.config.Mode == Fast {
+				m.space.MarkEnd(g.End + each.bias)
+			}
 		}
 	}
 }

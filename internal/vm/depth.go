@@ -22,7 +22,7 @@ const (
 	// deepPatience multiplies the time limit of a Deep machine.
 	deepPatience = 40
 	// recordCost is that of writing and following one record of the log, in nanoseconds.
-	recordCost = 12
+	recordCost = 28
 )
 
 // startDeepChecks is called at the entry point. What the loader did before that counts as right.

@@ -75,6 +75,7 @@ func (m *Machine) handle(stop jit.Stop) action {
 		m.wildJump()
 	case jit.Fault:
 		m.fault(stop.Signal)
+		m.charge(faultCost)
 	default:
 		m.fail(m.cpu.Failure())
 	}
@@ -107,6 +108,8 @@ func (m *Machine) syscall(inst *x86.Inst) action {
 		return pause
 	}
 	m.follow(outcome)
+	m.chargeMappings()
+	m.cpu.SetDiscarded(m.kernel.Discarded())
 	if len(m.inputs) > 0 {
 		return m.raise(Event{Kind: Input, Inputs: m.inputs})
 	}

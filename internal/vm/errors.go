@@ -64,6 +64,7 @@ func (m *Machine) report(e Error, from origin) {
 		return
 	}
 	m.record(e, from)
+	m.charged += unwindCost // not by charge, which might end the run as a hang
 	if m.badAccesses++; m.config.Mode == Exact || m.badAccesses == maxBadAccesses || m.result.damagingErrors() == maxErrors {
 		m.end(Crashed)
 	}

@@ -139,20 +139,30 @@ func (m *Machine) installDriver() {
 	m.cpu.Replace(slots[slotFinish], jit.Replacement{Number: finishNumber})
 }
 
-// nextInput gives the harness its arguments. As in libFuzzer, the input fills a heap object exactly.
+// nextInput gives the harness its arguments.
 func (m *Machine) nextInput() action {
-	if m.snapshot == nil {
+	gpr := &m.regs.GPR
+	switch {
+	case m.deferred:
+		gpr[x86.RDI], gpr[x86.RSI] = dataPlaceholder, sizePlaceholder
+		return proceed
+	case m.snapshot == nil:
 		return pause
 	}
-	size := uint64(len(m.input))
-	addr := m.malloc(size, heap.Alignment)
-	data, _ := m.space.Writable(addr, size)
-	copy(data, m.input)
-	m.regs.GPR[x86.RDI], m.regs.GPR[x86.RSI] = addr, size
-	m.inputs = m.inputs[:0]
-	(*observer)(m).InputRead(addr, 0, len(data))
+	gpr[x86.RDI], gpr[x86.RSI] = m.placeInput()
 	if m.stepping {
 		m.event = Event{Kind: Input, Inputs: m.inputs} // for when the step has returned from here
 	}
 	return proceed
+}
+
+// placeInput makes a heap object that the input fills exactly, as libFuzzer does.
+func (m *Machine) placeInput() (addr, size uint64) {
+	size = uint64(len(m.input))
+	addr = m.malloc(size, heap.Alignment)
+	data, _ := m.space.Writable(addr, size)
+	copy(data, m.input)
+	m.inputs = m.inputs[:0]
+	(*observer)(m).InputRead(addr, 0, len(data))
+	return addr, size
 }

@@ -51,3 +51,43 @@ func TestLibraryWithNoHarnessIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADeferredSnapshotChangesNoResult(t *testing.T) {
+	testprog.Slow(t)
+	for _, c := range []struct {
+		use   string
+		skips bool // the set-up's loop
+	}{
+		{"", true},
+		{"keep(&copy, &global)", true},
+		{"memset(scratch, 1, 50)", true},
+		{"if (size < 3) return 0", false},
+		{"derived = *(volatile uint8_t *)&kept->size", false},
+		{"derived = (int)global.size; sink = derived", false},
+		{"derived = size ? data[0] : 0; sink = derived", false},
+		{"sink = 3; memcpy(&copy.size, &kept->size, sink)", false},
+		{"kept = realloc(kept, 64)", false},
+		{"scratch = realloc(scratch, size)", false},
+		{"scratch[100] = 1; keep(&copy, (void *)(scratch + 96))", false},
+	} {
+		for _, level := range []string{"-O0", "-O2"} {
+			t.Run(c.use+level, func(t *testing.T) {
+				t.Parallel()
+				binary := testprog.Build(t, "testdata/deferred.c", "-shared", "-fPIC", "-w", level, "-DUSE="+c.use)
+				var want, got bytes.Buffer
+				plain := newMachine(t, binary, vm.Config{Stdout: &want})
+				deferred := newMachine(t, binary, vm.Config{Stdout: &got, DeferSnapshot: true})
+				for _, input := range []string{"a", "", "!bcd", strings.Repeat("long", 100), "abc"} {
+					a, b := plain.Run([]byte(input)), deferred.Run([]byte(input))
+					sameKind := func(a, b vm.Error) bool { return a.Kind == b.Kind && slices.Equal(a.Stack, b.Stack) }
+					if a.End != b.End || !slices.EqualFunc(a.Errors, b.Errors, sameKind) || got.String() != want.String() {
+						t.Fatalf("%q gives %+v and %q, and without deferring %+v and %q", input, b.Errors, &got, a.Errors, &want)
+					}
+				}
+				if skips := deferred.Result().Peak < 1000; skips != c.skips {
+					t.Errorf("the set-up is skipped: %v", skips)
+				}
+			})
+		}
+	}
+}

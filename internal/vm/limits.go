@@ -7,22 +7,6 @@ import (
 	"symfuzz/internal/vm/jit"
 )
 
-// The cost model, measured roughly, in nanoseconds.
-const (
-	instructionsPerNanosecond = 2
-	bytesPerNanosecond        = 8
-	restoreCost               = 3000
-	runtimeTurnCost           = 12
-	syscallCost               = 200
-	accessCost                = 40
-	emulationCost             = 150
-	libraryCost               = 150_000 // to map one that a run loads, and to drop it again
-	translationCost           = 1000    // for one instruction
-)
-
-// TranslationCost is the work of translating all the code so far, which no run's Cost includes.
-func (m *Machine) TranslationCost() uint64 { return translationCost * m.cpu.Translated }
-
 const (
 	// runtimeShare is how many turns of all the runtime libraries' loops together count as one turn of the program's.
 	runtimeShare = 8

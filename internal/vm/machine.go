@@ -62,6 +62,9 @@ type Config struct {
 	// SnapshotBefore names functions whose calls a debugger must see from their start.
 	// A call of one before the first look at the input is where the snapshot is taken.
 	SnapshotBefore []string
+	// DeferSnapshot takes a harness's snapshot where it first needs its input. The edges before that are in no run's Hits.
+	// Such a machine is not for Step and Resume.
+	DeferSnapshot bool
 	// Notice is told once of each check that is off, and each unsupported thing that the program asks for.
 	Notice func(string)
 	// Cancel, once closed, interrupts start-up and every run.
@@ -90,6 +93,7 @@ type Machine struct {
 	tracer
 	debugger
 	sanitizers
+	deferral
 	annotations annotations
 
 	input       []byte
@@ -123,6 +127,12 @@ func start(config Config, watch guard) (*Machine, error) {
 	if errors.Is(err, errLoader) {
 		// Binding every symbol at once fails where an unused one is missing.
 		m, err = boot(config, watch, true)
+	}
+	if err == nil && m.deferred && (m.snapshot == nil || m.snapshot.errors > 0) {
+		// A harness that ends or errs whatever its input is does so in every run.
+		m.Close()
+		config.DeferSnapshot = false
+		return start(config, watch)
 	}
 	return m, err
 }
@@ -173,6 +183,7 @@ func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) 
 		return nil, fmt.Errorf("%w: %s; install what it lacks, or set LD_LIBRARY_PATH", errLoader, strings.TrimSpace(early.String()))
 	}
 	m.kernel.SetOutput(config.Stdout, config.Stderr)
+	m.cpu.SetDiscarded(m.kernel.Discarded())
 	if config.Stderr != nil {
 		_, _ = early.WriteTo(config.Stderr) // like the program's other output, it may go unread
 	}
@@ -196,6 +207,9 @@ func (m *Machine) runToSnapshot() {
 			m.guardGlobals()
 			m.runToStop()
 		}
+		if m.config.DeferSnapshot && !m.ended {
+			m.deferSnapshot()
+		}
 		return
 	}
 	for _, name := range m.config.SnapshotBefore {
@@ -217,6 +231,9 @@ func (m *Machine) Close() {
 
 // ReadsInput reports whether the program looked at its input. If it ended first, every run gives that ending.
 func (m *Machine) ReadsInput() bool { return m.snapshot != nil }
+
+// IsDeferred reports whether Config.DeferSnapshot has had an effect.
+func (m *Machine) IsDeferred() bool { return m.deferred }
 
 func (m *Machine) takeSnapshot() {
 	m.snapshot = &snapshot{regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors), afterRefusal: m.kernel.Refusal() != ""}
@@ -247,7 +264,10 @@ func (m *Machine) Start(input []byte) {
 	}
 	m.space.Restore()
 	m.heap.Restore()
+	m.space.TakeChanges()
 	m.kernel.Restore()
+	m.cpu.TakeDiscardedWrites()
+	m.cpu.SetDiscarded(m.kernel.Discarded())
 	m.annotations.restore()
 	if m.asan != nil {
 		m.asan.Restore()
@@ -270,7 +290,11 @@ func (m *Machine) Start(input []byte) {
 	m.ended, m.badAccesses, m.damaged, m.watched, m.lastWriter = false, 0, guard{}, guard{}, nil
 	m.interrupted.Store(false)
 	m.startClock(0)
-	m.beginRecord(input)
+	if m.beginRecord(input); m.deferred && !m.ended {
+		if m.fillPlaceholders(); m.ended {
+			m.finish()
+		}
+	}
 }
 
 // Run runs the program on an input. The result is valid until the next run.
@@ -315,10 +339,7 @@ func (m *Machine) finish() {
 	r := &m.result
 	var tally jit.Tally
 	r.Hits, tally = m.cpu.TakeHits(r.Hits[:0])
-	r.Cost = restoreCost + tally.Instructions/instructionsPerNanosecond + tally.RuntimeTurns*runtimeTurnCost + m.charged
-	if m.deep != nil {
-		r.Cost += recordCost * m.deep.Records()
-	}
+	r.Cost = m.cost(tally)
 	if m.comparisons != nil {
 		m.comparisons.finish(r)
 	}

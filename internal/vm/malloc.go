@@ -48,7 +48,7 @@ func (m *Machine) soil(addr, size uint64) {
 // soilStack leaves any stack but the main one alone, since its extent is unknown.
 func (m *Machine) soilStack() {
 	const redZone, size = 128, 64 << 10
-	if start := m.regs.GPR[x86.RSP] - redZone - size; start-(mem.StackTop-mem.StackSize) < mem.StackSize {
+	if start := m.regs.GPR[x86.RSP] - redZone - size; isMainStack(start) {
 		m.soil(start, size)
 	}
 }
@@ -72,15 +72,6 @@ func (m *Machine) malloc(size, align uint64) uint64 {
 		m.soil(addr, min(size, dirtSize))
 	}
 	return addr
-}
-
-// allocationCost is that of clearing a small object and its shadow, or of mapping a large one.
-func allocationCost(size uint64) uint64 {
-	const mappingCost = 30_000
-	if size <= heap.ShortcutSize {
-		return 0 // whether the shortcut applies depends on earlier runs, and the cost must not
-	}
-	return min(size/bytesPerNanosecond, mappingCost+size/mem.PageSize)
 }
 
 func (m *Machine) calloc(count, size, _ uint64) uint64 {
@@ -128,7 +119,9 @@ func (m *Machine) realloc(addr, size, _ uint64) uint64 {
 	from, _ := m.space.Readable(addr, kept)
 	to, _ := m.space.Writable(moved, kept)
 	copy(to, from)
-	m.charge(kept / bytesPerNanosecond)
+	if kept > heap.ShortcutSize {
+		m.charge(kept / bytesPerNanosecond)
+	}
 	m.free(addr, 0, 0)
 	return moved
 }

@@ -75,7 +75,7 @@ func (m *Machine) noteOwnOperators(module *program.Module) {
 
 // replacement goes by the name of the C function that the operator stands for. If it may decline, the operator's own code can run.
 func (op operator) replacement(mayDecline bool) replacement {
-	r := replacement{name: "malloc", mayDecline: mayDecline, run: func(m *Machine, size, align, _ uint64) uint64 {
+	r := replacement{name: "malloc", allocates: true, mayDecline: mayDecline, run: func(m *Machine, size, align, _ uint64) uint64 {
 		return m.operatorNew(op, size, align, mayDecline)
 	}}
 	shortcut := allocatorOf[op.family]

@@ -26,6 +26,8 @@ type replacement struct {
 	run    func(m *Machine, a, b, c uint64) uint64
 	// shortcut handles the common cases without leaving generated code. It may be 0.
 	shortcut uint64
+	// allocates says that it is one of the allocator's.
+	allocates bool
 	// mayDecline lets run leave a call to the function's own code.
 	mayDecline bool
 }
@@ -38,7 +40,7 @@ const resolverBit = 1 << 16
 func init() {
 	bySymbol := map[string]replacement{"__stack_chk_fail": {name: "__stack_chk_fail", run: (*Machine).stackCheckFailed}}
 	for name, run := range allocator {
-		bySymbol[name] = replacement{name: Func(name), run: run, shortcut: heap.Shortcuts[name]}
+		bySymbol[name] = replacement{name: Func(name), run: run, allocates: true, shortcut: heap.Shortcuts[name]}
 	}
 	for name, function := range libc.Functions {
 		bySymbol[name] = replacement{name: Func(name), shortcut: libc.Shortcuts[name], run: func(m *Machine, a, b, c uint64) uint64 {
@@ -205,7 +207,7 @@ func (m *Machine) callReplacement(number uint64) action {
 	pc := regs.RIP
 	regs.Flags &^= x86.CF // see decline
 	regs.GPR[x86.RAX] = r.run(m, regs.GPR[x86.RDI], regs.GPR[x86.RSI], regs.GPR[x86.RDX])
-	if regs.RIP != pc {
+	if m.chargeCall(r); regs.RIP != pc {
 		return redirect
 	}
 	return proceed

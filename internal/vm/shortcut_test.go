@@ -84,3 +84,40 @@ func TestPreemptionChangesNoRegister(t *testing.T) {
 		requireSameLines(t, output.String(), want)
 	}
 }
+
+func TestRoutinesFindWhatGoDoes(t *testing.T) {
+	const size, heap, freed, global, lastPage, returnAddress = 64, 0, 1, 2, 3, 4
+	binary := testprog.Build(t, "testdata/ranges.c", "-O1", "-g", "-w", "-fno-toplevel-reorder")
+	var got, want bytes.Buffer
+	fast, exact := newMachine(t, binary, vm.Config{Stderr: &got}), newMachine(t, binary, vm.Config{Mode: vm.Exact, Stderr: &want})
+	for _, how := range []byte("srwp") {
+		for place := range byte(returnAddress + 1) {
+			for _, n := range []byte{16, size - 1, size, size + 1, 2 * size} {
+				got.Reset()
+				want.Reset()
+				input, writes := []byte{how, place, n}, how == 's' || how == 'w'
+				a, b := fast.Run(input), exact.Run(input)
+				bad := place == freed || n > size && (place == heap || place == global || place == lastPage && how != 'p') || place == returnAddress && writes
+				switch {
+				case (len(a.Errors) > 0) != bad || (len(b.Errors) > 0) != bad:
+					t.Errorf("%q gives %+v, and on an Exact machine %+v", input, a.Errors, b.Errors)
+				case bad && (a.Errors[0].Kind != b.Errors[0].Kind || a.Errors[0].Size != b.Errors[0].Size || a.Errors[0].Stack[0] != b.Errors[0].Stack[0]):
+					t.Errorf("%q gives %+v, and on an Exact machine %+v", input, a.Errors[0], b.Errors[0])
+				case !bad && got.String() != want.String():
+					t.Errorf("%q prints %q, and on an Exact machine %q", input, &got, &want)
+				}
+			}
+		}
+	}
+}
+
+func TestCostFollowsThePagesThatARunTouches(t *testing.T) {
+	const largest, pages = 15, 3_000_000 / 4096
+	m := newMachine(t, testprog.Build(t, "testdata/operations.c", "-O1", "-w"), vm.Config{})
+	untouched := m.Run([]byte{'m', 0, largest, 'm', 0, largest, 'f', 0, 0}).Cost
+	for range 2 {
+		if touched := m.Run([]byte{'m', 0, largest, 't', 0, 0, 'f', 0, 0}).Cost; touched < untouched+pages*1000 || untouched > pages*200 {
+			t.Errorf("a run costs %d if it touches %d pages, and else %d", touched, pages, untouched)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
 
@@ -65,3 +66,5 @@ func (m *Machine) ReturnSlot(addr uint64) (uint64, bool) {
 	}
 	return 0, false
 }
+
+func isMainStack(addr uint64) bool { return addr-(mem.StackTop-mem.StackSize) < mem.StackSize }

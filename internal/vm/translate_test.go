@@ -40,6 +40,10 @@ var templates = []string{
 	"mov edi, offset arena+40; mov ecx, 9; rep stosd", "mov edi, offset arena+43; mov esi, offset arena+40; mov ecx, 20; rep movsb",
 	"mov edi, offset arena+400; mov esi, offset arena; mov ecx, 7; std; add esi, 200; rep movsq; cld",
 	"mov edi, offset arena+8; mov esi, offset arena+64; mov ecx, 12; repe cmpsb", "mov edi, offset arena; mov ecx, 60; repne scasb",
+	"mov edi, offset arena+41; mov ecx, 19; rep stosb; cmp r8, r8", "mov edi, offset arena+3; mov ecx, 13; rep stosd; cmp r8, r8",
+	"mov edi, offset arena+7; mov ecx, 2; rep stosq; cmp r8, r8", "mov edi, offset arena+300; mov ecx, 9; std; rep stosq; cmp r8, r8; cld",
+	"mov edi, offset arena+205; mov esi, offset arena+2; mov ecx, 21; rep movsq; cmp r8, r8", "mov edi, offset arena; mov esi, offset arena+99; mov ecx, 5; rep movsd; cmp r8, r8",
+	"mov edi, offset arena+43; mov esi, offset arena+40; mov ecx, 20; rep movsb; cmp r8, r8", "mov edi, offset arena+1; mov esi, offset arena+70; mov ecx, 33; rep movsb; cmp r8, r8",
 	"mov esi, offset arena+3; lodsw", "mov edi, offset arena+8; mov esi, offset arena; cmpsd", "mov ebx, offset arena; xlatb",
 }
 

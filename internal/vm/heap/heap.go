@@ -53,8 +53,8 @@ const (
 	minRedzone, maxRedzone = mem.MinRedzone, 2048
 	// spreadGap holds a table of pointers that a byte indexes. spreadObjects bounds what the gaps cost.
 	spreadGap, spreadObjects = 2048, 1024
-	// largeSize is where fresh pages from the host get cheaper than clearing an object and its shadow.
-	largeSize = 256 << 10
+	// LargeSize is where fresh pages from the host get cheaper than clearing an object and its shadow.
+	LargeSize = 256 << 10
 	// sweepInterval is how much is allocated between two searches for chunks to reuse.
 	// A freed chunk waits for the second, so that a stale pointer to it is caught for at least that long.
 	sweepInterval = 16 << 20
@@ -94,6 +94,8 @@ type Heap struct {
 	spacious bool
 
 	large []Object // in the order allocated
+
+	usage Usage // of this run, less what Usage works out
 
 	savedTop   uint64
 	savedLarge []Object
@@ -135,7 +137,7 @@ func capacityFor(size uint64) uint64 {
 
 // Alloc returns a zeroed object. The alignment is a power of two.
 func (h *Heap) Alloc(size, align uint64) (uint64, error) {
-	if size >= largeSize || align > mem.PageSize {
+	if size >= LargeSize || align > mem.PageSize {
 		return h.allocLarge(size, align)
 	}
 	capacity := capacityFor(size)
@@ -181,6 +183,7 @@ func (h *Heap) sweep() {
 			c.state, *head = reusable+chunkState(*head), uint32(link)
 		}
 	}
+	h.usage.Bytes += sweepInterval - h.untilSweep
 	h.untilSweep, h.hasSwept = sweepInterval, true
 }
 
@@ -306,13 +309,18 @@ func (h *Heap) forgetFreed() {
 	h.untilSweep, h.hasSwept = sweepInterval, false
 }
 
-// Restore returns to the snapshot, along with the space's Restore.
-func (h *Heap) Restore() {
+// keptEnd is where Restore cuts the arena back to.
+func (h *Heap) keptEnd() uint64 {
 	kept := uint64(keptArena)
 	if h.spacious {
 		kept /= 4 // such a machine makes few runs
 	}
-	if keep := (h.savedTop + kept) &^ (growStep - 1); h.frontier > keep {
+	return (max(h.savedTop, mem.ArenaBase) + kept) &^ (growStep - 1)
+}
+
+// Restore returns to the snapshot, along with the space's Restore.
+func (h *Heap) Restore() {
+	if keep := h.keptEnd(); h.frontier > keep {
 		h.space.UnmapScratch(keep, h.frontier-keep)
 		h.frontier, h.top = keep, min(h.top, keep)
 	}
@@ -321,7 +329,7 @@ func (h *Heap) Restore() {
 		h.chunks[index].state = live
 	}
 	h.count, h.freedOld, h.top = h.oldChunks, 0, h.savedTop
-	h.large = append(h.large[:0], h.savedLarge...)
+	h.large, h.usage = append(h.large[:0], h.savedLarge...), Usage{}
 	h.forgetFreed()
 }
 

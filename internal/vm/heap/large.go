@@ -50,6 +50,7 @@ func (h *Heap) freeLarge(index int) error {
 		// Keeping the contents spares Restore a copy.
 		return h.space.Protect(o.Addr, mem.PageUp(o.Size), 0)
 	}
+	h.usage.FreshPages += h.space.Touched(o.Addr, o.Size)
 	return h.space.Map(o.Addr, mem.PageUp(o.Size), 0)
 }
 

@@ -40,7 +40,7 @@ type records struct {
 	freedOld   uint64 // how many of those this run has freed
 	openShadow uint64 // mem.Space.OpenShadowPages
 	// reusable links, by capacity, to a chunk to reuse. A link is the chunk's index plus 1, or 0.
-	reusable [2 * largeSize / Alignment]uint32
+	reusable [2 * LargeSize / Alignment]uint32
 	// numbers holds each chunk's index at its address. Other entries are stale.
 	numbers [arenaSize / Alignment]uint32
 	chunks  [arenaSize / minRedzone]chunk // in order of address

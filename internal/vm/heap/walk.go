@@ -3,6 +3,8 @@ package heap
 import (
 	"cmp"
 	"slices"
+
+	"symfuzz/internal/vm/mem"
 )
 
 // Live appends the objects that are not freed, in order of address.
@@ -32,3 +34,23 @@ func (h *Heap) InSnapshot(o Object) bool {
 
 // Owns reports whether an address lies in memory that objects are taken from.
 func (h *Heap) Owns(addr uint64) bool { return inArena(addr) || h.largeAt(addr) >= 0 }
+
+// Usage measures what a run has asked of the heap. It does not depend on earlier runs.
+type Usage struct {
+	Chunks, Bytes uint64 // handed out in the arena, with their redzones; a chunk that is reused counts only for its bytes
+	FreedOld      uint64 // objects of the snapshot
+	FreshPages    uint64 // that the host has had to provide
+}
+
+// Usage returns that since Restore.
+func (h *Heap) Usage() Usage {
+	u := h.usage
+	u.Chunks, u.Bytes, u.FreedOld = h.count-h.oldChunks, u.Bytes+sweepInterval-h.untilSweep, h.freedOld
+	u.FreshPages += (max(h.top, h.keptEnd()) - h.keptEnd()) / mem.PageSize * 2 // with their shadow
+	for _, o := range h.large {
+		if !o.Freed && !h.InSnapshot(o) {
+			u.FreshPages += h.space.Touched(o.Addr, o.Size)
+		}
+	}
+	return u
+}

@@ -51,6 +51,9 @@ func (a *asm) imm32(v int32) {
 	a.pos += 4
 }
 
+// setImm32 changes the immediate of the instruction that ends at a label.
+func (a *asm) setImm32(end label, v int32) { binary.LittleEndian.PutUint32(a.code[end-4:], uint32(v)) }
+
 func fitsInt8(v int32) bool { return v == int32(int8(v)) }
 
 // encode emits an instruction with a ModRM byte, whose reg field holds a register or an opcode extension.
@@ -242,7 +245,7 @@ func (a *asm) rel32(to label) label {
 	return a.pos
 }
 
-func (a *asm) patch(end, to label) { binary.LittleEndian.PutUint32(a.code[end-4:], uint32(to-end)) }
+func (a *asm) patch(end, to label) { a.setImm32(end, int32(to-end)) }
 
 // destination reads back where the jump that ends at a label goes.
 func (a *asm) destination(end label) label {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"math/bits"
 	"slices"
 	"sync"
 
@@ -74,7 +73,6 @@ type coverage struct {
 	weights []uint16          // instructions in each edge's block, up to the highest id in use here
 	start   uint16            // -slice
 	turns   map[EdgeID]uint64 // whole slices of this run
-	taken   []uint64          // scratch space: a bit for each counter
 }
 
 func (c *CPU) slice() uint64 { return maxSlice - uint64(c.start) }
@@ -105,6 +103,7 @@ func (c *CPU) Turns(id EdgeID) uint64 { return c.turns[id] }
 type Tally struct {
 	Instructions uint64 // an estimate of those run in covered code
 	RuntimeTurns uint64 // the count of RuntimeEdge
+	RoutineWork  uint64 // in bytes
 	Peak         uint32 // the highest count of another edge
 }
 
@@ -120,24 +119,12 @@ func (c *CPU) TakeHits(hits []Hit) (_ []Hit, tally Tally) {
 			}
 		}
 	}
-	c.taken = c.state.findTaken(c.taken[:0], len(c.weights), c.start)
-	counters, weights, start := &c.state.counters, c.weights, c.start
-	if c.taken[0]&1 != 0 {
-		tally.RuntimeTurns = uint64(counters[RuntimeEdge]-start) + c.turns[RuntimeEdge]
-		counters[RuntimeEdge], c.taken[0] = start, c.taken[0]&^1
-	}
-	first := len(hits)
-	hits = slices.Grow(hits, len(weights))[:first+len(weights)]
-	n, instructions, peak := first, uint64(0), uint32(0)
-	for w, word := range c.taken {
-		for ; word != 0; word &= word - 1 {
-			id := (w*counterGroup + bits.TrailingZeros64(word)) % maxEdges
-			count := uint32(counters[id] - start)
-			counters[id], hits[n] = start, Hit{EdgeID(id), count}
-			n, instructions, peak = n+1, instructions+uint64(count)*uint64(weights[id]), max(peak, count)
-		}
-	}
-	hits = hits[:n]
+	tally.RuntimeTurns = uint64(c.state.counters[RuntimeEdge]-c.start) + c.turns[RuntimeEdge]
+	c.state.counters[RuntimeEdge] = c.start
+	first, weights := len(hits), c.weights
+	hits = slices.Grow(hits, len(weights))
+	n, instructions, peak := scanCounters(&c.state.counters[0], weights, hits[first:first+len(weights)], c.start)
+	hits = hits[:first+n]
 	if ticked {
 		for id, turns := range c.turns {
 			if i, found := slices.BinarySearchFunc(hits[first:], id, func(h Hit, id EdgeID) int { return cmp.Compare(h.Edge, id) }); found {
@@ -149,6 +136,7 @@ func (c *CPU) TakeHits(hits []Hit) (_ []Hit, tally Tally) {
 		clear(c.turns)
 	}
 	tally.Instructions, tally.Peak = instructions, peak
+	tally.RoutineWork, c.state.routineWork = c.state.routineWork, 0
 	return hits, tally
 }
 

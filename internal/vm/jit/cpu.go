@@ -171,6 +171,7 @@ func New(space *mem.Space, program Program, mode Mode, edges *EdgeTable) (*CPU, 
 		coverage: coverage{edges: edges, turns: map[EdgeID]uint64{}, weights: make([]uint16, 1)},
 	}
 	c.state.base, c.state.rebased, c.state.mirrorOffset = space.Base(), space.Base(), mem.MirrorOffset
+	c.state.comeBack = c.hostAddress(0)
 	c.state.regs.FPU.Reset()
 	c.emitMissPad()
 	c.flush()

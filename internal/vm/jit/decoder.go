@@ -13,35 +13,41 @@ import (
 
 // codePage holds the instructions that start in one page.
 type codePage struct {
+	addr  uint64
 	index [mem.PageSize]uint16 // by offset: the place in insts, from 1
 	insts []*x86.Inst
 }
 
+const recentPages = 256
+
 // decoder caches the instructions that translations were made from, and notices when they change.
 type decoder struct {
-	pages    map[uint64]*codePage
-	last     *codePage
-	lastAddr uint64
-	stale    bool // a mark has changed in translated code
+	pages  map[uint64]*codePage
+	recent [recentPages]*codePage // in front of pages
+	stale  bool                   // a mark has changed in translated code
 }
 
 func (d *decoder) forgetInstructions() { *d = decoder{pages: map[uint64]*codePage{}} }
 
 // decoded returns the instruction at an address, or nil if that has not been decoded.
 func (d *decoder) decoded(addr uint64) *x86.Inst {
-	if d.last == nil || d.lastAddr != mem.PageDown(addr) {
-		d.last, d.lastAddr = d.pages[mem.PageDown(addr)], mem.PageDown(addr)
+	page := d.recent[addr/mem.PageSize%recentPages]
+	if page == nil || page.addr != mem.PageDown(addr) {
+		if page = d.pages[mem.PageDown(addr)]; page == nil {
+			return nil
+		}
+		d.recent[addr/mem.PageSize%recentPages] = page
 	}
-	if d.last == nil || d.last.index[addr%mem.PageSize] == 0 {
+	if page.index[addr%mem.PageSize] == 0 {
 		return nil
 	}
-	return d.last.insts[d.last.index[addr%mem.PageSize]-1]
+	return page.insts[page.index[addr%mem.PageSize]-1]
 }
 
 func (d *decoder) add(inst *x86.Inst) {
 	page := d.pages[mem.PageDown(inst.Addr)]
 	if page == nil {
-		page = new(codePage)
+		page = &codePage{addr: mem.PageDown(inst.Addr)}
 		d.pages[mem.PageDown(inst.Addr)] = page
 	}
 	page.insts = append(page.insts, inst)

@@ -44,7 +44,7 @@ func (t *translator) reportTarget(pc uint64) {
 }
 
 func (t *translator) indirectJump(inst *x86.Inst) {
-	if t.cpu.mode == Fast && throughGOT(inst) {
+	if t.cpu.mode == Fast && !t.stepping && throughGOT(inst) {
 		t.bindToGOT(inst)
 		return
 	}

@@ -94,7 +94,6 @@ func (c *CPU) poppedAfter(inst *x86.Inst) (n uint32) {
 // onStackSwitch drops the frames that a longjmp or an exception skips. It runs
 // after the new RSP is loaded, with the old one in the state's target.
 func (c *CPU) onStackSwitch(popped uint64) {
-	const mainStack = mem.StackTop - mem.StackSize
 	from, to := uint64(uint32(c.state.target)), c.state.regs.GPR[x86.RSP]
 	if from < mainStack && to >= mainStack {
 		from = mainStack // out of a handler on an alternate stack

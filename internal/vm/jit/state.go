@@ -3,10 +3,10 @@ package jit
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"unsafe"
 
+	"golang.org/x/arch/x86/x86asm"
 	"golang.org/x/sys/unix"
 
 	"symfuzz/internal/vm/mem"
@@ -40,6 +40,12 @@ type state struct {
 	lowestSP     uint32
 	logCursor    int64 // where the next record goes, from the log's end
 
+	routines                   routines
+	comeBack                   uint64     // from a routine; generated code overwrites the low half with a label
+	saved                      [10]uint64 // by a routine
+	routineWork                uint64     // in bytes
+	discarded, discardedWrites uint64
+
 	log       [logLength]Record
 	quotas    [MaxQuotas]uint16
 	probes    [MaxProbes]byte
@@ -49,6 +55,12 @@ type state struct {
 	counters  [maxEdges]uint16
 	used      [MaxWatched][tableSize]bool // by each watched instruction
 }
+
+// routines has the addresses of those in routine_amd64.s.
+type routines struct{ movsb, movsd, movsq, stosb, stosd, stosq, syscall uint64 }
+
+//go:noescape
+func findRoutines(r *routines)
 
 const (
 	tableSize   = 1 << 16
@@ -77,6 +89,8 @@ func field(offset uintptr) operand { return at(noReg, stateOffset+int32(offset))
 // The fields of state as generated code addresses them.
 var (
 	leaveField      = field(unsafe.Offsetof(layout.leave))
+	comeBackField   = field(unsafe.Offsetof(layout.comeBack))
+	flagsField      = field(regsFlags)
 	exitField       = field(unsafe.Offsetof(layout.exit))
 	tracingField    = field(unsafe.Offsetof(layout.tracing))
 	baseField       = field(unsafe.Offsetof(layout.base))
@@ -99,23 +113,30 @@ var (
 	countersField   = field(unsafe.Offsetof(layout.counters))
 )
 
+var routineFields = func() map[x86asm.Op]operand {
+	routine := func(offset uintptr) operand { return field(unsafe.Offsetof(layout.routines) + offset) }
+	var r routines
+	return map[x86asm.Op]operand{
+		x86asm.MOVSB: routine(unsafe.Offsetof(r.movsb)), x86asm.STOSB: routine(unsafe.Offsetof(r.stosb)),
+		x86asm.MOVSD: routine(unsafe.Offsetof(r.movsd)), x86asm.STOSD: routine(unsafe.Offsetof(r.stosd)),
+		x86asm.MOVSQ: routine(unsafe.Offsetof(r.movsq)), x86asm.STOSQ: routine(unsafe.Offsetof(r.stosq)),
+		x86asm.SYSCALL: routine(unsafe.Offsetof(r.syscall)),
+	}
+}()
+
 // attachState views the space's data area as a state. That area is page-aligned, and outlives the CPU.
 func attachState(area []byte) *state {
 	s := (*state)(unsafe.Pointer(unsafe.SliceData(area[:unsafe.Sizeof(state{})])))
 	s.leave, _ = entryPoints()
+	findRoutines(&s.routines)
 	return s
 }
 
-// findTaken appends a bit for each of the first n counters, rounded up, that says whether it has left its start.
-func (s *state) findTaken(taken []uint64, n int, start uint16) []uint64 {
-	groups := (n + counterGroup - 1) / counterGroup
-	taken = slices.Grow(taken, groups)[:groups]
-	scanCounters(taken, &s.counters[0], start)
-	return taken
-}
-
+// scanCounters fills in a hit for each counter that has left its start, and sets it back. It reads whole
+// groups, so the counters after the last weight must be at their start. It also returns the weighted sum and the highest count.
+//
 //go:noescape
-func scanCounters(taken []uint64, counters *uint16, start uint16)
+func scanCounters(counters *uint16, weights []uint16, hits []Hit, start uint16) (n int, sum uint64, peak uint32)
 
 // enter executes generated code until it exits. To the scheduler this is a long function that cannot be
 // preempted, so onSignal turns its request into an exit. That is far cheaper than posing as a system call.

@@ -1,10 +1,10 @@
 #include "go_asm.h"
+#include "state_amd64.h"
 #include "textflag.h"
 
 // GS points at the guest that this thread ran last, which may be gone. Go itself uses only FS.
 // Writing GS, the flags or a control register is slow, so each is written only if it must change.
 
-#define STATE(field) (const_stateOffset+(field))(GS)
 #define GPR(n) STATE(const_regsGPR+8*(n))
 #define XMM(n) (const_fpuXMM+16*(n))(DI)
 
@@ -21,7 +21,6 @@
 #define MXCSR_STATUS 0x3f
 #define DEFAULT_MXCSR 0x1f80
 
-#define FLAG_DF 0x400
 #define FLAG_OF_BIT 11
 
 DATA defaultMXCSR<>(SB)/4, $DEFAULT_MXCSR

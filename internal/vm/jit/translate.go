@@ -129,15 +129,16 @@ func (t *translator) block(pc uint64) {
 			t.exit(exit{reason: Invalid, pc: uint32(pc)})
 			return
 		}
-		if !translatable(inst) {
+		if translatable(inst) {
+			if !t.instruction(inst) {
+				return
+			}
+		} else if !t.tryRoutine(inst) {
 			out := exit{reason: Emulate, pc: uint32(pc)}
 			if n == 0 && t.edge.kind != called {
 				out.detail = t.edge.from
 			}
 			t.exit(out)
-			return
-		}
-		if !t.instruction(inst) {
 			return
 		}
 		pc, fresh = inst.Next(), inst.Flow() != x86.FlowNext
@@ -174,6 +175,7 @@ func (t *translator) instruction(inst *x86.Inst) bool {
 	t.watch(inst)
 	t.checkAccesses(inst)
 	t.forgetCleared(inst)
+	t.noteDirection(inst)
 	switch inst.Flow() {
 	case x86.FlowBranch:
 		t.branch(inst)

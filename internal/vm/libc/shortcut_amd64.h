@@ -33,9 +33,26 @@ decline:    \
 	STC     \
 	JMP R11
 
-// CLEAN declines unless the shadow of the R10 bytes at host is zero. It clobbers AX, CX and X1.
-#define CLEAN(host, next, dirty, clean) \
+// CLEAN declines unless the shadow of the R10 bytes at host is zero. It clobbers AX, CX, X1 and X2.
+#define CLEAN(host, long, next, dirty, clean) \
 	XORL     AX, AX                           \
+long:                                         \
+	LEAQ     64(AX), CX                       \
+	CMPQ     CX, R10                          \
+	JCC      next                             \
+	MOVOU    const_shadowOffset(host)(AX*1), X1 \
+	MOVOU    (const_shadowOffset+16)(host)(AX*1), X2 \
+	POR      X2, X1                           \
+	MOVOU    (const_shadowOffset+32)(host)(AX*1), X2 \
+	POR      X2, X1                           \
+	MOVOU    (const_shadowOffset+48)(host)(AX*1), X2 \
+	POR      X2, X1                           \
+	MOVQ     CX, AX                           \
+	PCMPEQB  X0, X1                           \
+	PMOVMSKB X1, CX                           \
+	CMPL     CX, $0xffff                      \
+	JEQ      long                             \
+	JMP      decline                          \
 next:                                         \
 	MOVOU    const_shadowOffset(host)(AX*1), X1 \
 	PCMPEQB  X0, X1                           \
@@ -54,11 +71,11 @@ dirty:                                        \
 clean:
 
 #define CLEAN_FIRST \
-	CLEAN(R8, next1, dirty1, clean1) \
+	CLEAN(R8, long1, next1, dirty1, clean1) \
 	ALSO_CLEAN(R8, words1, bytes1, last1, passed1)
 
 #define CLEAN_SECOND \
-	CLEAN(R9, next2, dirty2, clean2) \
+	CLEAN(R9, long2, next2, dirty2, clean2) \
 	ALSO_CLEAN(R9, words2, bytes2, last2, passed2)
 
 // SCAN leaves in AX the first offset at which match sets a byte of X1. If there is
@@ -238,8 +255,18 @@ TEXT memset<>(SB), NOSPLIT|NOFRAME, $0-0
 	LENGTH(DX)
 	CLEAN_FIRST
 	MOVQ DI, AX
+	WANTED
 	CMPQ R10, $16
 	JCC  wide
+	CMPQ R10, $4
+	JCS  narrow
+	MOVL X4, (R8)
+	MOVL X4, -4(R8)(R10*1)
+	CMPQ R10, $8
+	JCS  done
+	MOVQ X4, (R8)
+	MOVQ X4, -8(R8)(R10*1)
+	JMP  done
 
 narrow:
 	SUBQ $1, R10
@@ -247,8 +274,16 @@ narrow:
 	MOVB SI, (R8)(R10*1)
 	JMP  narrow
 
+long:
+	MOVOU X4, -16(R8)(R10*1)
+	MOVOU X4, -32(R8)(R10*1)
+	MOVOU X4, -48(R8)(R10*1)
+	MOVOU X4, -64(R8)(R10*1)
+	SUBQ  $64, R10
+
 wide:
-	WANTED
+	CMPQ  R10, $80
+	JCC   long
 	MOVOU X4, (R8)
 
 block:
@@ -361,7 +396,7 @@ TEXT strcat<>(SB), NOSPLIT|NOFRAME, $0-0
 	BEGIN2
 	SCAN(FIRST_ENDS, $const_shortcutSize, decline, again0, found0)
 	LEAQ 1(AX), R10
-	CLEAN(R8, next0, dirty0, clean0)
+	CLEAN(R8, long0, next0, dirty0, clean0)
 	ALSO_CLEAN(R8, words0, bytes0, last0, passed0)
 	LEAQ -1(R8)(R10*1), R8
 	COPY_STRING

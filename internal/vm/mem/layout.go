@@ -37,6 +37,8 @@ const (
 // shadow is placed so that a check can only land in it when those bits are above
 // Limit, where the access faults.
 const (
+	// EndsOffset places a fourth plane, which is not zero at the last byte of each global.
+	EndsOffset = -12 << 30
 	// RecordsOffset and RecordsSize place the heap's records.
 	RecordsOffset = -8 << 30
 	RecordsSize   = 512 << 20

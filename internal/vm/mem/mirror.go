@@ -13,9 +13,10 @@ func (s *Space) NextMirror(addr, end uint64) (at, value uint64, ok bool) {
 		if s.mirrorPages[addr/PageSize]&sideUsed == 0 {
 			addr += (stop - addr + 7) &^ 7
 		}
-		for ; addr < stop; addr += 8 {
-			if value := binary.LittleEndian.Uint64(s.mirror[addr:]); value != 0 {
-				return addr, value, true
+		if addr < stop {
+			words := s.mirror[addr : addr+(stop-addr+7)&^7]
+			if addr += uint64(leading(words, 0xff, 0)) &^ 7; addr < stop {
+				return addr, binary.LittleEndian.Uint64(s.mirror[addr:]), true
 			}
 		}
 	}

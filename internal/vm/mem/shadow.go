@@ -92,6 +92,13 @@ func (s *Space) clearSidePlanes(first, end uint64) {
 	}
 }
 
+// MarkEnd notes, for all runs, that a global ends just before an address.
+func (s *Space) MarkEnd(addr uint64) {
+	if addr-1 < Limit {
+		s.host.bytes(EndsOffset, Limit)[addr-1] = 1
+	}
+}
+
 // OpenShadowPages returns the host address of a table with a byte for each page, which has
 // the bit ShadowIsOpen if the page's shadow is on the restore list, and so may be written directly.
 func (s *Space) OpenShadowPages() uint64 { return hostAddress(s.shadowPages) }

@@ -2,6 +2,7 @@ package mem
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +27,7 @@ const (
 
 // tracker returns memory to the snapshot. A page is write-protected until its first
 // write, which backs it up. It then stays on the restore list, because copying a page
-// costs about a sixtieth of protecting it and faulting again.
+// costs about a two-hundredth of protecting it and faulting again.
 type tracker struct {
 	saved          []page // the table at the snapshot, without open; nil before one
 	savedCommitted uint64
@@ -45,15 +46,14 @@ type backup struct {
 	data  *[PageSize]byte // nil for zeroes
 	page  uint32
 	plane plane
-	idle  uint8 // runs since it was last seen changed
+	idle  uint16 // runs since it was last seen changed
 }
 
 const (
 	// maxIdle is the number of needless copies that cost as much as one more fault.
-	maxIdle = 64
-	// A short restore list is examined for idle pages only once in sampleEvery runs.
+	maxIdle = 200
+	// A page that was last seen changed is examined only once in sampleEvery runs, and else just copied.
 	sampleEvery = 8
-	shortList   = 128
 	// faultAround pages are opened at once when faults march through memory.
 	faultAround = 16
 )
@@ -221,16 +221,7 @@ func (s *Space) Restore() {
 	s.committed, s.hasMarks = s.savedCommitted, false
 
 	s.restores++
-	switch {
-	case len(s.dirty) > shortList:
-		s.restoreAndEvict(1)
-	case s.restores%sampleEvery == 0:
-		s.restoreAndEvict(sampleEvery)
-	default:
-		for i := range s.dirty {
-			s.restorePage(&s.dirty[i])
-		}
-	}
+	s.restorePages(s.restores%sampleEvery == 0)
 }
 
 func (s *Space) restoreMapping(span Span) {
@@ -274,40 +265,60 @@ func (s *Space) restorePage(b *backup) {
 	}
 }
 
-// restoreAndEvict restores the list, and drops the pages that have long been
+// restorePages restores the list, and drops the pages that have long been
 // unchanged, so that one greedy input does not slow all later runs.
-func (s *Space) restoreAndEvict(runsSinceLast uint8) {
-	kept := s.dirty[:0]
+func (s *Space) restorePages(examineAll bool) {
+	var idle bool
 	for i := range s.dirty {
-		b := &s.dirty[i]
-		if s.locked(b) || !bytes.Equal(b.live[:], b.contents()) {
+		if b := &s.dirty[i]; b.idle == 0 && !examineAll || s.locked(b) || !bytes.Equal(b.live[:], b.contents()) {
 			s.restorePage(b)
 			b.idle = 0
-		} else if b.idle += runsSinceLast; b.idle >= maxIdle {
-			s.close(b)
-			continue
+		} else {
+			b.idle++
+			idle = idle || b.idle == maxIdle
 		}
-		kept = append(kept, *b)
 	}
-	clear(s.dirty[len(kept):])
-	s.dirty = kept
+	if idle {
+		s.evict()
+	}
 }
 
-func (s *Space) close(b *backup) {
-	n := uint64(b.page)
-	side := sideUsed
-	if b.data == nil {
-		side = 0
+// evict closes neighbours together, which a single call of the host can do.
+func (s *Space) evict() {
+	slices.SortFunc(s.dirty, func(a, b backup) int { return cmp.Or(cmp.Compare(a.plane, b.plane), cmp.Compare(a.page, b.page)) })
+	for i := 0; i < len(s.dirty); i++ {
+		first := i
+		for i < len(s.dirty) && s.dirty[i].idle == maxIdle && s.dirty[i].plane == s.dirty[first].plane && int(s.dirty[i].page-s.dirty[first].page) == i-first {
+			i++
+		}
+		if i > first {
+			s.close(s.dirty[first:i])
+			i--
+		}
 	}
-	switch b.plane {
-	case guestPlane:
-		s.table[n] &^= open
-		s.applyProtection(n, n+1)
-	case shadowPlane:
-		s.shadowPages[n] = side
-	case mirrorPlane, asanPlane:
-		states, offset := s.protectedSide(b.plane)
-		states[n] = side
-		s.check(s.host.protect(offset+int64(n*PageSize), PageSize, unix.PROT_READ))
+	s.dirty = slices.DeleteFunc(s.dirty, func(b backup) bool { return b.idle == maxIdle })
+}
+
+// close takes consecutive pages of a plane off the restore list.
+func (s *Space) close(list []backup) {
+	plane, first := list[0].plane, uint64(list[0].page)
+	end := first + uint64(len(list))
+	if plane == guestPlane {
+		for n := first; n < end; n++ {
+			s.table[n] &^= open
+		}
+		s.applyProtection(first, end)
+		return
+	}
+	states, offset := s.protectedSide(plane)
+	if plane == shadowPlane {
+		states = s.shadowPages
+	} else {
+		s.check(s.host.protect(offset+int64(first*PageSize), (end-first)*PageSize, unix.PROT_READ))
+	}
+	for _, b := range list {
+		if states[b.page] = sideUsed; b.data == nil {
+			states[b.page] = 0
+		}
 	}
 }

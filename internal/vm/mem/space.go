@@ -5,8 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -54,11 +53,13 @@ type Space struct {
 	asan   []byte // nil until MapASan
 	table  []page
 
-	limit     uint64
-	committed uint64 // bytes of writable pages, scratch aside
-	hasMarks  bool   // some byte was marked Symbolic since the last Restore
-	newCode   []Span
-	failure   error
+	limit                 uint64
+	committed             uint64 // bytes of writable pages, scratch aside
+	hasMarks              bool   // some byte was marked Symbolic since the last Restore
+	changes, changedPages uint64 // for TakeChanges
+	newCode               []Span
+	resident              []byte // scratch space for Touched
+	failure               error
 	// Overwritten, unless it is nil, is told of each range that Go is about to write, map or unmap.
 	Overwritten func(addr, n uint64)
 	tracker
@@ -80,6 +81,7 @@ func New(limit uint64) (*Space, error) {
 	}
 	s.shadowPages, s.mirrorPages = make([]sidePage, pageCount), make([]sidePage, pageCount)
 	s.check(host.protect(shadowStart, Limit+PageSize, unix.PROT_READ|unix.PROT_WRITE))
+	s.check(host.protect(EndsOffset, Limit+2*PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	s.closeMirror()
 	if s.failure != nil {
 		s.Close()
@@ -154,6 +156,7 @@ func (s *Space) prepare(addr, size uint64, perm Perm) (first, end uint64, err er
 		return 0, 0, ErrOutOfMemory
 	}
 	s.committed += after - before
+	s.changes, s.changedPages = s.changes+1, s.changedPages+end-first
 	changed := Span{addr, (end - first) * PageSize}
 	if s.saved != nil {
 		s.remapped = append(s.remapped, changed)
@@ -179,20 +182,6 @@ func (s *Space) Map(addr, size uint64, perm Perm) error {
 		}
 	}
 	s.clearSidePlanes(first, end)
-	return s.failure
-}
-
-// MapFile is Map, with the pages filled from a file. It copies, so that a
-// change to the host's file can neither reach the guest nor fault the host.
-func (s *Space) MapFile(addr, size uint64, perm Perm, f *os.File, offset int64) error {
-	err := s.Map(addr, size, perm)
-	if err != nil {
-		return err
-	}
-	s.overwrite(addr, PageUp(size), func(data []byte) { _, err = f.ReadAt(data, offset) })
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
 	return s.failure
 }
 
@@ -295,6 +284,23 @@ func (s *Space) Perm(addr uint64) (Perm, bool) {
 	}
 	p := s.table[addr/PageSize]
 	return Perm(p & permBits), p&mapped != 0
+}
+
+// TakeChanges counts the calls that have mapped, unmapped or protected memory since the last call, and their pages.
+func (s *Space) TakeChanges() (calls, pages uint64) {
+	calls, pages, s.changes, s.changedPages = s.changes, s.changedPages, 0, 0
+	return calls, pages
+}
+
+// Touched counts the pages that have been read or written, of a range that this run has mapped.
+func (s *Space) Touched(addr, size uint64) (n uint64) {
+	first, end := pages(addr, size)
+	s.resident = slices.Grow(s.resident[:0], int(end-first))[:end-first]
+	s.check(s.host.findResident(int64(first*PageSize), s.resident))
+	for from, to := range alike(s.resident, 0, end-first, 1) {
+		n += (to - from) * uint64(s.resident[from]&1)
+	}
+	return n
 }
 
 // NewCode returns the ranges that became executable since the last call.

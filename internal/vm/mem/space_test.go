@@ -1,9 +1,12 @@
 package mem
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -113,7 +116,7 @@ func TestIdlePagesLeaveTheRestoreList(t *testing.T) {
 	s.Snapshot()
 	data, _ := s.Writable(addr, size)
 	fill(data, 7)
-	for range maxIdle + 2 {
+	for range maxIdle + sampleEvery + 2 {
 		s.Restore()
 		s.Store64(addr, 1)
 	}
@@ -134,5 +137,38 @@ func TestBadRangesAreRefused(t *testing.T) {
 	}
 	if err := s.Map(MinAddr, 5*PageSize, Write); !errors.Is(err, ErrOutOfMemory) {
 		t.Errorf("mapping past the limit: %v", err)
+	}
+}
+
+func TestAMappedFileIsAPrivateCopy(t *testing.T) {
+	const addr, size = 0x4000_0000, copyChunk + 2*PageSize
+	path := filepath.Join(t.TempDir(), "file")
+	for _, length := range []int{size - PageSize - 5, size + 9, 1} {
+		content := bytes.Repeat([]byte{byte(length)}, PageSize+length)
+		content[PageSize] = 1
+		want := append(content[PageSize:], make([]byte, size)...)[:size]
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		spaces := []*Space{newSpace(t, size), newSpace(t, size)}
+		for _, s := range spaces {
+			if err := s.MapFile(addr, size, Read|Write, f, PageSize); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if err := errors.Join(f.Close(), os.Truncate(path, 0)); err != nil {
+			t.Fatal(err)
+		}
+		for _, s := range spaces {
+			data, _ := s.Writable(addr, size)
+			if !bytes.Equal(data, want) {
+				t.Errorf("a mapping of %d bytes of a file differs from them", length)
+			}
+			fill(data, 9)
+		}
 	}
 }

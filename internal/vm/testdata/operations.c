@@ -33,6 +33,7 @@ int main(void) {
     case 'f': free((void *)objects[slot]); break;
     case 'u': sum = sum * 31 + objects[slot][at]++; break;
     case 'o': sum += objects[slot][lengths[slot]]; break;
+    case 't': for (size_t i = 0; i < lengths[slot]; i += 4096) objects[slot][i] = 1; break;
     case 'c': sum += churn(); break;
     }
   }
