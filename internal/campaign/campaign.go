@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -64,9 +62,6 @@ type Config struct {
 // Fuzzes reports whether the campaign mutates inputs, and does not only solve.
 func (c Config) Fuzzes() bool { return c.Disabled&stage.Mutations != stage.Mutations }
 
-// gcPercent keeps the heap close to what is live. Fuzzing allocates next to nothing, so only the solver pays for that.
-const gcPercent = 40
-
 type campaign struct {
 	Config
 	*progress
@@ -111,9 +106,6 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	}
 	if err := c.workers[0].resumeFindings(); err != nil {
 		return Status{}, err
-	}
-	if os.Getenv("GOGC") == "" {
-		defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	}
 	defer c.startPeers()()
 	var running sync.WaitGroup

@@ -39,6 +39,7 @@ type processKey struct{}
 
 // Run is Main for the process's own arguments and streams. Campaigns run under a supervisor.
 func Run() int {
+	paceCollector()
 	engine, err := supervisor.Attach()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "symfuzz:", err)

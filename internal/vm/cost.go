@@ -18,7 +18,7 @@ const (
 	emulationCost             = 100
 	faultCost                 = 3000
 	libraryCost               = 60_000 // to map one that a run loads, and to drop it again
-	translationCost           = 1000   // for one instruction
+	translationCost           = 1500   // for one instruction
 
 	chunkCost, oldChunkCost         = 50, 35 // to allocate and free a small object, and to free one of the snapshot
 	arenaBytesPerNanosecond         = 32     // to clear an object and to paint its shadow
@@ -31,8 +31,7 @@ const (
 func (m *Machine) TranslationCost() uint64 { return translationCost * m.cpu.Translated }
 
 // cost is that of the run which has ended.
-func (m *Machine) cost(tally jit.Tally) uint64 {
-	used := m.heap.Usage()
+func (m *Machine) cost(tally jit.Tally, used heap.Usage) uint64 {
 	cost := restoreCost + m.charged + edgeCost*uint64(len(m.result.Hits)) +
 		tally.Instructions/instructionsPerNanosecond + tally.RuntimeTurns*runtimeTurnCost + tally.RoutineWork/bytesPerNanosecond +
 		used.Chunks*chunkCost + used.FreedOld*oldChunkCost + used.FreshPages*pageCost +

@@ -103,6 +103,11 @@ func (m *Machine) callDeeply(stop jit.Stop) (next action) {
 	} else if err == nil && function == "realloc" {
 		m.deep.Move(o.Addr, old.Addr, min(old.Size, o.Size))
 	}
+	if old.Size >= mem.PageSize && (function == "free" || function == "realloc") {
+		if _, err := m.heap.Lookup(a); err != nil {
+			m.deep.Overwritten(old.Addr, old.Size) // which frees the checker's pages for it
+		}
+	}
 	const longestString = 1 << 24 // any other result is a length or an order
 	if m.deep.Clear(1 << x86.RAX); result-a < longestString {
 		m.deep.Derive(x86.RAX, x86.RDI)

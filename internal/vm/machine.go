@@ -98,6 +98,7 @@ type Machine struct {
 
 	input       []byte
 	result      Result
+	freshPages  uint64 // of the last run
 	ended       bool
 	dirtyStack  bool
 	dirtyHeap   bool
@@ -262,8 +263,7 @@ func (m *Machine) Start(input []byte) {
 	if !m.ended {
 		m.finish()
 	}
-	m.space.Restore()
-	m.heap.Restore()
+	m.restoreMemory()
 	m.space.TakeChanges()
 	m.kernel.Restore()
 	m.cpu.TakeDiscardedWrites()
@@ -271,9 +271,6 @@ func (m *Machine) Start(input []byte) {
 	m.annotations.restore()
 	if m.asan != nil {
 		m.asan.Restore()
-	}
-	if m.deep != nil {
-		m.deep.Restore()
 	}
 	if m.comparisons != nil {
 		m.comparisons.restart()
@@ -297,6 +294,14 @@ func (m *Machine) Start(input []byte) {
 	}
 }
 
+func (m *Machine) restoreMemory() {
+	m.space.Restore()
+	m.heap.Restore()
+	if m.deep != nil {
+		m.deep.Restore()
+	}
+}
+
 // Run runs the program on an input. The result is valid until the next run.
 func (m *Machine) Run(input []byte) *Result {
 	m.Start(input)
@@ -308,7 +313,11 @@ func (m *Machine) runToEnd() *Result {
 		for !m.ended {
 			m.runToStop()
 		}
-		m.finish()
+		// A greedy run's memory must not wait for this machine's next, while others repeat the input.
+		const greedy = 4 << 20 / mem.PageSize
+		if m.finish(); m.freshPages > greedy {
+			m.restoreMemory()
+		}
 	}
 	return &m.result
 }
@@ -339,7 +348,8 @@ func (m *Machine) finish() {
 	r := &m.result
 	var tally jit.Tally
 	r.Hits, tally = m.cpu.TakeHits(r.Hits[:0])
-	r.Cost = m.cost(tally)
+	used := m.heap.Usage()
+	r.Cost, m.freshPages = m.cost(tally, used), used.FreshPages
 	if m.comparisons != nil {
 		m.comparisons.finish(r)
 	}

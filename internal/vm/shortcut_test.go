@@ -2,6 +2,7 @@ package vm_test
 
 import (
 	"bytes"
+	"cmp"
 	"math/rand/v2"
 	"runtime"
 	"sync"
@@ -118,6 +119,26 @@ func TestCostFollowsThePagesThatARunTouches(t *testing.T) {
 	for range 2 {
 		if touched := m.Run([]byte{'m', 0, largest, 't', 0, 0, 'f', 0, 0}).Cost; touched < untouched+pages*1000 || untouched > pages*200 {
 			t.Errorf("a run costs %d if it touches %d pages, and else %d", touched, pages, untouched)
+		}
+	}
+}
+
+func TestReleasedMemoryStaysPoisonedAndUsable(t *testing.T) {
+	binary := testprog.Build(t, "testdata/operations.c", "-O1", "-w")
+	var output bytes.Buffer
+	for _, mode := range modes {
+		m := newMachine(t, binary, vm.Config{Mode: mode, Stdout: &output})
+		var first string
+		for range 2 {
+			output.Reset()
+			requireClean(t, m.Run([]byte("g\x08\x00g\x09\x00")))
+			first = cmp.Or(first, output.String())
+			requireSameLines(t, output.String(), first)
+			for input, want := range map[string]vm.Kind{"g\x08\x00s..": vm.HeapUseAfterFree, "g\x08\x00g\x09\x00o\x09.": vm.HeapBufferOverflow} {
+				if r := m.Run([]byte(input)); len(r.Errors) != 1 || r.Errors[0].Kind != want {
+					t.Errorf("%q gives %+v, want a %s", input, r.Errors, want)
+				}
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package deep
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"symfuzz/internal/vm/mem"
 )
@@ -21,6 +22,8 @@ const (
 	pageWords = pageSize / wordSize
 	// maxPages bounds the shadow at 320 MiB.
 	maxPages = 1 << 15
+	// sparePages are kept from one run for the next.
+	sparePages = 512
 )
 
 // page is the shadow of a page. Only aligned words have tags.
@@ -62,6 +65,7 @@ func (m *memory) restore() {
 		m.table[n] = e
 	}
 	m.used, m.free, m.exhausted = m.saved, m.free[:0], false
+	m.pages = slices.Delete(m.pages, min(int(m.saved)+1+sparePages, len(m.pages)), len(m.pages))
 	clear(m.changes)
 }
 

@@ -26,6 +26,8 @@ const (
 	ByMalloc Family = iota
 	ByNew
 	ByNewArray
+	// released marks a reusable chunk whose memory has gone back to the host.
+	released
 )
 
 // Contains reports whether an address lies in the object.
@@ -55,9 +57,12 @@ const (
 	spreadGap, spreadObjects = 2048, 1024
 	// LargeSize is where fresh pages from the host get cheaper than clearing an object and its shadow.
 	LargeSize = 256 << 10
+	// quarantine is how much is allocated before a freed chunk is reused, so that a stale pointer to it is caught for at least that long.
+	quarantine = 16 << 20
 	// sweepInterval is how much is allocated between two searches for chunks to reuse.
-	// A freed chunk waits for the second, so that a stale pointer to it is caught for at least that long.
-	sweepInterval = 16 << 20
+	sweepInterval = quarantine / 4
+	// releaseSize is the least stretch of unwanted chunks whose memory goes back to the host.
+	releaseSize = 128 << 10
 	// The arena grows by growStep, and Restore cuts it back to keptArena.
 	growStep, keptArena = 1 << 20, 16 << 20
 )
@@ -67,10 +72,10 @@ type chunkState uint32
 
 const (
 	live chunkState = iota
+	// freed is raised by each sweep, until it is reusable.
 	freed
-	swept // freed before the last sweep
-	// reusable is freed before the one before. What the state exceeds it by links to the next such chunk of its capacity.
-	reusable
+	// What the state exceeds reusable by links to the next such chunk of its capacity.
+	reusable = freed + quarantine/sweepInterval + 1
 )
 
 // chunk is an object of the arena, and the redzone after it.
@@ -90,8 +95,8 @@ type Heap struct {
 	*records
 	space *mem.Space
 
-	hasSwept bool
-	spacious bool
+	reuses, hasReleased bool // since Restore
+	spacious            bool
 
 	large []Object // in the order allocated
 
@@ -158,7 +163,7 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	addr := (h.top + align - 1) &^ (align - 1)
 	end := addr + capacity
 	// Chunks that wait for reuse are our cost, so they do not count against the program's limit.
-	if end > min(mem.ArenaLimit, mem.ArenaBase+h.space.Room()+2*sweepInterval) {
+	if end > min(mem.ArenaLimit, mem.ArenaBase+h.space.Room()+2*quarantine) {
 		return 0, ErrOutOfMemory
 	}
 	if end > h.frontier {
@@ -172,19 +177,41 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 }
 
 func (h *Heap) sweep() {
+	end := h.count // of the stretch of reusable chunks
 	// Backward, so that reuse walks up through memory.
 	for link := h.count; link > h.oldChunks; link-- {
-		switch c := &h.chunks[link-1]; c.state {
-		case freed:
-			c.state = swept
-		case swept:
+		c := &h.chunks[link-1]
+		if c.state < reusable || c.family == released {
+			h.release(h.chunks[link:end])
+			end = link - 1
+		}
+		if c.state == live || c.state >= reusable {
+			continue
+		}
+		if c.state++; c.state == reusable {
 			h.space.ClearASan(uint64(c.addr), uint64(c.class)*Alignment) // the program may have left parts of it poisoned
 			head := &h.reusable[c.class]
-			c.state, *head = reusable+chunkState(*head), uint32(link)
+			c.state, *head, h.reuses = reusable+chunkState(*head), uint32(link), true
 		}
 	}
+	h.release(h.chunks[h.oldChunks:end])
 	h.usage.Bytes += sweepInterval - h.untilSweep
-	h.untilSweep, h.hasSwept = sweepInterval, true
+	h.untilSweep = sweepInterval
+}
+
+// release takes neighbours that nothing has wanted since the last sweep. A buffer that keeps growing leaves many behind.
+func (h *Heap) release(chunks []chunk) {
+	if len(chunks) == 0 {
+		return
+	}
+	last := chunks[len(chunks)-1]
+	if start, end := uint64(chunks[0].addr), uint64(last.addr)+uint64(last.class)*Alignment; end-start >= releaseSize {
+		h.space.ReleaseScratch(start, end-start)
+		for i := range chunks {
+			chunks[i].family = released
+		}
+		h.hasReleased = true
+	}
 }
 
 // handOut also zeroes the redzones from start to end, so that nothing a run can read depends on earlier runs.
@@ -259,7 +286,7 @@ func (h *Heap) Free(addr uint64) (Object, error) {
 	if index < int(h.oldChunks) {
 		h.freedSince[h.freedOld] = uint32(index)
 		h.freedOld++
-	} else if o.Size >= mem.PageSize && !h.spacious && !h.hasSwept && h.savedTop != 0 {
+	} else if o.Size >= mem.PageSize && !h.spacious && !h.reuses && h.savedTop != 0 {
 		h.poisoned = append(h.poisoned, mem.Span{Addr: addr, Size: o.Size})
 	}
 	return o, nil
@@ -303,17 +330,17 @@ func (h *Heap) Snapshot() {
 
 // forgetFreed gives up on reusing what is freed now.
 func (h *Heap) forgetFreed() {
-	if h.hasSwept {
+	if h.reuses {
 		clear(h.reusable[:])
 	}
-	h.untilSweep, h.hasSwept = sweepInterval, false
+	h.untilSweep, h.reuses, h.hasReleased = sweepInterval, false, false
 }
 
 // keptEnd is where Restore cuts the arena back to.
 func (h *Heap) keptEnd() uint64 {
 	kept := uint64(keptArena)
-	if h.spacious {
-		kept /= 4 // such a machine makes few runs
+	if h.spacious || h.hasReleased {
+		kept /= 4 // such a machine makes few runs, and such a run is rare
 	}
 	return (max(h.savedTop, mem.ArenaBase) + kept) &^ (growStep - 1)
 }
@@ -335,7 +362,7 @@ func (h *Heap) Restore() {
 
 // poisonUsed poisons the part of the arena that this run has used.
 func (h *Heap) poisonUsed() {
-	if h.hasSwept {
+	if h.reuses {
 		h.poisoned = h.poisoned[:0] // they may be in use again
 	}
 	slices.SortFunc(h.poisoned, func(a, b mem.Span) int { return cmp.Compare(a.Addr, b.Addr) })

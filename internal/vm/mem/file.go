@@ -79,15 +79,24 @@ func placeCopy(version fileVersion) *fileCopy {
 		return c
 	}
 	if copies.store == nil {
-		fd, err := unix.MemfdCreate("symfuzz-files", unix.MFD_CLOEXEC)
-		if err != nil {
+		if copies.store = newMemoryFile(); copies.store == nil {
 			return nil
 		}
-		copies.store, copies.files = os.NewFile(uintptr(fd), "copies of mapped files"), map[fileVersion]*fileCopy{}
+		copies.files = map[fileVersion]*fileCopy{}
 	}
 	c := &fileCopy{start: copies.end, copied: map[int64]bool{}}
 	copies.files[version], copies.end = c, copies.end+int64(PageUp(uint64(version.size)))
 	return c
+}
+
+// newMemoryFile returns nil if the host refuses. That costs only time or memory.
+func newMemoryFile() *os.File {
+	const name = "symfuzz"
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), name)
 }
 
 // MapFile is Map, with the pages filled from a file.

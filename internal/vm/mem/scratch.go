@@ -1,6 +1,12 @@
 package mem
 
-import "golang.org/x/sys/unix"
+import (
+	"bytes"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
 
 // Scratch memory is the part of the heap's arena that the snapshot does not cover.
 // The heap knows exactly what a run used there, so it resets that faster than page tracking could.
@@ -20,6 +26,27 @@ func (s *Space) UnmapScratch(addr, size uint64) {
 	clear(s.shadow[addr : addr+PageSize-skew])
 	s.check(s.host.replace(shadowStart+int64(addr+PageSize), size, unix.PROT_READ|unix.PROT_WRITE))
 }
+
+// ReleaseScratch gives the memory of a poisoned range back to the host. It stays poisoned, and may be used again.
+func (s *Space) ReleaseScratch(addr, size uint64) {
+	start, end := PageUp(addr), PageDown(addr+size)
+	s.check(unix.Madvise(s.guest[start:end], unix.MADV_DONTNEED))
+	poison := poisonFile()
+	for at, end := PageUp(addr+skew), PageDown(addr+size+skew); poison != nil && at < end; at += poisonSize {
+		s.check(s.host.mapFile(shadowStart+int64(at), min(end-at, poisonSize), unix.PROT_READ|unix.PROT_WRITE, poison, 0))
+	}
+}
+
+const poisonSize = 1 << 20
+
+// poisonFile returns a file in memory that holds the shadow of freed memory, or nil.
+var poisonFile = sync.OnceValue(func() *os.File {
+	f := newMemoryFile()
+	if _, err := f.Write(bytes.Repeat([]byte{byte(Freed)}, poisonSize)); err != nil {
+		return nil
+	}
+	return f
+})
 
 // KeepScratch makes scratch pages ordinary, so that the coming snapshot covers them.
 func (s *Space) KeepScratch(addr, size uint64) {

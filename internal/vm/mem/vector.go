@@ -1,6 +1,12 @@
 package mem
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+var hasAVX2 = cpu.X86.HasAVX2 //nolint:unused // read by the assembly
 
 // The loops over page tables and shadows, which may be megabytes long. Their element types are bytes under other names.
 

@@ -28,6 +28,31 @@ TEXT ·leadingBlocks(SB), NOSPLIT, $0-40
 	BROADCAST(X1)
 	PXOR    X6, X6
 	XORL    AX, AX
+	CMPQ    CX, $256
+	JCS     four
+	CMPB    ·hasAVX2(SB), $0
+	JEQ     four
+	VPBROADCASTB X0, Y2
+	VPBROADCASTB X1, Y3
+
+eight:
+	LEAQ   128(AX), BX
+	CMPQ   BX, CX
+	JHI    narrow
+	VPXOR  (SI)(AX*1), Y3, Y4
+	VPXOR  32(SI)(AX*1), Y3, Y5
+	VPOR   Y5, Y4, Y4
+	VPXOR  64(SI)(AX*1), Y3, Y5
+	VPXOR  96(SI)(AX*1), Y3, Y7
+	VPOR   Y7, Y5, Y5
+	VPOR   Y5, Y4, Y4
+	VPTEST Y2, Y4
+	JNE    narrow
+	MOVQ   BX, AX
+	JMP    eight
+
+narrow:
+	VZEROUPPER
 
 four:
 	LEAQ 64(AX), BX

@@ -6,6 +6,7 @@
 enum { SLOTS = 16 };
 static const size_t sizes[SLOTS] = {1, 15, 16, 100, 1024, 1025, 4096, 70000, 7, 32, 333, 1000, 5000, 20000, 300000, 3000000};
 static volatile char *objects[SLOTS];
+static volatile char *stale;
 static size_t lengths[SLOTS];
 
 // churn keeps the flags and the vector registers busy for some milliseconds.
@@ -34,6 +35,14 @@ int main(void) {
     case 'u': sum = sum * 31 + objects[slot][at]++; break;
     case 'o': sum += objects[slot][lengths[slot]]; break;
     case 't': for (size_t i = 0; i < lengths[slot]; i += 4096) objects[slot][i] = 1; break;
+    case 'g': // a buffer that keeps growing, by steps that leave its old places unwanted
+      for (size_t n = 1000; n < 250000; n += 200 + op[2]) {
+        objects[slot] = realloc((void *)objects[slot], lengths[slot] = n);
+        sum += objects[slot][n - 1]++ + objects[slot][n / 2];
+        if (n <= 20000) stale = objects[slot];
+      }
+      break;
+    case 's': sum += stale[10000]; break;
     case 'c': sum += churn(); break;
     }
   }
