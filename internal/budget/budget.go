@@ -48,6 +48,7 @@ type account struct {
 	pass float64
 	// The recent seconds and gains. Both fade.
 	seconds, gains float64
+	idle           bool // it had nothing to do when it was last asked
 }
 
 // yield counts one gain more than there was. When no stage gains, the one that had the least work then looks best.
@@ -75,9 +76,10 @@ func (b *Budget) Next() bool {
 	slices.SortStableFunc(rivals, func(x, y *account) int { return cmp.Compare(x.pass, y.pass) })
 	for i, a := range rivals {
 		if work, gains := a.turn(math.MaxInt64); work > 0 {
-			for _, idle := range rivals[:i] {
-				idle.pass = a.pass // a stage saves nothing up while it is idle
+			for _, other := range rivals[:i] {
+				other.idle, other.pass = true, a.pass // a stage saves nothing up while it is idle
 			}
+			a.idle = false
 			b.charge(a, rivals, work, gains)
 			return true
 		}
@@ -87,11 +89,13 @@ func (b *Budget) Next() bool {
 
 func (b *Budget) charge(a *account, rivals []*account, work time.Duration, gains int) {
 	b.total += work
+	a.seconds, a.gains = a.seconds+work.Seconds(), a.gains+float64(gains)
 	fade, yields := math.Exp(-float64(work)/float64(max(b.total/memoryShare, shortestMemory))), 0.0
 	for _, r := range rivals {
 		r.seconds, r.gains = r.seconds*fade, r.gains*fade
-		yields += r.yield()
+		if !r.idle {
+			yields += r.yield()
+		}
 	}
 	a.pass += work.Seconds() / min(max(a.yield()/yields, leastShare), 1-leastShare)
-	a.seconds, a.gains = a.seconds+work.Seconds(), a.gains+float64(gains)
 }

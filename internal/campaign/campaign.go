@@ -84,7 +84,6 @@ type campaign struct {
 	checkingGoal sync.Mutex
 	wanted       atomic.Pointer[[]int] // the targets that are still worth effort
 	resuming     atomic.Bool           // an earlier campaign's queue has yet to be loaded
-	lastKept     atomic.Int64          // the total work when the corpus last grew
 	imports      chan importBatch
 	stop         context.CancelCauseFunc // with an Ending, or the error that makes going on pointless
 	failure      atomic.Pointer[error]
@@ -136,6 +135,9 @@ func (c *campaign) finish(cause error) (Status, error) {
 	if left := c.workers[0].triage.Drain(); left > 0 {
 		c.Note(fmt.Sprintf("further call stacks of places that already have a finding were seen, and not saved: %d", left))
 	}
+	if errors.Is(cause, TimeUp) {
+		c.noteCutOffRuns()
+	}
 	status := c.status(true)
 	if ending, ok := errors.AsType[Ending](cause); ok {
 		status.Ending = ending
@@ -150,6 +152,15 @@ func (c *campaign) finish(cause error) (Status, error) {
 		return status, errors.Join(*failure, err)
 	}
 	return status, err
+}
+
+// noteCutOffRuns speaks up if the search has seen little of the program's long runs.
+func (c *campaign) noteCutOffRuns() {
+	const notable = 10 // percent
+	if percent := 100 * c.cutOff() / max(c.execs()-c.Store.Previous().Execs, 1); percent >= notable {
+		c.Note(fmt.Sprintf("%d%% of the runs were cut short, for looping far longer than their seeds or running out of memory, and only "+
+			"samples of them ran on; if the bug needs a long run, add a seed that runs about that long", percent))
+	}
 }
 
 // Fail ends the campaign with an error, even if it is ending already.

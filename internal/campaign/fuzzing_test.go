@@ -50,10 +50,11 @@ func TestKnownRunsDoNotAllocate(t *testing.T) {
 	s := begin(t, fuzzing(t, `void test(void) { static char *p; p = malloc(8); sink = p[8 * (in[0] & 1)] + p[9 * (in[0] & 1)]; }`, "abcdefgh"))
 	s.until(100*time.Millisecond, never)
 	x, parent, havoc := s.workers[0].executor, s.state.Corpus.Entries()[0], mutate.NewHavoc(new(mutate.NewRand(1, 0)))
-	havoc.MaxLength = 64
+	havoc.MaxLength, havoc.Donor = 64, parent.Subject()
+	havoc.Take(parent.Subject())
 	allocations := testing.AllocsPerRun(1, func() {
 		for range 1000 {
-			mutant, by := havoc.Mutate(parent.Input())
+			mutant, by := havoc.Mutate()
 			x.Mutant(mutant, parent, by)
 		}
 	})

@@ -51,7 +51,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 	}
 	c.scheduler = schedule.New(schedule.Config{Name: c.Schedule, State: c.state, Focus: c.focus, Budget: c.Duration * time.Duration(c.Workers)})
 	c.headroom = &stage.Headroom{Config: c.steppingConfig(ctx), Focus: c.focus, Fail: c.Fail}
-	c.deep = &stage.Deep{Eager: c.wantsDeepErrors(), Leaks: c.Command.Checks&vm.CheckLeaks != 0, Unbudgeted: !c.Fuzzes()}
+	c.deep = &stage.Deep{Eager: c.wantsDeepErrors(), Leaks: c.Command.Checks&vm.CheckLeaks != 0, Unbudgeted: !c.Fuzzes(), Focus: c.focus}
 	c.triage = triage.New(triage.Config{
 		Command: c.patientCommand(), HangLimit: c.Command.Timeout, Targets: c.Targets, Store: c.Store, Sources: &c.sources, Native: c.Confirm, Events: c,
 		Work: c.state.TotalWork, Machine: c.examinerConfig,
@@ -85,10 +85,10 @@ func (c *campaign) analyze() error {
 
 // start makes the worker's Fast machine.
 func (w *worker) start(ctx context.Context) (err error) {
-	config := w.exactConfig(ctx)
-	config.Mode, config.Edges, config.Timeout = vm.Fast, &w.edges, w.Command.Timeout
-	config.DeferSnapshot = w.Disabled&fuzz.Deferral == 0
-	config.Watched = stage.Watched(w.Targets, w.Disabled)
+	config := w.fastConfig(ctx)
+	config.Watched, config.WantsStack = stage.Watched(w.Targets, w.Disabled), func(stack []program.Location) bool {
+		return slices.ContainsFunc(w.Targets, func(t target.Target) bool { return t.ExposedBy(stack) })
+	}
 	if w.recorder, err = w.newRecorder(&config, (*supervisor.Engine).Recorder); err != nil {
 		return err
 	}
@@ -121,6 +121,17 @@ func (c *campaign) patientCommand() finding.Command {
 func (c *campaign) exactConfig(ctx context.Context) vm.Config {
 	config := c.patientCommand().Machine(c.Store.CurrentInput())
 	config.Notice, config.Cancel, config.Probes = c.Note, ctx.Done(), target.Probes(c.Targets)
+	return config
+}
+
+// fastConfig configures a Fast machine whose edges have the campaign's ids.
+func (c *campaign) fastConfig(ctx context.Context) vm.Config {
+	config := c.exactConfig(ctx)
+	config.Mode, config.Edges, config.Timeout = vm.Fast, &c.edges, c.Command.Timeout
+	if c.Schedule == schedule.Auto && c.Disabled&feedback.Context == 0 {
+		config.Contexts = target.Contexts(c.Targets)
+	}
+	config.DeferSnapshot = c.Disabled&fuzz.Deferral == 0
 	return config
 }
 
@@ -164,6 +175,7 @@ func (c *campaign) inputIgnored(result *vm.Result) error {
 
 func (c *campaign) close() {
 	for _, w := range c.workers {
+		w.logger.Close()
 		if w.concolic.Close(); w.machine != nil {
 			w.machine.Close()
 		}

@@ -49,6 +49,14 @@ func (c *campaign) execs() uint64 {
 	return execs
 }
 
+// cutOff counts the runs that a limit has ended early since the campaign last started.
+func (c *campaign) cutOff() (runs uint64) {
+	for _, w := range c.workers {
+		runs += w.executor.CutOff.Load()
+	}
+	return runs
+}
+
 // status is more thorough about a long list of targets if it is the final one.
 func (c *campaign) status(final bool) Status {
 	s := Status{achievements: c.snapshot(), Elapsed: c.elapsed(), Execs: c.execs(), Inputs: len(c.state.Corpus.Entries()), Edges: c.state.Corpus.Edges()}
@@ -101,12 +109,9 @@ func (c *campaign) publish(s Status) error {
 	if err := c.Store.WriteSummary(s.Summary); err != nil {
 		return err
 	}
-	seeds, cutOff, edgeIDs := c.scheduler.Stats(), uint64(0), c.edges.Len()
-	for _, w := range c.workers {
-		cutOff += w.executor.CutOff.Load()
-	}
+	seeds, edgeIDs := c.scheduler.Stats(), c.edges.Len()
 	return c.Store.WriteStats(store.Stats{
-		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: cutOff, Speed: s.Speed,
+		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: c.cutOff(), Speed: s.Speed,
 		Corpus: s.Inputs, Favoured: seeds.Favoured, Found: s.discovered,
 		Pending: seeds.Pending, PendingFavoured: seeds.PendingFavoured,
 		Current: seeds.Current, MaxDepth: seeds.MaxDepth, Cycles: seeds.Cycles,

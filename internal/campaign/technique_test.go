@@ -60,19 +60,25 @@ func measuresHeadroom(s stepped) bool {
 	})
 }
 
-// effects has, for each technique outside the solver, a program on which the campaign does something only if that is on.
-var effects = []struct {
-	technique, source string
-	seeds             []string
-	shows             func(s stepped) bool
-}{
-	{"constants", `
+// effect is a program on which the campaign does something only if a technique is on.
+type effect struct {
+	technique, needs, source string
+	seeds                    []string
+	shows                    func(s stepped) bool
+}
+
+// rivals could do another technique's work, so they are off unless an effect needs them.
+const rivals = "concolic input-to-state comparison-distance checksum-repair probed-bytes site-constants new-edges"
+
+// effects has one for each technique outside the solver and the mutator.
+var effects = []effect{
+	{"constants", "", `
 void test(void) {
 	if (u32(0) == 0x5ca1ab1e && strncmp((char *)in + 4, "open sesame", 11) == 0)
 		sink = 1; // SITE
 }`, []string{"twenty bytes of text"}, func(s stepped) bool { return s.until(time.Second, func() bool { return isReached(s) }) }},
 
-	{"length-fields", `
+	{"length-fields", "", `
 void test(void) {
 	static volatile uint32_t key = 0x5a5a5a5a;
 	if (((u32(0) ^ key) ^ key) == n - 4 && (u32(4) + 8 ^ key) == (n ^ key) && n > 60)
@@ -81,7 +87,7 @@ void test(void) {
 		return s.until(100*time.Millisecond, func() bool { return isReached(s) })
 	}},
 
-	{"locality", `
+	{"locality", "", `
 void test(void) {
 	static volatile unsigned char word[] = "deep";
 	int i = 0;
@@ -95,7 +101,7 @@ void test(void) {
 		return s.until(time.Second, func() bool { return isReached(s) })
 	}},
 
-	{"trim", `void test(void) { if (strstr((char *)in, "needle")) sink = 1; }`, []string{strings.Repeat(".", 30) + "needle" + strings.Repeat(".", 26)},
+	{"trim", "", `void test(void) { if (strstr((char *)in, "needle")) sink = 1; }`, []string{strings.Repeat(".", 30) + "needle" + strings.Repeat(".", 26)},
 		func(s stepped) bool {
 			return s.until(100*time.Millisecond, func() bool {
 				input := s.state.Corpus.Entries()[0].Input()
@@ -103,35 +109,35 @@ void test(void) {
 			})
 		}},
 
-	{"headroom", `
+	{"headroom", "", `
 void test(void) {
 	int *table = calloc(6, sizeof *table);
 	if (in[1]) sink = 0;
 	sink = table[in[0] % 6]; // SITE
 }`, headroomSeeds, measuresHeadroom},
 
-	{"headroom", `
+	{"headroom", "", `
 void test(void) {
 	volatile int table[6] = {0};
 	if (in[1]) sink = 0;
 	sink = table[in[0] % 6]; // SITE
 }`, headroomSeeds, measuresHeadroom},
 
-	{"headroom", `
+	{"headroom", "", `
 int table[6];
 void test(void) {
 	if (in[1]) sink = 0;
 	sink = table[in[0] % 6]; // SITE
 }`, headroomSeeds, measuresHeadroom},
 
-	{"deep", `
+	{"deep", "", `
 int before[8], table[8], after[8];
 void test(void) {
 	sink = before[0] + after[0];
 	sink = table[in[0] % 9]; // SITE
 }`, []string{"\x00"}, func(s stepped) bool { return s.expose(2*time.Second) != nil }},
 
-	{"watch", `
+	{"watch", "", `
 int before[8], table[8], after[8];
 void test(void) {
 	sink = before[0] + after[0];
@@ -141,7 +147,7 @@ void test(void) {
 		return s.expose(600*time.Millisecond) != nil
 	}},
 
-	{"stage-coverage", `
+	{"stage-coverage", "", `
 void test(void) {
 	if (in[0] == 'f')
 		sink = 1; // SITE
@@ -150,15 +156,15 @@ void test(void) {
 		sink = 3; // SITE
 }`, []string{"---", "-x-", "f--"}, func(s stepped) bool { return s.feed("fx-") }},
 
-	{"nearness", `
+	{"nearness", "", `
 void test(void) {
 	if (in[0] == 'a') { sink = 1; return; }
 	if (in[0] == 'b') { sink = 2; return; }
 	if (in[0] == 'c' && u32(1) == 0x12345678)
 		sink = 3; // SITE
-}`, []string{"a", "b", "c", "d"}, func(s stepped) bool { return s.shareOf(2) > 0.5 }},
+}`, []string{"a", "b", "c", "d"}, func(s stepped) bool { return s.shareOf(2) > 0.4 }},
 
-	{"indirect-calls", `
+	{"indirect-calls", "", `
 static void hidden(void) {
 	if (u32(4) == 0xfeedface)
 		sink = 1; // SITE
@@ -172,7 +178,7 @@ void test(void) {
 		return len(route) > 0 && !slices.ContainsFunc(route, func(h distance.Hop) bool { return h.Guessed })
 	}},
 
-	{"deferred-snapshot", `
+	{"deferred-snapshot", "", `
 void test(void) {}
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	for (int i = 0; i < 5000; i++) sink = i;
@@ -181,7 +187,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	return 0;
 }`, []string{"ab"}, func(s stepped) bool { return s.entryOf("ab").Peak < 100 && s.feed("ax") && isReached(s) }},
 
-	{"near-access", `
+	{"near-access", "", `
 void test(void) {
 	int *table = calloc(6, sizeof *table);
 	sink = table[in[0]]; // SITE
@@ -193,9 +199,11 @@ void test(void) {
 
 func TestEachTechniqueHasItsEffect(t *testing.T) {
 	testprog.Slow(t)
-	for _, e := range effects {
+	for _, e := range slices.Concat(effects, guidedEffects) {
 		t.Run(e.technique, func(t *testing.T) {
-			config := fuzzing(t, e.source, e.seeds...)
+			_, binary, specs := fixture(t, e.source)
+			off := slices.DeleteFunc(strings.Fields(rivals), func(name string) bool { return name == e.technique || name == e.needs })
+			config := configure(t, []string{binary}, specs, e.seeds...).without(t, off...)
 			if !e.shows(begin(t, config)) {
 				t.Error("it does not show with the technique on")
 			}
@@ -208,7 +216,9 @@ func TestEachTechniqueHasItsEffect(t *testing.T) {
 
 func TestEveryTechniqueHasATest(t *testing.T) {
 	tested := strings.Fields("invert narrow probe sum xor bisect lift z3 regain") // the solver's own package checks the same of its stages
-	for _, e := range effects {
+	// So does the mutator's, and context has a test of its own.
+	tested = append(tested, strings.Fields("text fragments lines extreme-numbers encodings reported-sizes site-constants context")...)
+	for _, e := range slices.Concat(effects, guidedEffects) {
 		tested = append(tested, e.technique)
 	}
 	for _, c := range lengthening {

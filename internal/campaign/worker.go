@@ -16,7 +16,6 @@ import (
 	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 	"symfuzz/internal/supervisor"
-	"symfuzz/internal/target"
 	"symfuzz/internal/technique"
 	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
@@ -35,6 +34,7 @@ type worker struct {
 	triage   *triage.Worker
 	deep     *stage.DeepWorker
 	concolic stage.Concolic
+	logger   stage.Logger
 	budget   budget.Budget
 	whenIdle budget.Budget // for a campaign that only solves, before it gives up
 	resumed  *store.Item   // the saved input now being run again, if any
@@ -45,12 +45,14 @@ func (w *worker) join(ctx context.Context) {
 	x := fuzz.NewExecutor(w.state, w.machine, w, &technique.Counters{Disabled: w.Disabled}, new(mutate.NewRand(w.Seed, w.number)))
 	w.executor, w.triage = x, w.campaign.triage.NewWorker(x, w.provenance)
 	w.deep = w.campaign.deep.NewWorker(x, w.triage.Screen)
+	mutator := stage.NewMutator(x, w.scheduler, w.Dictionary, &w.constants)
 	stages := append(w.triage.Stages(),
 		w.scheduler.Stage(x),
 		w.importStage(),
 		w.deep.Stage(),
 		stage.Trim(x, w.scheduler),
-		stage.Havoc(x, w.scheduler, w.Dictionary, &w.constants),
+		stage.LongRuns(x),
+		mutator.Havoc(),
 	)
 	stages = append(stages, stage.Hangs(x, w.hangShare(), w.owesHang))
 	last := stage.Hangs(x, budget.Always, func() bool { return w.checksLimits() || !w.hasHang() })
@@ -58,8 +60,11 @@ func (w *worker) join(ctx context.Context) {
 	if w.Schedule == schedule.Auto {
 		stages = append(stages, w.headroom.Stage(x))
 	}
+	if w.number < maxSolvers {
+		stages = append(stages, w.loggingStages(ctx, mutator)...)
+	}
 	if w.solver != nil && w.number < maxSolvers {
-		w.concolic = stage.Concolic{Executor: x, Engine: w.solver, Config: w.steppingConfig(ctx), Wants: func() []int { return *w.wanted.Load() }, Fail: w.Fail}
+		w.concolic = stage.Concolic{Executor: x, Alone: !w.Fuzzes(), Engine: w.solver, Config: w.steppingConfig(ctx), Wants: func() []int { return *w.wanted.Load() }, Fail: w.Fail}
 		if w.recorder != nil {
 			w.concolic.Config.Recorder = w.recorder
 		}
@@ -70,13 +75,30 @@ func (w *worker) join(ctx context.Context) {
 	}
 }
 
+// loggingStages returns those that need the machine which logs comparisons.
+func (w *worker) loggingStages(ctx context.Context, mutator *stage.Mutator) []fuzz.Stage {
+	w.logger = stage.Logger{Executor: w.executor, Config: w.fastConfig(ctx), Fail: w.Fail}
+	l := &w.logger
+	if l.Config.LogComparisons, l.Config.Watched = true, stage.Accesses(w.Targets); w.recorder != nil {
+		l.Config.Recorder = w.recorder
+	}
+	checksums := stage.NewChecksums(l)
+	return []fuzz.Stage{
+		stage.InputToState(l, w.scheduler, &w.constants, checksums),
+		checksums.Stage(mutator),
+		stage.SiteBytes(l, w.scheduler),
+		stage.ComparisonDistance(l, mutator),
+		stage.Recursion(l, w.scheduler),
+	}
+}
+
 // checksLimits reports whether the user has asked for errors that may only show in a long run.
 func (c *campaign) checksLimits() bool { return c.Command.Checks&(vm.CheckHangs|vm.CheckMemory) != 0 }
 
 // hangShare is larger if a target is such an error, since each try at it may take the whole time limit.
 func (c *campaign) hangShare() budget.Share {
 	const aimedShare = 0.25
-	if slices.ContainsFunc(c.Targets, func(t target.Target) bool { return t.Kind == errkind.Timeout || t.Kind == errkind.OutOfMemory }) {
+	if stage.AimsAt(c.Targets, errkind.Timeout, errkind.OutOfMemory) {
 		return aimedShare
 	}
 	return fuzz.CutOffShare
@@ -87,7 +109,7 @@ func (c *campaign) hangShare() budget.Share {
 func (c *campaign) owesHang() bool {
 	const old = 32 // times the time limit
 	work, limit := c.state.TotalWork(), c.Command.Timeout
-	return c.checksLimits() || (work-time.Duration(c.lastKept.Load()) >= limit || work >= old*limit) && !c.hasHang()
+	return c.checksLimits() || (c.state.Fruitless() >= limit || work >= old*limit) && !c.hasHang()
 }
 
 func (w *worker) run(ctx context.Context) {
@@ -138,7 +160,6 @@ func (w *worker) Kept(run *fuzz.Run, e *corpus.Entry) {
 	item := w.save(store.Queue, run)
 	e.ID = item.ID
 	w.kept(item)
-	w.lastKept.Store(int64(w.state.TotalWork()))
 	w.survey.Kept(item, run, e)
 	w.share(item)
 	advanced := w.advance(run, item)

@@ -31,7 +31,8 @@ type Guide struct {
 type aim struct {
 	goals     [][]cfg.BlockID // by site, the blocks of its entries
 	code      []cfg.BlockID   // every block of the last site
-	functions []cfg.FuncID    // those that hold the last site, sorted
+	involved  []*target.Site
+	functions []cfg.FuncID // those that hold the last site, sorted
 
 	stages lazy[[]stage] // one for each site
 	beyond lazy[[]stage] // one for all the code of the last site
@@ -63,7 +64,7 @@ func (l *lazy[T]) drop() bool { return l.value.Swap(nil) != nil }
 func New(graph *cfg.Graph, targets []target.Target) *Guide {
 	g := &Guide{graph: graph, pooled: pools(graph, len(targets))}
 	for _, t := range targets {
-		a := &aim{}
+		a := &aim{involved: t.Involved}
 		for i := range t.Sites {
 			a.goals = append(a.goals, entryBlocks(graph, &t.Sites[i]))
 		}

@@ -9,6 +9,7 @@ import (
 	"symfuzz/internal/cfg"
 	"symfuzz/internal/corpus"
 	"symfuzz/internal/program"
+	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
 )
 
@@ -39,6 +40,7 @@ type edgesByDistance struct {
 type edgeDistance struct {
 	id       vm.EdgeID
 	distance float32
+	block    cfg.BlockID
 }
 
 // NewMeter returns a meter for a campaign that has run nothing yet.
@@ -67,18 +69,49 @@ func (m *Meter) Covers(target int) bool {
 
 // Nearest returns the least distance from an entry's code to the target's next site, or +Inf.
 func (m *Meter) Nearest(target int, e *corpus.Entry) float64 {
-	stage := e.Progress.Stage(target)
-	if stage >= len(m.aims[target].goals) {
+	if e.Progress.Stage(target) >= len(m.aims[target].goals) {
 		return 0
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, edge := range m.byDistance(target, stage) {
-		if e.Edges.Has(edge.id) {
-			return float64(edge.distance)
+	return float64(m.nearestEdge(target, e).distance)
+}
+
+// NearestCode returns the block that Nearest measures, unless the entry has passed all sites or has no way to the next.
+func (m *Meter) NearestCode(target int, e *corpus.Entry) (program.Location, bool) {
+	if e.Progress.Stage(target) < len(m.aims[target].goals) {
+		if edge := m.nearestEdge(target, e); edge.distance < unreachable {
+			return m.graph.Location(edge.block), true
 		}
 	}
-	return math.Inf(1)
+	return program.Location{}, false
+}
+
+// Novelty returns the least distance to a target's last site from the code that an entry was kept for, or +Inf. The functions of a report count as the site.
+func (m *Meter) Novelty(index int, e *corpus.Entry) float64 {
+	const recountDistance = 12 // in branches, for an edge that is only taken a new number of times
+	least, a, extra := math.Inf(1), m.aims[index], 0.0
+	if e.NewEdges == nil {
+		extra = recountDistance
+	}
+	for _, at := range e.Novel {
+		if slices.ContainsFunc(a.involved, func(f *target.Site) bool { return f.Contains(at) }) {
+			return extra
+		}
+		if d, ok := m.Toward(index, len(a.goals), at, nil); ok {
+			least = min(least, d)
+		}
+	}
+	return least + extra
+}
+
+func (m *Meter) nearestEdge(target int, e *corpus.Entry) edgeDistance {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, edge := range m.byDistance(target, e.Progress.Stage(target)) {
+		if e.Edges.Has(edge.id) {
+			return edge
+		}
+	}
+	return edgeDistance{distance: unreachable}
 }
 
 func (m *Meter) byDistance(target, stage int) []edgeDistance {
@@ -91,9 +124,11 @@ func (m *Meter) byDistance(target, stage int) []edgeDistance {
 		m.nearest[target][stage] = n
 	}
 	for ; n.seen < len(m.edges); n.seen++ {
-		edge := edgeDistance{m.edges[n.seen].id, unreachable}
+		edge := edgeDistance{id: m.edges[n.seen].id, distance: unreachable}
 		for _, b := range m.edges[n.seen].blocks {
-			edge.distance = min(edge.distance, n.table[b])
+			if n.table[b] < edge.distance {
+				edge.distance, edge.block = n.table[b], b
+			}
 		}
 		if edge.distance < unreachable {
 			at, _ := slices.BinarySearchFunc(n.sorted, edge, func(x, y edgeDistance) int { return cmp.Compare(x.distance, y.distance) })

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"symfuzz/internal/errkind"
+	"symfuzz/internal/program"
 	"symfuzz/internal/vm"
 )
 
@@ -17,6 +18,8 @@ func (f *Finding) MayBeSymptom() bool {
 	switch f.Kind {
 	case vm.HeapBufferOverflow, vm.HeapUseAfterFree, vm.DoubleFree, vm.Timeout, vm.MemoryExhausted, vm.Panic:
 		return false
+	case vm.StackOverflow:
+		return len(f.Stack) < program.MaxStack // a recursion is its own cause
 	case vm.SEGV:
 		return f.Addr >= errkind.NullPage
 	}

@@ -71,12 +71,16 @@ type State struct {
 	Timeout   time.Duration // the machines' limit for one run
 
 	total     atomic.Int64
+	lastKept  atomic.Int64 // the total when the corpus last grew
 	recording sync.Mutex
 	greedy    corpus.EdgeSet // of the runs that ran out of memory; recording guards it
 }
 
 // TotalWork returns that of all turns that have ended.
 func (s *State) TotalWork() time.Duration { return time.Duration(s.total.Load()) }
+
+// Fruitless returns the work since the corpus last grew.
+func (s *State) Fruitless() time.Duration { return time.Duration(s.total.Load() - s.lastKept.Load()) }
 
 // Executor runs one worker's inputs on a Fast machine.
 type Executor struct {
@@ -127,6 +131,14 @@ func (x *Executor) Turn(ctx context.Context, s Stage) budget.Turn {
 	}
 }
 
+// CanAffordMachine reports whether it is time to start another machine, which must translate the program again. Many
+// a bug falls while the corpus is in its first growth, so that waits until the growth stalls or the cost is small beside the work.
+func (x *Executor) CanAffordMachine() bool {
+	const factor = 4
+	cost := time.Duration(x.machine.TranslationCost())
+	return x.TotalWork() >= factor*cost || x.Fruitless() >= cost/factor/factor
+}
+
 // Seed runs an input with no limit but the machine's own, and keeps it if the run ends.
 func (x *Executor) Seed(input []byte) (kept bool) {
 	run := x.Execute(input, noLoopLimit)
@@ -166,6 +178,33 @@ func (x *Executor) Mutant(input []byte, parent *corpus.Entry, by technique.Set) 
 	return run
 }
 
+// Keep runs a variant of an entry, and keeps it if the run ends.
+func (x *Executor) Keep(input []byte, parent *corpus.Entry) {
+	run := x.Execute(input, x.loops.limitFor(parent))
+	run.Parent = parent
+	x.evaluate(run, true)
+}
+
+// Lengthy runs a variant of an entry with no limit but the machine's own. It is too large to keep, so only its errors count.
+func (x *Executor) Lengthy(input []byte, parent *corpus.Entry) *Run {
+	run := x.Execute(input, noLoopLimit)
+	if run.Parent = parent; len(run.Result.Errors) > 0 {
+		x.events.Erred(run)
+	}
+	return run
+}
+
+// Rerun only runs an entry.
+func (x *Executor) Rerun(e *corpus.Entry) *Run { return x.Execute(e.Input(), x.loops.limitFor(e)) }
+
+// On has the executor use another Fast machine while work lasts.
+func (x *Executor) On(machine *vm.Machine, work func()) {
+	own := x.machine
+	x.machine = machine
+	work()
+	x.machine = own
+}
+
 // Execute only runs an input.
 func (x *Executor) Execute(input []byte, loopLimit uint32) *Run {
 	const perRun, perHit, bytesPerNanosecond = 500, 2, 8 // what mutating and evaluating add to the machine's cost, in nanoseconds
@@ -192,7 +231,8 @@ func (x *Executor) progress(result *vm.Result) corpus.Progress {
 	progress := x.run.Progress[:0]
 	for target, stage := range result.Stages {
 		if stage > 0 {
-			progress = append(progress, corpus.TargetStage{Target: target, Stage: stage})
+			inContext := target < len(result.InContext) && result.InContext[target] && stage == len(x.Targets[target].Sites)
+			progress = append(progress, corpus.TargetStage{Target: target, Stage: stage, InContext: inContext})
 		}
 	}
 	return progress
@@ -269,6 +309,7 @@ func (x *Executor) keep(run *Run, force bool) *corpus.Entry {
 	x.Counters.Kept(by | run.By)
 	x.events.Kept(run, e)
 	x.Corpus.Add(e)
+	x.lastKept.Store(x.total.Load())
 	x.gains++
 	return e
 }
@@ -278,8 +319,11 @@ func (r *Run) Entry() *corpus.Entry {
 	e := &corpus.Entry{
 		Depth: 1, Edges: corpus.EdgesOf(r.Result.Hits), Progress: slices.Clone(r.Progress), Cost: r.Cost, Peak: r.Result.Peak, Faulty: r.Faulty,
 	}
-	if e.SetInput(r.Input); r.Parent != nil {
-		e.Depth, e.Changed = 1+r.Parent.Depth, mutate.Difference(r.Parent.Input(), r.Input)
+	if r.Parent == nil {
+		e.SetSubject(&mutate.Subject{Data: slices.Clone(r.Input)})
+	} else {
+		e.Depth, e.Parent = 1+r.Parent.Depth, r.Parent
+		e.SetSubject(r.Parent.Subject().Derive(r.Input))
 	}
 	return e
 }

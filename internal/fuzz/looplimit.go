@@ -1,11 +1,13 @@
 package fuzz
 
 import (
+	"context"
 	"math"
 	"slices"
 	"time"
 
 	"symfuzz/internal/corpus"
+	"symfuzz/internal/expr"
 	"symfuzz/internal/store"
 	"symfuzz/internal/vm"
 )
@@ -34,11 +36,14 @@ type loopLimit struct {
 	periodStart time.Duration  // the executor's work when the limit last adapted
 	wasted      time.Duration  // since then, on runs that were cut off
 	edges       corpus.EdgeSet // of those runs
+	sample      Unfinished     // the most promising of the latest few
+	sampled     int
 }
 
 // Unfinished is an input that was cut off, which is cheap and proves nothing.
 type Unfinished struct {
 	Work   time.Duration // of its last run
+	Recurs bool          // its stack grew with its rounds
 	Stages int           // of all targets together, that it got through
 	input  []byte
 	parent *corpus.Entry
@@ -75,29 +80,94 @@ func (x *Executor) noteCutOff(run *Run, limit uint32, work time.Duration) {
 		}
 		l.periodStart, l.wasted = x.Work, 0
 	}
-	x.noteUnfinished(run, limit, work)
+	if x.noteUnfinished(run, limit, work) {
+		return
+	}
+	// Reservoir sampling, among those that recur or have a parent that gets furthest.
+	rank := func(recurs bool, parent *corpus.Entry) int {
+		if recurs {
+			return math.MaxInt
+		}
+		return stagesOf(parent.Progress)
+	}
+	if l.sampled > 0 {
+		if now, before := rank(recurs(run, limit), run.Parent), rank(l.sample.Recurs, l.sample.parent); now < before {
+			return
+		} else if now > before {
+			l.sampled = 0
+		}
+	}
+	if l.sampled++; x.Rand.OneIn(l.sampled) {
+		l.sample = x.unfinished(run, limit, work)
+	}
 }
 
-func (x *Executor) noteUnfinished(run *Run, limit uint32, work time.Duration) {
-	// Where a run is cut off decides its hit counts, so only its edges tell one path from another.
-	if len(x.Unfinished) < maxUnfinished && hasNewEdge(run, x.loops.edges) {
-		x.loops.edges.Merge(corpus.EdgesOf(run.Result.Hits))
-		u := Unfinished{Work: work, input: slices.Clone(run.Input), parent: run.Parent, source: x.Source, limit: limit}
-		for _, p := range run.Progress {
-			u.Stages += p.Stage
-		}
-		x.Unfinished = append(x.Unfinished, u)
+// FinishSample runs a mutant that was cut off on a known path, if there is one, with higher limits until it ends or would take more than some work.
+func (x *Executor) FinishSample(ctx context.Context, most time.Duration) {
+	u := &x.loops.sample
+	if x.loops.sampled == 0 || u.Work*RetryGrowth > most {
+		return
 	}
+	for x.loops.sampled = 0; u.Work*RetryGrowth <= most && ctx.Err() == nil; {
+		if x.retry(u).Result.End != vm.Hung || u.limit == noLoopLimit {
+			return
+		}
+	}
+}
+
+// HotEdges hashes the edges that a run took at least some number of times.
+func HotEdges(run *Run, least uint32) (hash uint64) {
+	for _, hit := range run.Result.Hits {
+		if hit.Count >= least {
+			hash += expr.Hash(uint64(hit.Edge))
+		}
+	}
+	return hash
+}
+
+func recurs(run *Run, limit uint32) bool {
+	const leastFrame, ordinaryDepth = 16, 16 << 10
+	return run.Result.StackDepth >= max(uint64(limit)*leastFrame/2, ordinaryDepth)
+}
+
+func stagesOf(progress corpus.Progress) (stages int) {
+	for _, p := range progress {
+		stages += p.Rank()
+	}
+	return stages
+}
+
+func (x *Executor) unfinished(run *Run, limit uint32, work time.Duration) Unfinished {
+	return Unfinished{
+		Work: work, Recurs: recurs(run, limit), Stages: stagesOf(run.Progress), input: slices.Clone(run.Input), parent: run.Parent, source: x.Source, limit: limit,
+	}
+}
+
+// noteUnfinished reports whether the run joins the list.
+func (x *Executor) noteUnfinished(run *Run, limit uint32, work time.Duration) bool {
+	// Where a run is cut off decides its hit counts, so only its edges tell one path from another.
+	if len(x.Unfinished) == maxUnfinished || !hasNewEdge(run, x.loops.edges) {
+		return false
+	}
+	x.loops.edges.Merge(corpus.EdgesOf(run.Result.Hits))
+	x.Unfinished = append(x.Unfinished, x.unfinished(run, limit, work))
+	return true
+}
+
+func (x *Executor) retry(u *Unfinished) *Run {
+	before := x.Work
+	u.limit, x.Source = raise(u.limit, RetryGrowth), u.source
+	run := x.Execute(u.input, u.limit)
+	run.Parent, u.Work = u.parent, x.Work-before
+	x.evaluate(run, false)
+	return run
 }
 
 // Retry runs an unfinished input with a higher limit, and reports whether it has left the list:
 // it has ended, or has used up the whole time limit and is a hang.
 func (x *Executor) Retry(i int) (done bool) {
-	u, before := &x.Unfinished[i], x.Work
-	u.limit, x.Source = raise(u.limit, RetryGrowth), u.source
-	run := x.Execute(u.input, u.limit)
-	run.Parent, u.Work = u.parent, x.Work-before
-	if x.evaluate(run, false); timedOut(run.Result, u.limit) {
+	u := &x.Unfinished[i]
+	if run := x.retry(u); timedOut(run.Result, u.limit) {
 		x.events.Hung(run)
 	} else if run.Result.End == vm.Hung && u.limit != noLoopLimit {
 		return false

@@ -99,6 +99,9 @@ func (l *sanitizerLog) read(line string) {
 	case m == nil:
 		l.readDetail(line)
 	case l.stack != nil:
+		if l.stack == &l.bug.Stack && l.bug.Stack == nil {
+			l.bug.Omitted = decimal(m[1])
+		}
 		l.addFrame(m[1] == "0", parseSanitizerFrame(hex(m[2]), m[3]))
 	}
 }
@@ -130,11 +133,13 @@ func (l *sanitizerLog) readHeadline(line string) bool {
 		l.bug = nil // the title of all the leaks
 	}
 	l.start(proseErrors["detected"])
+	l.bug.noteSizes(line)
 	l.leaked = m[1] == "Direct"
 	return true
 }
 
 func (l *sanitizerLog) readDetail(line string) {
+	l.bug.noteSizes(line)
 	if m := access.find(line); m != nil && l.bug.Stack == nil {
 		l.bug.Access = accesses[m[1]]
 	}

@@ -16,10 +16,14 @@ import (
 // autoDictionary takes tokens from the numbers and words in the functions that inputs have run.
 var autoDictionary = technique.New("constants")
 
+// siteConstants prefers the tokens of the functions that hold the targets.
+var siteConstants = technique.New("site-constants")
+
 // Constants collects those tokens. It is safe for concurrent use, and its zero value is ready.
 type Constants struct {
 	mu      sync.Mutex
 	tokens  [][]byte
+	learned int
 	known   map[string]bool
 	scanned map[program.Location]bool // by the function's start
 }
@@ -38,8 +42,8 @@ func (c *Constants) Scan(at program.Location) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.known == nil {
-		c.known, c.scanned = map[string]bool{}, map[program.Location]bool{}
+	if c.scanned == nil {
+		c.scanned = map[program.Location]bool{}
 	}
 	extent, ok := at.Module.ExtentAt(at.Addr)
 	if at.Addr = extent.Start; !ok || c.scanned[at] {
@@ -48,11 +52,29 @@ func (c *Constants) Scan(at program.Location) {
 	c.scanned[at] = true
 	for inst := range at.Module.Instructions(extent.Range) {
 		for _, token := range constantsOf(inst, at.Module) {
-			if !c.known[string(token)] {
-				c.known[string(token)], c.tokens = true, append(c.tokens, token)
-			}
+			c.add(token)
 		}
 	}
+}
+
+// Learn adds a string that a run has compared its input with. Some are computed, so their number is bounded.
+func (c *Constants) Learn(token []byte) {
+	const mostLearned = 2048
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(token) > 1 && c.learned < mostLearned && c.add(slices.Clone(token)) {
+		c.learned++
+	}
+}
+
+func (c *Constants) add(token []byte) (isNew bool) {
+	if c.known == nil {
+		c.known = map[string]bool{}
+	}
+	if isNew = !c.known[string(token)]; isNew {
+		c.known[string(token)], c.tokens = true, append(c.tokens, token)
+	}
+	return isNew
 }
 
 // constantsOf returns the bytes that an instruction may be about to compare with the input.

@@ -3,7 +3,7 @@ package mutate
 
 import (
 	"math"
-	"strconv"
+	"slices"
 
 	"symfuzz/internal/technique"
 )
@@ -18,19 +18,36 @@ const maxDelta = 35
 // the program evidently reads those bytes, and they are not a header that it insists on.
 var locality = technique.New("locality")
 
-// Havoc makes variants of an input. It reuses its buffers, so it never allocates.
+// localReach takes in the neighbouring fields.
+const localReach = 8
+
+// SiteBytes keeps half of the stacks within a subject's site bytes.
+var SiteBytes = [sources]technique.Set{Probed: technique.New("probed-bytes"), Traced: technique.New("traced-bytes")}
+
+// textual changes a text mostly by characters, where other inputs are changed by bits and integers.
+var textual = technique.New("text")
+
+// growthAllowance is how far past Havoc.MaxLength a mutation may go whose point is its length.
+const growthAllowance = 2048
+
+// Havoc makes variants of an input. It reuses its buffers, so it seldom allocates.
 type Havoc struct {
 	*Rand
-	Disabled   technique.Set
-	MaxLength  int      // an input does not grow beyond this
-	Changed    Span     // where the input differs from the one that it came from
-	Donor      []byte   // another input, to splice from
-	Dictionary [][]byte // the user's
-	Constants  [][]byte // what the program compares its data with
+	Disabled      technique.Set
+	MaxLength     int      // an input does not grow beyond this
+	Donor         *Subject // another input, to splice from
+	Sizes         []int    // those that the reports give
+	Dictionary    [][]byte // the user's
+	SiteConstants [][]byte // those of them that are in the targets' functions
+	Constants     [][]byte // what the program compares its data with
 
-	data    []byte // the input being mutated
-	scratch []byte // a block on its way from one place in data to another
-	used    technique.Set
+	subject   *Subject
+	text      bool
+	siteBytes []Span // as they lie in data
+	window    Span   // where the next mutation goes
+	data      []byte // the input being mutated
+	scratch   []byte // a block on its way from one place in data to another
+	used      technique.Set
 }
 
 // NewHavoc returns a mutator that draws from r.
@@ -41,50 +58,82 @@ func NewHavoc(r *Rand) *Havoc {
 // mutation changes m.data, and reports false when it cannot apply.
 type mutation func(m *Havoc) bool
 
-// mutations holds each mutation as many times as its weight. Those that keep the length weigh
-// more, since they leave a format's offsets and length fields valid.
-var mutations = func() (all []mutation) {
+// binaryMutations and textMutations hold each mutation as many times as its weight. In binary inputs,
+// those that keep the length weigh more, since they leave a format's offsets and length fields valid.
+var binaryMutations, textMutations = func() (binary, text []mutation) {
 	for _, row := range []struct {
-		weight int
-		apply  mutation
+		binary, text int
+		apply        mutation
 	}{
-		{6, (*Havoc).flipBit},
-		{10, (*Havoc).randomByte},
-		{10, (*Havoc).addToInteger},
-		{10, (*Havoc).interestingInteger},
-		{1, (*Havoc).swapBytes},
-		{2, (*Havoc).changeNumber},
-		{4, (*Havoc).overwriteBlock},
-		{1, (*Havoc).overwriteRun},
-		{4, (*Havoc).overwriteFromDonor},
-		{5, (*Havoc).overwriteToken},
-		{4, (*Havoc).deleteBlock},
-		{3, (*Havoc).insertBlock},
-		{1, (*Havoc).repeatBlock},
-		{2, (*Havoc).insertRun},
-		{3, (*Havoc).insertFromDonor},
-		{3, (*Havoc).insertToken},
-		{1, (*Havoc).spliceTail},
+		{6, 3, (*Havoc).flipBit},
+		{10, 4, (*Havoc).randomByte},
+		{10, 2, (*Havoc).addToInteger},
+		{10, 2, (*Havoc).interestingInteger},
+		{1, 1, (*Havoc).swapBytes},
+		{2, 3, (*Havoc).changeNumber},
+		{4, 3, (*Havoc).overwriteBlock},
+		{1, 1, (*Havoc).overwriteRun},
+		{4, 2, (*Havoc).overwriteFromDonor},
+		{5, 5, (*Havoc).overwriteToken},
+		{4, 5, (*Havoc).deleteBlock},
+		{3, 3, (*Havoc).insertBlock},
+		{1, 2, (*Havoc).repeatBlock},
+		{2, 2, (*Havoc).insertRun},
+		{3, 3, (*Havoc).insertFromDonor},
+		{3, 6, (*Havoc).insertToken},
+		{1, 1, (*Havoc).spliceTail},
+		{1, 2, (*Havoc).truncate},
+		{0, 4, (*Havoc).overwriteCharacter},
+		{0, 6, (*Havoc).insertCharacter},
+		{1, 2, (*Havoc).extremeNumber},
+		{0, 2, (*Havoc).encodeCharacter},
+		{1, 14, (*Havoc).moveFragment},
+		{0, 7, (*Havoc).moveLines},
+		{2, 2, (*Havoc).useReportedSize},
 	} {
-		for range row.weight {
-			all = append(all, row.apply)
-		}
+		binary = append(binary, slices.Repeat([]mutation{row.apply}, row.binary)...)
+		text = append(text, slices.Repeat([]mutation{row.apply}, row.text)...)
 	}
-	return all
+	return binary, text
 }()
 
+// Take chooses the input to mutate.
+func (m *Havoc) Take(s *Subject) { m.subject, m.text = s, IsText(s.Data) && m.Disabled&textual == 0 }
+
 // Mutate returns the input after a stack of random mutations, and the techniques among them. The result is valid until the next call.
-func (m *Havoc) Mutate(input []byte) ([]byte, technique.Set) {
-	m.data, m.used = append(m.data[:0], input...), 0
-	if m.Changed.End > 0 && !m.OneIn(3) {
-		m.used = locality &^ m.Disabled
+func (m *Havoc) Mutate() ([]byte, technique.Set) {
+	m.data, m.siteBytes, m.used = append(m.data[:0], m.subject.Data...), m.siteBytes[:0], 0
+	if source := m.siteSource(); len(m.subject.SiteBytes[source]) > 0 && m.OneIn(2) && m.uses(SiteBytes[source]) {
+		m.siteBytes = append(m.siteBytes, m.subject.SiteBytes[source]...)
+	} else if len(m.subject.Changed) > 0 && !m.OneIn(3) {
+		m.uses(locality)
+	}
+	mutations := binaryMutations
+	if m.text && m.uses(textual) {
+		mutations = textMutations
 	}
 	for left := m.stackHeight(); left > 0; {
-		if choose(m.Rand, mutations)(m) {
+		m.chooseWindow()
+		if before := m.used; choose(m.Rand, mutations)(m) {
 			left--
+		} else {
+			m.used = before
 		}
 	}
 	return m.data, m.used
+}
+
+func (m *Havoc) siteSource() Source {
+	if sets := &m.subject.SiteBytes; len(sets[Probed]) == 0 || len(sets[Traced]) > 0 && m.OneIn(2) {
+		return Traced
+	}
+	return Probed
+}
+
+// uses counts a technique among the mutant's, unless it is off.
+func (m *Havoc) uses(t technique.Set) bool {
+	m.used |= t &^ m.Disabled
+	return m.Disabled&t == 0
 }
 
 // stackHeight is mostly small, since each further mutation is likely to undo the input's progress.
@@ -175,51 +224,17 @@ func (m *Havoc) interesting(width int) uint64 {
 	}
 }
 
-// changeNumber rewrites a number that is spelled in decimal digits.
-func (m *Havoc) changeNumber() bool {
-	const maxDigits = 18 // fit an int64
-	const reach = 256    // bounds the search in long binary inputs
-	start := m.Below(len(m.data))
-	for stop := min(len(m.data), start+reach); start < stop && !isDigit(m.data[start]); {
-		start++
-	}
-	if start == len(m.data) || !isDigit(m.data[start]) {
-		return false
-	}
-	for start > 0 && isDigit(m.data[start-1]) {
-		start--
-	}
-	var value int64
-	end := start
-	for ; end < len(m.data) && end-start < maxDigits && isDigit(m.data[end]); end++ {
-		value = value*10 + int64(m.data[end]-'0')
-	}
-	switch m.Below(6) {
-	case 0, 1:
-		value += int64(m.delta())
-	case 2:
-		value = choose(m.Rand, []int64{value * 2, value / 2, -value})
-	case 3:
-		value = int64(m.Below(int(value)*2 + maxDelta))
-	default:
-		value = int64(m.interesting(choose(m.Rand, integerWidths)))
-	}
-	return m.replace(start, end-start, strconv.AppendInt(m.scratch[:0], value, 10))
-}
-
-func isDigit(b byte) bool { return '0' <= b && b <= '9' }
-
-func (m *Havoc) overwriteBlock() bool     { return m.overwrite(m.block(m.data)) }
-func (m *Havoc) overwriteRun() bool       { return m.overwrite(m.run(len(m.data))) }
-func (m *Havoc) overwriteFromDonor() bool { return m.overwrite(m.block(m.Donor)) }
+func (m *Havoc) overwriteBlock() bool     { return m.overwrite(m.fit(m.block(m.data))) }
+func (m *Havoc) overwriteRun() bool       { return m.overwrite(m.fit(m.run(len(m.data)))) }
+func (m *Havoc) overwriteFromDonor() bool { return m.overwrite(m.fit(m.block(m.Donor.Data))) }
 func (m *Havoc) overwriteToken() bool     { return m.overwrite(m.token()) }
 func (m *Havoc) insertBlock() bool        { return m.insert(m.block(m.data)) }
 func (m *Havoc) insertRun() bool          { return m.insert(m.run(m.MaxLength - len(m.data))) }
-func (m *Havoc) insertFromDonor() bool    { return m.insert(m.block(m.Donor)) }
+func (m *Havoc) insertFromDonor() bool    { return m.insert(m.block(m.Donor.Data)) }
 func (m *Havoc) insertToken() bool        { return m.insert(m.token()) }
 
 func (m *Havoc) deleteBlock() bool {
-	n := m.blockLength(len(m.data))
+	n := len(m.fit(m.data[:m.blockLength(len(m.data))]))
 	return n > 0 && m.resize(m.offset(n), n, nil)
 }
 
@@ -239,18 +254,37 @@ func (m *Havoc) repeatBlock() bool {
 
 // spliceTail joins the start of the input to the rest of the donor.
 func (m *Havoc) spliceTail() bool {
-	at := m.Below(min(len(m.data), len(m.Donor)))
-	return at > 0 && m.replace(at, len(m.data)-at, m.Donor[at:])
+	at := m.Below(min(len(m.data), len(m.Donor.Data)))
+	return at > 0 && m.replace(at, len(m.data)-at, m.Donor.Data[at:])
+}
+
+func (m *Havoc) chooseWindow() {
+	switch {
+	case len(m.siteBytes) > 0:
+		// The longer of two evens out the chances of their bytes.
+		m.window = choose(m.Rand, m.siteBytes)
+		if other := choose(m.Rand, m.siteBytes); other.Len() > m.window.Len() {
+			m.window = other
+		}
+	case m.used&locality != 0:
+		m.window = m.subject.Around(choose(m.Rand, m.subject.Changed), localReach)
+	default:
+		m.window = Span{0, len(m.data)}
+	}
+}
+
+// fit cuts a block so that it leaves the bytes around a window of site bytes as they are.
+func (m *Havoc) fit(block []byte) []byte {
+	if len(m.siteBytes) > 0 {
+		return block[:min(len(block), m.window.Len())]
+	}
+	return block
 }
 
 // offset returns where to change n bytes of the input.
 func (m *Havoc) offset(n int) int {
-	const reach = 8 // takes in the neighbouring fields
 	last := len(m.data) - n
-	if m.used&locality != 0 {
-		return m.between(min(max(m.Changed.Start-reach, 0), last), min(m.Changed.End+reach, last))
-	}
-	return m.between(0, last)
+	return m.between(min(m.window.Start, last), min(max(m.window.Start, m.window.End-n), last))
 }
 
 // field returns n bytes of the input at a random place.
@@ -299,6 +333,8 @@ func (m *Havoc) token() []byte {
 	switch {
 	case len(m.Dictionary) > 0 && (!automatic || !m.OneIn(3)):
 		return choose(m.Rand, m.Dictionary)
+	case len(m.SiteConstants) > 0 && m.OneIn(4) && m.uses(siteConstants):
+		return choose(m.Rand, m.SiteConstants)
 	case automatic:
 		m.used |= autoDictionary
 		return choose(m.Rand, m.Constants)
@@ -318,10 +354,16 @@ func (m *Havoc) insert(block []byte) bool {
 
 // replace puts a block, which must not be part of m.data, in place of the n bytes at an offset.
 func (m *Havoc) replace(at, n int, block []byte) bool {
+	return len(m.data)-n+len(block) <= max(m.MaxLength, len(m.data)) && m.grow(at, n, block)
+}
+
+// grow is replace for a block whose point is its length.
+func (m *Havoc) grow(at, n int, block []byte) bool {
 	length := len(m.data) - n + len(block)
-	if length > max(m.MaxLength, len(m.data)) {
+	if length > max(min(m.MaxLength+growthAllowance, MaxInputSize), len(m.data)) {
 		return false
 	}
+	m.siteBytes = moved(m.siteBytes, Span{at, at + n}, len(block))
 	tail := m.data[at+n:]
 	m.data = m.data[:length]
 	copy(m.data[at+len(block):], tail)

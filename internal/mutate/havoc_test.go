@@ -7,13 +7,16 @@ import (
 
 func testMutator(limit int) *Havoc {
 	m := NewHavoc(new(NewRand(1, 0)))
+	m.subject = new(Subject)
 	m.Dictionary = [][]byte{[]byte("KEYWORD")}
-	m.MaxLength, m.Donor, m.Constants = limit, []byte("0123456789abcdefghij"), [][]byte{{0xfe, 0xca, 0xad, 0xde}}
+	m.MaxLength, m.Donor, m.Constants = limit, &Subject{Data: []byte("0123456789abcdefghij")}, [][]byte{{0xfe, 0xca, 0xad, 0xde}}
 	return m
 }
 
 func (m *Havoc) mutant(input []byte) []byte {
-	mutant, _ := m.Mutate(input)
+	m.subject.Data = input
+	m.Take(m.subject)
+	mutant, _ := m.Mutate()
 	return mutant
 }
 
@@ -22,7 +25,7 @@ func TestHavocStaysWithinTheLimit(t *testing.T) {
 		for _, limit := range []int{1, 40, 5000} {
 			m, original := testMutator(limit), []byte(input)
 			for range 5000 {
-				if got := m.mutant(original); len(got) > max(limit, len(input)) {
+				if got := m.mutant(original); len(got) > max(limit+growthAllowance, len(input)) {
 					t.Fatalf("%d bytes from %d, with a limit of %d", len(got), len(input), limit)
 				}
 			}

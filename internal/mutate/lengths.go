@@ -52,7 +52,7 @@ func (m *Havoc) resize(at, n int, block []byte) bool {
 	if !m.replace(at, n, block) {
 		return false
 	}
-	if m.OneIn(2) && m.Disabled&lengthFields == 0 {
+	if !m.text && m.OneIn(2) && m.Disabled&lengthFields == 0 {
 		const header, nearby = 32, 256 // only these parts of a long input are searched, to keep a mutation cheaper than a run
 		m.correctLengths(Span{0, min(at, header)}, at+n, len(block)-n)
 		m.correctLengths(Span{max(header, at-nearby), at}, at+n, len(block)-n)

@@ -122,6 +122,15 @@ func (w *Worker) trace(e *corpus.Entry, trackFrom int, parent *trace.Trace) *sea
 	tr := w.tracer.Run(e.Input(), trackFrom, parent)
 	w.work += tr.Work
 	w.countRun(tr, time.Since(start))
+	if w.counters.Enabled(mutate.SiteBytes[mutate.Traced]) && len(tr.Input) == len(e.Input()) { // it may have been trimmed meanwhile
+		var spans []mutate.Span
+		for _, at := range tr.SiteBytes(w.Targets) {
+			spans = append(spans, mutate.Span{Start: at, End: at + 1})
+		}
+		if spans != nil {
+			w.Corpus.SetSiteBytes(e, mutate.Traced, e.Subject().Merged(spans))
+		}
+	}
 	return &search.Run{Trace: tr, Entry: e}
 }
 

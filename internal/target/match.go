@@ -155,3 +155,23 @@ func Probes(targets []Target) [][][]program.Location {
 	}
 	return probes
 }
+
+// Contexts lists, for each of the first targets, the calls by which each of its callers goes on toward it.
+// A caller that may also do so by inlining or a tail call is left out.
+func Contexts(targets []Target) (contexts [][][]program.Location) {
+	const mostTargets = 256 // each costs a little in every run
+	isOther := func(at program.Location) bool {
+		inst, err := x86.Decode(at.Module.Bytes(at.Addr), at.Addr)
+		return err != nil || !inst.Flow().IsCall()
+	}
+	for _, t := range targets[:min(len(targets), mostTargets)] {
+		var groups [][]program.Location
+		for _, caller := range t.Callers {
+			if len(caller.Calls) > 0 && !slices.ContainsFunc(caller.Calls, isOther) {
+				groups = append(groups, caller.Calls)
+			}
+		}
+		contexts = append(contexts, groups)
+	}
+	return contexts
+}

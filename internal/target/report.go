@@ -15,6 +15,9 @@ import (
 // maxFrames is how much of a stack is looked at, which leaves room for the runtime's frames.
 const maxFrames = 40
 
+// involvedFrames gets past the wrappers of malloc and of a container.
+const involvedFrames = 3
+
 // resolveBugs makes a target of each bug that lies in the program.
 func (r *resolver) resolveBugs(bugs []intake.Bug) ([]Target, error) {
 	var targets []Target
@@ -23,6 +26,8 @@ func (r *resolver) resolveBugs(bugs []intake.Bug) ([]Target, error) {
 	seen := map[string]bool{}
 	for _, bug := range bugs {
 		// A log may have one error a great many times.
+		sizes := bug.Sizes
+		bug.Sizes = nil
 		key := fmt.Sprintf("%#v", bug)
 		if seen[key] {
 			continue
@@ -33,6 +38,7 @@ func (r *resolver) resolveBugs(bugs []intake.Bug) ([]Target, error) {
 			return nil, err
 		}
 		if err == nil {
+			t.Sizes = sizes
 			targets = append(targets, t)
 			continue
 		}
@@ -112,6 +118,13 @@ func (r *resolver) resolveBug(bug intake.Bug) (Target, error) {
 	t, err := r.aimAt(bug, fault)
 	if err != nil {
 		return t, err
+	}
+	for _, stack := range trails {
+		for _, p := range stack.places[:min(len(stack.places), involvedFrames)] {
+			if p.function != nil {
+				t.Involved = append(t.Involved, p.function)
+			}
+		}
 	}
 	previous := r.addHistory(&t, trails[1:])
 	var specs []string

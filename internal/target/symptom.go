@@ -12,6 +12,9 @@ import (
 // minRecursion is how often a function must be on a faulting stack for the fault to be taken as the end of that stack.
 const minRecursion = 8
 
+// minExhaustedStack is how many frames make a stack of no named kind an exhausted one. The sanitizers print about 250.
+const minExhaustedStack = 200
+
 // resolveSymptom handles the reports whose line is only where an error came to light. The machine stops at
 // the cause, or runs out of stack elsewhere, and so would never show the error on that line.
 func (r *resolver) resolveSymptom(bug intake.Bug, fault trail) (Target, bool) {
@@ -20,9 +23,11 @@ func (r *resolver) resolveSymptom(bug intake.Bug, fault trail) (Target, bool) {
 	recursive, depth := mostFrequent(fault.places)
 	switch {
 	case bug.Kind == errkind.StackExhaustion && depth > 0:
-		function = recursive
+		function, t.Recurs = recursive, true
+	case bug.Kind == errkind.Any && depth >= minRecursion && bug.Omitted+len(bug.Stack) >= minExhaustedStack:
+		function, t.Kind, t.Recurs, why = recursive, errkind.StackExhaustion, true, "the stack is so deep that it has likely run out; aiming at that in %s"
 	case bug.Kind == errkind.BadAccess && depth >= minRecursion:
-		function, why = recursive, "the stack may have run out in %s; aiming at all of it"
+		function, t.Recurs, why = recursive, true, "the stack may have run out in %s; aiming at all of it"
 	case function == nil:
 		return t, false
 	case bug.Kind == errkind.HeapCorruption:

@@ -50,7 +50,7 @@ func (w *Worker) confirmNext(least urgency) bool {
 			return
 		}
 		better := c
-		if !c.finding.Kind.IsRecoverable() {
+		if !c.finding.Kind.IsRecoverable() && c.finding.Kind != vm.StackOverflow {
 			better, _ = w.improve(c, nearAccess, func(input []byte) []byte { return x.nearerAccess(input, c.finding) })
 		}
 		if !w.saveShortest(better) && !slices.Equal(better.input, c.input) {

@@ -157,6 +157,18 @@ int main(void) {
 	})
 }
 
+func TestTheOuterFramesOfAVeryDeepStackMeanThatItRanOut(t *testing.T) {
+	path := testprog.Build(t, testprog.Source(t, "prog.c", `#include <stdio.h>
+int nest(int depth, int *p) { return depth ? nest(depth - 1, p) + 1 : *p; }
+int main(void) { return nest(getchar() == 'd' ? -1 : 3, NULL); }
+`))
+	var report strings.Builder
+	for frame := 252; frame < 272; frame++ {
+		fmt.Fprintf(&report, "#%d 0x2 in nest prog.c:2\n", frame)
+	}
+	checkAims(t, path, "dn", []aim{{"no title", report.String(), "d"}})
+}
+
 func TestReportsOfAnotherCompilersCXX(t *testing.T) {
 	testprog.Slow(t)
 	aims := recordedAims(t, map[string]string{"asan-cxx.txt": "u", "valgrind-cxx.txt": "u", "valgrind-mangled.txt": "u"})

@@ -66,6 +66,7 @@ type step struct {
 
 // frontier is how far inputs have got with one target.
 type frontier struct {
+	edges    corpus.EdgeSet // that coverage has
 	stage    int
 	coverage *coverage // of the inputs that ran that many of its sites
 	measured int       // how many of the coverage's steps
@@ -150,13 +151,16 @@ func (s *Survey) Kept(item store.Item, run *fuzz.Run, e *corpus.Entry) {
 		if stage > f.stage {
 			s.measure(i)
 			if f.stage, f.measured, f.distance = stage, 0, math.Inf(1); !s.guide.Pooled() {
-				f.coverage = new(newCoverage())
+				f.coverage, f.edges = new(newCoverage()), nil
 			}
 		}
 		if stage == f.stage && !s.guide.Pooled() && stage < len(s.targets[i].Sites) {
 			for _, hit := range run.Result.Hits {
-				f.coverage.add(s.guide.Graph(), run.Machine.Edge(hit.Edge), &item)
+				if !f.edges.Has(hit.Edge) {
+					f.coverage.add(s.guide.Graph(), run.Machine.Edge(hit.Edge), &item)
+				}
 			}
+			f.edges.Merge(e.Edges)
 		}
 	}
 }

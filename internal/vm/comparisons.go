@@ -21,6 +21,10 @@ type ComparisonSite struct {
 	Size int
 	// Constant says that the second integer is part of the instruction.
 	Constant bool
+	// Access says that the site is one of Config.Watched. It compares the end of its access with that of the heap object, as offsets.
+	Access bool
+	// Ordered says that the branch asks for more than equality.
+	Ordered bool
 	// Branch is the jump that the result decides, and Ways are where that may go. It has no Module if there is none.
 	Branch program.Location
 	Ways   [2]program.Location
@@ -47,8 +51,9 @@ type comparisonLog struct {
 	m       *Machine
 	sites   []ComparisonSite
 	indexes map[uint64]int // by address
-	second  []uint64       // by site, the constant
-	quotas  []uint16       // by Op
+	second  []uint64       // by site, the constant or the size of the access
+	watched map[program.Location]bool
+	quotas  []uint16 // by Op
 	quota   func(*ComparisonSite) uint16
 	log     []Comparison
 	text    []byte
@@ -63,6 +68,10 @@ var comparers = map[Func]struct{ bounded, terminated bool }{
 func (m *Machine) startComparisonLog() {
 	if m.config.LogComparisons {
 		m.comparisons = &comparisonLog{m: m, indexes: map[uint64]int{}, quotas: []uint16{0}, quota: func(*ComparisonSite) uint16 { return 0 }}
+		m.comparisons.watched = map[program.Location]bool{}
+		for _, at := range m.config.Watched {
+			m.comparisons.watched[at] = true
+		}
 		m.cpu.SetLogger(m.comparisons)
 		m.cpu.TrackStack()
 	}
@@ -105,8 +114,7 @@ func (l *comparisonLog) restart() {
 func (l *comparisonLog) finish(r *Result) {
 	l.take()
 	r.Cost += comparisonCost * uint64(len(l.log))
-	sp := l.m.snapshot.regs.GPR[x86.RSP]
-	r.StackDepth = sp - min(sp, l.m.cpu.TakeLowestSP())
+	r.StackDepth = max(r.StackDepth, l.m.stackDepth(l.m.cpu.TakeLowestSP()))
 }
 
 // take empties the CPU's log.
@@ -115,12 +123,25 @@ func (l *comparisonLog) take() {
 	for i := range records[:min(len(records), maxComparisons-len(l.log))] {
 		c := Comparison{Site: int(records[i].Op) - 1, Values: records[i].Values}
 		site := &l.sites[c.Site]
+		if site.Access {
+			l.takeAccess(c.Site, uint64(records[i].Addr))
+			continue
+		}
 		if site.Constant {
 			c.Values[1] = l.second[c.Site]
 		}
 		mask := uint64(math.MaxUint64) >> (64 - 8*site.Size)
 		c.Values[0], c.Values[1] = c.Values[0]&mask, c.Values[1]&mask
 		l.log = append(l.log, c)
+	}
+}
+
+// takeAccess applies the site's quota itself, since the flags may be in use there.
+func (l *comparisonLog) takeAccess(site int, addr uint64) {
+	if quota := &l.m.cpu.Quotas(len(l.quotas))[1+site]; *quota > 0 {
+		if o, ok := l.m.heap.Nearest(addr); ok && o.Contains(addr) {
+			*quota, l.log = *quota-1, append(l.log, Comparison{Site: site, Values: [2]uint64{addr + l.second[site] - o.Addr, o.Size}})
+		}
 	}
 }
 
@@ -143,6 +164,14 @@ func (l *comparisonLog) index(addr uint64, describe func(*ComparisonSite) (secon
 
 // Entry implements jit.Logger.
 func (l *comparisonLog) Entry(inst *x86.Inst) (e jit.Entry) {
+	if at, _ := l.m.Locate(inst.Addr); l.watched[at] {
+		if i, ok := l.index(inst.Addr, func(site *ComparisonSite) uint64 {
+			site.Size, site.Access = 8, true
+			return uint64(inst.MemBytes)
+		}); ok {
+			return jit.Entry{Op: uint32(1 + i), Address: inst}
+		}
+	}
 	if !l.compares(inst) {
 		return e
 	}
@@ -150,6 +179,8 @@ func (l *comparisonLog) Entry(inst *x86.Inst) (e jit.Entry) {
 	i, ok := l.index(inst.Addr, func(site *ComparisonSite) uint64 {
 		site.Size, site.Constant = inst.Size(0), isConstant
 		if branch := l.branchAfter(inst); branch != nil {
+			cond, _ := branch.Cond()
+			site.Ordered = cond != x86.CondE && cond != x86.CondNE
 			site.Branch, _ = l.m.Locate(branch.Addr)
 			site.Ways[0], _ = l.m.Locate(branch.Next())
 			site.Ways[1], _ = l.m.Locate(branch.Target())

@@ -79,3 +79,14 @@ func TestStackDepthGrowsWithRecursion(t *testing.T) {
 		t.Errorf("depths of 50, 150 and 250 calls take %d, %d and %d bytes", shallow, middle, deep)
 	}
 }
+
+// A large frame takes the stack pointer past the end of the stack before anything faults.
+func TestAnExhaustedStackKeepsItsCallers(t *testing.T) {
+	path := testprog.Build(t, testprog.Source(t, "deep.c", strings.Replace(comparing, "room[100]", "room[30000]", 1)), "-O1", "-w", "-fno-stack-clash-protection")
+	for name, mode := range modes {
+		r := newMachine(t, path, vm.Config{Mode: mode}).Run(append(make([]byte, 16), 0xff, 0xff))
+		if len(r.Errors) != 1 || r.Errors[0].Kind != vm.StackOverflow || len(r.Errors[0].Stack) < 8 {
+			t.Errorf("%s: %+v", name, r.Errors)
+		}
+	}
+}

@@ -52,13 +52,17 @@ type Config struct {
 	// Deep makes an Exact machine follow which variable each pointer was derived from, and which bytes are set.
 	// That is some twenty times slower. Such a machine is not for Step and Resume.
 	Deep bool
-	// LogComparisons lets a Fast machine log what the program compares, and fill in Result.StackDepth.
+	// LogComparisons lets a Fast machine log what the program compares, and where its Watched instructions go.
 	LogComparisons bool
 	// Probes lists, for each target and each of its sites, the instructions that count as running the site.
 	Probes [][][]program.Location
+	// Contexts lists, for the first targets, groups of calls. Result.InContext says whether the last site ran under one call of each.
+	Contexts [][][]program.Location
 	// Watched are instructions whose accesses can set Result.Suspect. Only the first jit.MaxWatched count.
 	Watched []program.Location
-	Edges   *EdgeTable // optional
+	// WantsStack, unless it is nil, picks the calls of a watched instruction that matter most.
+	WantsStack func([]program.Location) bool
+	Edges      *EdgeTable // optional
 	// SnapshotBefore names functions whose calls a debugger must see from their start.
 	// A call of one before the first look at the input is where the snapshot is taken.
 	SnapshotBefore []string
@@ -106,6 +110,7 @@ type Machine struct {
 	snapshot    *snapshot
 	interrupted atomic.Bool
 	noticed     map[string]bool
+	unwanted    map[[2]uint64]int // how often a watched instruction has used an address on other stacks
 }
 
 // snapshot is the machine's own part of the state before the first look at the input.
@@ -141,7 +146,7 @@ func start(config Config, watch guard) (*Machine, error) {
 var errLoader = errors.New("the dynamic loader cannot start the program")
 
 func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) {
-	m := &Machine{config: config, noticed: map[string]bool{}}
+	m := &Machine{config: config, noticed: map[string]bool{}, unwanted: map[[2]uint64]int{}}
 	if m.space, err = mem.New(config.MemoryLimit); err != nil {
 		return nil, err
 	}
@@ -283,7 +288,7 @@ func (m *Machine) Start(input []byte) {
 	}
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result
-	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages}
+	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages, InContext: r.InContext}
 	m.ended, m.badAccesses, m.damaged, m.watched, m.lastWriter = false, 0, guard{}, guard{}, nil
 	m.interrupted.Store(false)
 	m.startClock(0)
@@ -350,10 +355,11 @@ func (m *Machine) finish() {
 	r.Hits, tally = m.cpu.TakeHits(r.Hits[:0])
 	used := m.heap.Usage()
 	r.Cost, m.freshPages = m.cost(tally, used), used.FreshPages
-	if m.comparisons != nil {
+	if r.StackDepth = m.stackDepth(m.regs.GPR[x86.RSP]); m.comparisons != nil {
 		m.comparisons.finish(r)
 	}
 	r.Peak = m.peak(tally)
+	m.readContexts()
 	for target := range r.Stages {
 		r.Stages[target] = m.Stage(target)
 	}

@@ -23,8 +23,9 @@ type modules struct {
 
 	globals []loadedGlobals
 
-	probeSlots []byte
-	firstSlot  []int // of each target, and the end of the last
+	probeSlots  []byte
+	contextSlot []int // of each target
+	firstSlot   []int // of each target, and the end of the last
 
 	stubs         uint64 // a page with an address for each replaced function
 	errnoLocation uint64 // the C library's __errno_location, or 0
@@ -119,15 +120,17 @@ func (m *Machine) layOutProbes() error {
 		m.firstSlot = append(m.firstSlot, slots)
 		slots += len(sites)
 	}
-	if slots > jit.MaxProbes {
+	m.firstSlot = append(m.firstSlot, slots)
+	if slots = m.layOutContexts(slots); slots > jit.MaxProbes {
 		return fmt.Errorf("%d sites are more than the %d that one campaign can follow; split the list", slots, jit.MaxProbes)
 	}
-	m.firstSlot, m.probeSlots = append(m.firstSlot, slots), m.cpu.Probes(slots)
+	m.probeSlots = m.cpu.Probes(slots)
 	m.result.Stages = make([]int, len(m.config.Probes))
 	return nil
 }
 
 func (m *Machine) placeProbes(in mapping) {
+	m.placeContexts(in)
 	for target, sites := range m.config.Probes {
 		for site, entries := range sites {
 			for _, entry := range entries {

@@ -34,11 +34,13 @@ type Result struct {
 	Suspect bool
 	// Stages says, for each target, how many of its sites ran in order.
 	Stages []int
+	// InContext has an element for each of Config.Contexts.
+	InContext []bool
 	// Cost measures the run's work, in about nanoseconds. The same input always costs the same.
 	Cost uint64
 	// Peak is the highest loop limit at which the run could have hung.
 	Peak uint32
-	// StackDepth is how many bytes the stack grew by, at most. It needs Config.LogComparisons.
+	// StackDepth is how many bytes of the main stack were in use at the end, or with Config.LogComparisons at the deepest call.
 	StackDepth uint64
 	// InputRead is the end of the last input byte that the program was given.
 	InputRead int

@@ -8,6 +8,17 @@ import (
 	"symfuzz/internal/x86"
 )
 
+// StackSize is that of the main stack, in bytes.
+const StackSize = mem.StackSize
+
+// stackDepth returns the bytes of the main stack above a stack pointer, or 0 if that is on another stack.
+func (m *Machine) stackDepth(sp uint64) uint64 {
+	if depth := mem.StackTop - sp; depth <= 2*StackSize {
+		return depth
+	}
+	return 0
+}
+
 // stack appends the locations of pc, unless it is 0, and of the calls under way, as far as buf has room.
 func (m *Machine) stack(buf []program.Location, pc uint64) []program.Location {
 	add := func(addr uint64) {

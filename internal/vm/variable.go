@@ -62,7 +62,7 @@ func (m *Machine) localAt(addr uint64) (v *program.Variable, top uint64) {
 
 func (m *Machine) placeWatches(in mapping) {
 	for slot, at := range m.config.Watched[:min(len(m.config.Watched), jit.MaxWatched)] {
-		if at.Module == in.module && (*deepHost)(m).Checks(in.module) {
+		if at.Module == in.module && !m.config.LogComparisons && (*deepHost)(m).Checks(in.module) {
 			m.cpu.Watch(at.Addr+in.bias, slot)
 		}
 	}
@@ -76,13 +76,27 @@ func (m *Machine) judgeNewAddress() {
 		return
 	}
 	addr := inst.Address(m.regs)
-	if m.cpu.NoteAddress(addr); m.result.Suspect {
-		return
-	}
-	if module, _ := (*deepHost)(m).ModuleAround(addr); module != nil || m.isOnStack(addr) {
+	module, _ := (*deepHost)(m).ModuleAround(addr)
+	atEdge := module != nil || m.isOnStack(addr)
+	if atEdge {
 		bounds, ok := m.Variable(addr)
-		m.result.Suspect = !ok || min(addr-bounds.Start, bounds.End-addr) <= deep.Near
+		atEdge = !ok || min(addr-bounds.Start, bounds.End-addr) <= deep.Near
 	}
+	if !atEdge || m.isSuspect(addr) {
+		m.cpu.NoteAddress(addr)
+	}
+}
+
+// isSuspect sets Result.Suspect the first time that an instruction uses an address, and the first time that it does so
+// on a wanted stack. It reports whether the address need no longer be watched.
+func (m *Machine) isSuspect(addr uint64) (done bool) {
+	const patience, frames = 4096, 16
+	key := [2]uint64{m.regs.RIP, addr}
+	var stack [frames]program.Location
+	wanted := m.config.WantsStack == nil || m.config.WantsStack(m.Stack(stack[:0]))
+	m.result.Suspect = m.result.Suspect || wanted || m.unwanted[key] == 0
+	m.unwanted[key]++
+	return wanted || m.unwanted[key] >= patience
 }
 
 func (m *Machine) isOnStack(addr uint64) bool {

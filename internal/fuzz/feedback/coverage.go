@@ -28,7 +28,10 @@ func (c *Coverage) IsInteresting(run *fuzz.Run) technique.Set {
 
 // Record implements fuzz.Feedback.
 func (c *Coverage) Record(run *fuzz.Run, e *corpus.Entry) {
-	for _, id := range c.seen.record(run) {
+	fresh, recounted := c.seen.record(run)
+	noteNovel(e, run, fresh)
+	noteNovel(e, run, recounted)
+	for _, id := range fresh {
 		if e.NewEdges = append(e.NewEdges, run.Machine.Edge(id)); c.Focus != nil {
 			c.Focus.Cover(id, run.Machine.Edge(id))
 		}
@@ -76,7 +79,7 @@ func Fingerprint(run *fuzz.Run) uint64 {
 		sum += expr.Mix(uint64(hit.Edge), uint64(bucket(hit.Count)))
 	}
 	for _, p := range run.Progress {
-		sum -= expr.Hash(uint64(p.Target), uint64(p.Stage))
+		sum -= expr.Hash(uint64(p.Target), uint64(p.Rank()))
 	}
 	return sum
 }
@@ -106,8 +109,17 @@ func (m *coverageMap) isNew(run *fuzz.Run) bool {
 	return false
 }
 
-// record returns the edges that no earlier run had taken.
-func (m *coverageMap) record(run *fuzz.Run) (fresh []vm.EdgeID) {
+// noteNovel fills in an entry's novel places, unless it has some or there are no edges.
+func noteNovel(e *corpus.Entry, run *fuzz.Run, edges []vm.EdgeID) {
+	if e.Novel == nil {
+		for _, id := range edges {
+			e.Novel = append(e.Novel, run.Machine.Edge(id).To)
+		}
+	}
+}
+
+// record returns the edges that no earlier run had taken, and those that none had taken so often.
+func (m *coverageMap) record(run *fuzz.Run) (fresh, recounted []vm.EdgeID) {
 	seen := m.load()
 	for _, hit := range run.Result.Hits {
 		if old := seen; int(hit.Edge) >= len(old) {
@@ -117,9 +129,12 @@ func (m *coverageMap) record(run *fuzz.Run) (fresh []vm.EdgeID) {
 			}
 			m.buckets.Store(new(seen))
 		}
-		if seen[hit.Edge].Or(firstBuckets(run)<<bucket(hit.Count)) == 0 {
+		buckets := firstBuckets(run) << bucket(hit.Count)
+		if old := seen[hit.Edge].Or(buckets); old == 0 {
 			fresh = append(fresh, hit.Edge)
+		} else if buckets&^old != 0 {
+			recounted = append(recounted, hit.Edge)
 		}
 	}
-	return fresh
+	return fresh, recounted
 }

@@ -31,7 +31,7 @@ func TestCoverageIsNewAgainWithoutAnError(t *testing.T) {
 	if m.isNew(runOf(true, 5, 4)) || !m.isNew(runOf(false, 5, 4)) {
 		t.Error("after a faulty run, only a clean one is new")
 	}
-	if fresh := m.record(runOf(false, 5, 4)); len(fresh) > 0 || m.isNew(runOf(false, 5, 7)) {
+	if fresh, _ := m.record(runOf(false, 5, 4)); len(fresh) > 0 || m.isNew(runOf(false, 5, 7)) {
 		t.Error("after a clean run, the bucket is old")
 	}
 	if !m.isNew(runOf(true, 5, 8)) || !m.isNew(runOf(true, 500, 1)) {

@@ -14,6 +14,8 @@ var (
 	// ByStage takes code that is old to the corpus for new in a run that has passed more of a target's
 	// ordered sites. Without it, nothing would mark the way from a free to a use that other inputs run all the time.
 	ByStage = technique.New("stage-coverage")
+	// Context counts it as one more stage when a site runs under the callers that its report names. A helper is mostly reached from elsewhere first.
+	Context = technique.New("context")
 )
 
 // maxStages bounds the coverage maps, since each wants a corpus of its own. Later stages share the last.
@@ -25,8 +27,8 @@ type Progress []atomic.Int64
 // IsInteresting implements fuzz.Feedback.
 func (furthest Progress) IsInteresting(run *fuzz.Run) technique.Set {
 	for _, p := range run.Progress {
-		if int64(p.Stage) > furthest[p.Target].Load() {
-			return progress
+		if int64(p.Rank()) > furthest[p.Target].Load() {
+			return progress | when(p.InContext, Context)
 		}
 	}
 	return 0
@@ -35,7 +37,7 @@ func (furthest Progress) IsInteresting(run *fuzz.Run) technique.Set {
 // Record implements fuzz.Feedback.
 func (furthest Progress) Record(run *fuzz.Run, _ *corpus.Entry) {
 	for _, p := range run.Progress {
-		furthest[p.Target].Store(max(furthest[p.Target].Load(), int64(p.Stage)))
+		furthest[p.Target].Store(max(furthest[p.Target].Load(), int64(p.Rank())))
 	}
 }
 
@@ -48,8 +50,8 @@ type StageCoverage struct {
 // stage returns the furthest of a run's stages that a target of one site does not have, or 0.
 func (c *StageCoverage) stage(run *fuzz.Run) (stage int) {
 	for _, p := range run.Progress {
-		if len(c.Targets[p.Target].Sites) > 1 {
-			stage = max(stage, min(p.Stage, maxStages))
+		if len(c.Targets[p.Target].Sites) > 1 || p.InContext {
+			stage = max(stage, min(p.Rank(), maxStages))
 		}
 	}
 	return stage
@@ -64,6 +66,8 @@ func (c *StageCoverage) IsInteresting(run *fuzz.Run) technique.Set {
 // Record implements fuzz.Feedback.
 func (c *StageCoverage) Record(run *fuzz.Run, e *corpus.Entry) {
 	if e.Class = c.stage(run); e.Class > 0 {
-		c.seen[e.Class].record(run)
+		fresh, recounted := c.seen[e.Class].record(run)
+		noteNovel(e, run, fresh)
+		noteNovel(e, run, recounted)
 	}
 }

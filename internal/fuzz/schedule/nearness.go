@@ -29,6 +29,8 @@ const (
 type targetState struct {
 	guideVersion, corpusVersion uint64
 	distances                   []float64 // by seed, in the schedule's measure; +Inf when there is none
+	novelties                   []float64 // by seed
+	relevant                    []*Seed   // all, by novelty
 	levels                      [][]*Seed // groups of equal nearness, the nearest first
 	best                        standing
 }
@@ -46,7 +48,7 @@ func (s standing) compare(other standing) int {
 }
 
 func (t *targetState) standing(seed *Seed, target int) standing {
-	s := standing{seed.Progress.Stage(target), t.distances[seed.index], math.MaxInt}
+	s := standing{seed.Progress.Of(target).Rank(), t.distances[seed.index], math.MaxInt}
 	if h, ok := seed.Headroom(target); ok {
 		shift := max(bits.Len64(h.Bytes)-3, 0)
 		s.headroom = 4*shift + int(h.Bytes>>shift)
@@ -55,7 +57,7 @@ func (t *targetState) standing(seed *Seed, target int) standing {
 }
 
 // measure brings the targets in focus up to date, and returns their claims.
-func (s *Scheduler) measure(corpusVersion uint64) []distance.Claim {
+func (s *Scheduler) measure(corpusVersion uint64, counters *technique.Counters) []distance.Claim {
 	if s.Focus == nil || s.Name == Coverage {
 		return nil
 	}
@@ -63,11 +65,15 @@ func (s *Scheduler) measure(corpusVersion uint64) []distance.Claim {
 	for _, c := range claims {
 		t := cmp.Or(s.targets[c.Target], &targetState{})
 		if version := s.Focus.Version(); t.guideVersion != version {
-			t.guideVersion, t.distances = version, nil
+			t.guideVersion, t.distances, t.novelties = version, nil, nil
 		}
 		stale := len(t.distances) < len(s.seeds) || t.corpusVersion != corpusVersion
 		for _, seed := range s.seeds[len(t.distances):] {
-			t.distances = append(t.distances, s.distance(seed, c.Target))
+			novelty := 0.0
+			if s.Name == Auto && counters.Enabled(relevance) {
+				novelty = s.Focus.Novelty(c.Target, seed.Entry)
+			}
+			t.distances, t.novelties = append(t.distances, s.distance(seed, c.Target)), append(t.novelties, novelty)
 		}
 		if states[c.Target], t.corpusVersion = t, corpusVersion; stale {
 			s.sortIntoLevels(t, c.Target)
@@ -93,7 +99,8 @@ func (s *Scheduler) sortIntoLevels(t *targetState, target int) {
 	isNew := t.levels == nil
 	t.levels = nil
 	var standings []standing
-	for _, seed := range s.seeds {
+	t.relevant = slices.SortedStableFunc(slices.Values(s.seeds), func(a, b *Seed) int { return cmp.Compare(t.novelties[a.index], t.novelties[b.index]) })
+	for _, seed := range t.relevant {
 		now := t.standing(seed, target)
 		at, found := slices.BinarySearchFunc(standings, now, standing.compare)
 		if !found {
@@ -108,7 +115,7 @@ func (s *Scheduler) sortIntoLevels(t *targetState, target int) {
 }
 
 // preferNear adds the directed picks to the seeds' undirected weights.
-func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim) {
+func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim, byRelevance bool) {
 	total, directed := 0.0, directedShare
 	for _, weight := range odds {
 		total += weight
@@ -118,6 +125,10 @@ func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim) {
 	}
 	for _, c := range claims {
 		left, levels := total*c.Share*directed/(1-directed), s.targets[c.Target].levels
+		if byRelevance {
+			s.targets[c.Target].shareOut(odds, left*relevantShare, s.targets[c.Target].relevant, c.Target)
+			left -= left * relevantShare
+		}
 		for i, level := range levels {
 			var spent int64
 			for _, seed := range level {
@@ -127,15 +138,15 @@ func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim) {
 			if i < len(levels)-1 {
 				share *= levelShare * float64(levelYouth) / float64(int64(levelYouth)+spent/int64(len(level)))
 			}
-			shareOut(odds, share, level, c.Target)
+			s.targets[c.Target].shareOut(odds, share, level, c.Target)
 			left -= share
 		}
 	}
 }
 
 // shareOut divides a share among a level by weight, with an equal chance for each way of calling the target's site, however few seeds show it.
-func shareOut(odds []float64, share float64, level []*Seed, target int) {
-	sizes, weights, total := map[uint64]float64{}, make([]float64, len(level)), 0.0
+func (t *targetState) shareOut(odds []float64, share float64, level []*Seed, target int) {
+	sizes, weights, total := map[uint64]float64{}, t.relevanceOf(level), 0.0
 	for _, seed := range level {
 		if h, ok := seed.Headroom(target); ok {
 			sizes[h.Context]++
@@ -143,7 +154,7 @@ func shareOut(odds []float64, share float64, level []*Seed, target int) {
 	}
 	for i, seed := range level {
 		h, _ := seed.Headroom(target)
-		weights[i] = seed.weight() / max(sizes[h.Context], 1)
+		weights[i] *= seed.weight() / max(sizes[h.Context], 1)
 		total += weights[i]
 	}
 	for i, seed := range level {

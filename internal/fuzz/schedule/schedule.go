@@ -55,6 +55,9 @@ const (
 	weighWork, upkeepShare = 200 * time.Nanosecond, 0.02
 )
 
+// newEdges gives an entry more work the more code it was the first to run, since each new block has branches that are yet to be taken.
+var newEdges = technique.New("new-edges")
+
 var weighing = technique.Required("schedule")
 
 // Config describes a scheduler.
@@ -82,9 +85,12 @@ type Scheduler struct {
 // Seed is an entry with its history of turns.
 type Seed struct {
 	*corpus.Entry
-	Favoured, Trimmed atomic.Bool
-	index             int
-	picks, spent      atomic.Int64
+	Favoured atomic.Bool
+	// These say that it has had the stage.
+	Trimmed, Compared, Probed atomic.Bool
+	index                     int
+	worth                     float64
+	picks, spent              atomic.Int64
 }
 
 // sampler picks seeds at random by weight. It never changes.
@@ -94,6 +100,9 @@ type sampler struct {
 	// By seed, its normalized distance if the schedule has a use for that, and otherwise nil.
 	distances []float64
 	by        technique.Set
+	// The targets in focus, and for each the seeds by nearness.
+	claims []distance.Claim
+	levels [][][]*Seed
 }
 
 // New returns a scheduler that has no seed until Update is called.
@@ -114,19 +123,26 @@ func (s *Scheduler) Update(counters *technique.Counters) time.Duration {
 	defer s.updating.Unlock()
 	version, known := s.State.Corpus.Version(), len(s.seeds)
 	for _, e := range s.State.Corpus.Entries()[known:] {
-		s.seeds, s.logCosts = append(s.seeds, &Seed{Entry: e, index: len(s.seeds)}), s.logCosts+math.Log(float64(e.Cost))
+		worth := 1.0
+		if counters.Enabled(newEdges) {
+			worth += float64(len(e.NewEdges))
+		}
+		s.seeds, s.logCosts = append(s.seeds, &Seed{Entry: e, index: len(s.seeds), worth: worth}), s.logCosts+math.Log(float64(e.Cost))
 	}
 	s.favour(s.seeds[known:])
-	next := &sampler{seeds: s.seeds, odds: make([]float64, len(s.seeds))}
+	next := &sampler{by: newEdges &^ counters.Disabled, seeds: s.seeds, odds: make([]float64, len(s.seeds))}
 	for i, seed := range s.seeds {
 		next.odds[i] = seed.weight()
 	}
-	claims := s.measure(version)
+	claims := s.measure(version, counters)
 	if s.Name != Auto {
 		next.distances = s.normalizedDistances(claims)
 	} else if len(claims) > 0 && counters.Enabled(nearness) {
-		next.by = nearness
-		s.preferNear(next.odds, claims)
+		next.by, next.claims = next.by|nearness|relevance&^counters.Disabled, claims
+		for _, c := range claims {
+			next.levels = append(next.levels, s.targets[c.Target].levels)
+		}
+		s.preferNear(next.odds, claims, counters.Enabled(relevance))
 	}
 	// A turn lasts at least one run, so a slow entry is picked less often. One far slower than is typical is a poor buy too.
 	typical, sum := math.Exp(s.logCosts/float64(len(s.seeds))), 0.0
@@ -144,6 +160,7 @@ func (s *Seed) weight() float64 {
 	if !s.Favoured.Load() {
 		weight *= plainWeight
 	}
+	weight *= s.worth
 	if s.Faulty {
 		weight *= faultyWeight
 	}
@@ -152,6 +169,33 @@ func (s *Seed) weight() float64 {
 
 // Draw returns a seed at random by weight.
 func (s *Scheduler) Draw(r *mutate.Rand) *Seed { return s.sampler.Load().draw(r) }
+
+// DrawNear returns a target in focus and one of the seeds nearest to it, or no seed if the schedule is not directed.
+func (s *Scheduler) DrawNear(r *mutate.Rand) (seed *Seed, target int) {
+	const rivals = 4
+	sampler := s.sampler.Load()
+	if len(sampler.claims) == 0 || len(s.State.Targets) == 0 {
+		return nil, 0
+	}
+	i := r.Below(len(sampler.claims))
+	levels := sampler.levels[i]
+	for len(levels) > 1 && r.Fraction() > levelShare {
+		levels = levels[1:]
+	}
+	for range rivals {
+		if rival := levels[0][r.Below(len(levels[0]))]; seed == nil || sampler.chance(rival) > sampler.chance(seed) {
+			seed = rival
+		}
+	}
+	return seed, sampler.claims[i].Target
+}
+
+func (s *sampler) chance(seed *Seed) float64 {
+	if seed.index == 0 {
+		return s.odds[0]
+	}
+	return s.odds[seed.index] - s.odds[seed.index-1]
+}
 
 func (s *sampler) draw(r *mutate.Rand) *Seed {
 	i, _ := slices.BinarySearch(s.odds, r.Fraction()*s.odds[len(s.odds)-1])

@@ -52,7 +52,7 @@ func entry(cost time.Duration, faulty bool, edges ...vm.EdgeID) *corpus.Entry {
 		hits = append(hits, vm.Hit{Edge: edge})
 	}
 	e := &corpus.Entry{Edges: corpus.EdgesOf(hits), Cost: cost, Faulty: faulty}
-	e.SetInput(nil)
+	e.SetSubject(new(mutate.Subject))
 	return e
 }
 

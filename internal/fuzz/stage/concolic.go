@@ -22,6 +22,7 @@ type Concolic struct {
 	Config vm.Config
 	Wants  func() []int // the targets that are still worth effort
 	Fail   func(error)
+	Alone  bool // nothing else makes inputs
 
 	worker *symex.Worker // started on first use
 }
@@ -30,6 +31,9 @@ type Concolic struct {
 func (c *Concolic) Stage() fuzz.Stage {
 	return fuzz.Stage{Technique: Solving, Share: budget.ByYield, Run: func(ctx context.Context, _ time.Duration) {
 		if c.worker == nil {
+			if !c.Alone && !c.CanAffordMachine() {
+				return
+			}
 			var err error
 			if c.worker, err = c.Engine.NewWorker(c.Config, c, c.Counters); err != nil {
 				c.Fail(err)

@@ -2,12 +2,14 @@ package stage
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"symfuzz/internal/budget"
 	"symfuzz/internal/corpus"
+	"symfuzz/internal/distance"
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/store"
 	"symfuzz/internal/technique"
@@ -34,12 +36,13 @@ const (
 
 // deepInput waits for its run.
 type deepInput struct {
-	input  []byte
-	from   store.Provenance
-	parent *corpus.Entry
-	by     technique.Set
-	cost   time.Duration // on the Fast machine
-	kept   bool
+	input      []byte
+	from       store.Provenance
+	parent     *corpus.Entry
+	by         technique.Set
+	cost       time.Duration // on the Fast machine
+	kept       bool
+	remoteness float64 // within a queue, the least goes first
 }
 
 func (in *deepInput) set(x *fuzz.Executor, run *fuzz.Run) {
@@ -48,9 +51,9 @@ func (in *deepInput) set(x *fuzz.Executor, run *fuzz.Run) {
 
 // The queues, in the order in which they are served.
 const (
-	reachingQueue = iota // kept inputs that reach a target
+	suspectQueue  = iota // mutants that may have left a variable at a target
+	reachingQueue        // kept inputs that reach a target
 	givenQueue           // seeds, and the solver's answers
-	suspectQueue         // mutants that may have left a variable at a target
 	keptQueue
 	queueCount
 )
@@ -64,6 +67,8 @@ type Deep struct {
 	Leaks bool
 	// Unbudgeted makes every input run at once, for a campaign that only solves.
 	Unbudgeted bool
+	// Focus, unless it is nil, orders the inputs that reach a target.
+	Focus *distance.Focus
 
 	mu                  sync.Mutex
 	queues              [queueCount][]deepInput
@@ -146,8 +151,11 @@ func (w *DeepWorker) enqueue(queue int, run *fuzz.Run, kept *corpus.Entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	in := deepInput{from: w.x.Source, parent: run.Parent, by: run.By, cost: run.Cost, kept: kept != nil}
-	if queue == suspectQueue {
+	switch queue {
+	case suspectQueue:
 		in.by |= watch
+	case reachingQueue:
+		in.remoteness = w.remoteness(run, kept)
 	}
 	switch {
 	case kept != nil:
@@ -162,13 +170,33 @@ func (w *DeepWorker) enqueue(queue int, run *fuzz.Run, kept *corpus.Entry) {
 	w.queues[queue] = append(w.queues[queue], in)
 }
 
+// remoteness puts first an entry that has come to a variable's edge, and then those that run new code nearest to a target.
+func (w *DeepWorker) remoteness(run *fuzz.Run, e *corpus.Entry) float64 {
+	least := math.Inf(1)
+	for _, p := range e.Progress {
+		if w.Focus != nil && p.Stage == len(w.x.Targets[p.Target].Sites) {
+			least = min(least, w.Focus.Novelty(p.Target, e))
+		}
+	}
+	if run.Result.Suspect {
+		return -1
+	}
+	return least
+}
+
 // take returns the first waiting input whose run would cost no more than some work.
 func (d *Deep) take(most time.Duration) (in deepInput, ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for q, queue := range d.queues {
-		if i := slices.IndexFunc(queue, func(in deepInput) bool { return in.cost <= most/deepSlowdown }); i >= 0 {
-			in, queue[i], d.queues[q] = queue[i], queue[0], queue[1:] // the first is too costly, and may as well wait further back
+		i := -1
+		for j := range queue {
+			if queue[j].cost <= most/deepSlowdown && (i < 0 || queue[j].remoteness < queue[i].remoteness) {
+				i = j
+			}
+		}
+		if i >= 0 {
+			in, queue[i], d.queues[q] = queue[i], queue[0], queue[1:] // the first may as well wait further back
 			if queue[0] = (deepInput{}); !in.kept {
 				d.unkept, d.unkeptBytes = d.unkept-1, d.unkeptBytes-len(in.input)
 			}

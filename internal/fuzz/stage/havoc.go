@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"symfuzz/internal/budget"
+	"symfuzz/internal/corpus"
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/fuzz/schedule"
 	"symfuzz/internal/mutate"
@@ -15,7 +16,7 @@ import (
 var havoc = technique.Required("havoc")
 
 // Mutations has the stages that make up fuzzing, without solving.
-var Mutations = havoc | trimming | headroom
+var Mutations = havoc | trimming | headroom | inputToState | checksumRepair | mutate.SiteBytes[mutate.Probed] | mutate.SiteBytes[mutate.Traced] | comparisonDistance | recursion | longRuns
 
 const (
 	// firstLengthLimit leaves room for a few records even when the seeds are tiny.
@@ -25,31 +26,75 @@ const (
 	patiencePerByte = time.Millisecond
 )
 
-// Havoc runs random mutants of the seed that the scheduler picks.
-func Havoc(x *fuzz.Executor, scheduler *schedule.Scheduler, dictionary [][]byte, constants *mutate.Constants) fuzz.Stage {
-	m := mutate.NewHavoc(x.Rand)
-	m.Dictionary, m.Disabled = dictionary, x.Counters.Disabled
-	lengthLimit, corpusSize, fruitless := firstLengthLimit, 0, time.Duration(0)
-	return fuzz.Stage{Technique: havoc, Share: budget.ByYield, Run: func(ctx context.Context, _ time.Duration) {
-		if size := len(x.Corpus.Entries()); size > corpusSize {
-			corpusSize, fruitless = size, 0
-		} else if fruitless > patiencePerByte*time.Duration(lengthLimit) {
-			lengthLimit, fruitless = min(2*lengthLimit, mutate.MaxInputSize), 0
+// Mutator makes one worker's random mutants.
+type Mutator struct {
+	x         *fuzz.Executor
+	scheduler *schedule.Scheduler
+	constants *mutate.Constants
+	havoc     *mutate.Havoc
+
+	donors                  [4]*mutate.Subject // a draw costs too much to make one for each run
+	lengthLimit, corpusSize int
+	fruitless               time.Duration
+}
+
+// NewMutator takes the user's tokens and the program's.
+func NewMutator(x *fuzz.Executor, scheduler *schedule.Scheduler, dictionary [][]byte, constants *mutate.Constants) *Mutator {
+	m := &Mutator{x: x, scheduler: scheduler, constants: constants, havoc: mutate.NewHavoc(x.Rand), lengthLimit: firstLengthLimit}
+	m.havoc.Dictionary, m.havoc.Disabled = dictionary, x.Counters.Disabled
+	if scheduler.Name == schedule.Auto {
+		const mostTargets = 64 // the constants of more are no better a guess than those of the whole program
+		var near mutate.Constants
+		for _, t := range x.Targets[:min(len(x.Targets), mostTargets)] {
+			m.havoc.Sizes = append(m.havoc.Sizes, t.Sizes...)
+			for _, site := range t.Sites {
+				for _, at := range site.Entries {
+					near.Scan(at)
+				}
+			}
 		}
-		scheduler.Turn(x.Rand, func(seed *schedule.Seed, energy time.Duration, chosenBy technique.Set) time.Duration {
-			var donors [4][]byte // a draw costs too much to make one for each run
-			for i := range donors {
-				donors[i] = scheduler.Draw(x.Rand).Input()
-			}
-			input, start := seed.Input(), x.Work
-			m.Changed, m.Constants, m.MaxLength = seed.Changed, constants.Tokens(), min(max(lengthLimit, len(input)+len(input)/4), mutate.MaxInputSize)
-			for i := 0; x.Work < start+energy && ctx.Err() == nil; i++ {
-				m.Donor = donors[i%len(donors)]
-				mutant, by := m.Mutate(input)
-				x.Mutant(mutant, seed.Entry, by|chosenBy)
-			}
-			fruitless += x.Work - start
-			return x.Work - start
-		})
+		m.havoc.SiteConstants = near.Tokens()
+	}
+	return m
+}
+
+// Havoc runs random mutants of the seed that the scheduler picks.
+func (m *Mutator) Havoc() fuzz.Stage {
+	return fuzz.Stage{Technique: havoc, Share: budget.ByYield, Run: func(ctx context.Context, _ time.Duration) {
+		m.turn(ctx, func(mutant []byte, parent *corpus.Entry, by technique.Set) { m.x.Mutant(mutant, parent, by) })
 	}}
+}
+
+// turn hands the mutants of one seed to run, which may change them.
+func (m *Mutator) turn(ctx context.Context, run func(mutant []byte, parent *corpus.Entry, by technique.Set)) {
+	x := m.x
+	if size := len(x.Corpus.Entries()); size > m.corpusSize {
+		m.corpusSize, m.fruitless = size, 0
+	} else if m.fruitless > patiencePerByte*time.Duration(m.lengthLimit) {
+		m.lengthLimit, m.fruitless = min(2*m.lengthLimit, mutate.MaxInputSize), 0
+	}
+	m.scheduler.Turn(x.Rand, func(seed *schedule.Seed, energy time.Duration, chosenBy technique.Set) time.Duration {
+		start := x.Work
+		for m.take(seed.Subject()); x.Work < start+energy && ctx.Err() == nil; {
+			mutant, by := m.next()
+			run(mutant, seed.Entry, by|chosenBy)
+		}
+		m.fruitless += x.Work - start
+		return x.Work - start
+	})
+}
+
+// take chooses the input to mutate.
+func (m *Mutator) take(subject *mutate.Subject) {
+	for i := range m.donors {
+		m.donors[i] = m.scheduler.Draw(m.x.Rand).Subject()
+	}
+	m.havoc.Take(subject)
+	m.havoc.Constants, m.havoc.MaxLength = m.constants.Tokens(), min(max(m.lengthLimit, len(subject.Data)+len(subject.Data)/4), mutate.MaxInputSize)
+}
+
+// next returns a mutant, which is valid until the next call.
+func (m *Mutator) next() ([]byte, technique.Set) {
+	m.havoc.Donor = m.donors[m.x.Rand.Below(len(m.donors))]
+	return m.havoc.Mutate()
 }

@@ -24,7 +24,7 @@ const (
 	// headroomDelay is the work before the machine is started. Most targets that are reached fall sooner.
 	headroomDelay = 500 * time.Millisecond
 	// headroomShare keeps up with the corpus once its first burst of growth is over.
-	headroomShare = 1.0 / 12
+	headroomShare = 0.05
 	// A measuring run takes about headroomSlowdown times a plain one, and stopWork for each stop.
 	headroomSlowdown, stopWork = 3, 300 * time.Nanosecond
 	// maxAccesses bounds a site's watched instructions. Among more, one is always at an edge, and rightly so.
@@ -84,7 +84,7 @@ func (h *Headroom) start(targets []target.Target) bool {
 	}
 	h.watched = map[uint64][]int{}
 	for i := range targets {
-		for _, at := range indirectAccesses(targets[i].LastSite()) {
+		for _, at := range Accesses(targets[i : i+1]) {
 			if h.machine == nil {
 				var err error
 				if h.machine, err = vm.New(h.Config); err != nil {

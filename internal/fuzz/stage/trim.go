@@ -2,12 +2,12 @@ package stage
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"symfuzz/internal/fuzz"
 	"symfuzz/internal/fuzz/feedback"
 	"symfuzz/internal/fuzz/schedule"
+	"symfuzz/internal/mutate"
 	"symfuzz/internal/technique"
 )
 
@@ -30,15 +30,16 @@ func Trim(x *fuzz.Executor, scheduler *schedule.Scheduler) fuzz.Stage {
 		if !seed.Favoured.Load() || seed.Trimmed.Swap(true) {
 			return
 		}
-		input, end := seed.Input(), x.Work+trimWork
+		subject, end := seed.Subject(), x.Work+trimWork
+		input := subject.Data
 		original := feedback.Fingerprint(x.Mutant(input, seed.Entry, 0))
 		for size := len(input) / firstBlocks; size >= max(smallestBlock, len(input)/lastBlocks); size /= 2 {
 			for at := len(input) - size; at >= 0 && x.Work < end && ctx.Err() == nil; at -= size {
-				if shorter := slices.Concat(input[:at], input[at+size:]); feedback.Fingerprint(x.Mutant(shorter, seed.Entry, 0)) == original {
-					input = shorter
+				if shorter := subject.Without(mutate.Span{Start: at, End: at + size}); feedback.Fingerprint(x.Mutant(shorter.Data, seed.Entry, 0)) == original {
+					subject, input = shorter, shorter.Data
 				}
 			}
 		}
-		seed.SetInput(input)
+		seed.SetSubject(subject)
 	}}
 }

@@ -21,6 +21,8 @@ var topOfStack, belowStack = at(x86.RSP, 0), at(x86.RSP, -8)
 
 func (t *translator) call(inst *x86.Inst) {
 	t.trackStack()
+	t.countCall(inst, opAdd)
+	defer t.countCall(inst, opSub)
 	if inst.Flow() == x86.FlowCall {
 		t.StoreImm(8, belowStack, int32(inst.Next()))
 		t.toMirror()
@@ -144,11 +146,12 @@ type Frame struct {
 // Frames yields the calls whose return addresses lie at or above sp, innermost first.
 func (c *CPU) Frames(sp uint64) iter.Seq[Frame] {
 	return func(yield func(Frame) bool) {
-		// A stack ends where writable memory does.
-		for end := sp; ; sp = end {
-			if perm, _ := c.space.Perm(sp); perm&mem.Write == 0 {
-				return
-			}
+		// A stack ends where writable memory does. One that has run out has its pointer below there, by up to a frame.
+		const largestFrame = 1 << 20
+		for limit := sp + largestFrame; !c.writable(sp) && sp < limit; {
+			sp = mem.PageDown(sp) + mem.PageSize
+		}
+		for end := sp; c.writable(sp); sp = end {
 			end += (mem.PageDown(sp) + mem.PageSize - sp + 7) &^ 7
 			for slot, pad, ok := c.space.NextMirror(sp, end); ok; slot, pad, ok = c.space.NextMirror(slot+8, end) {
 				if frame, ok := c.frame(slot, pad); ok && !yield(frame) {
@@ -157,6 +160,11 @@ func (c *CPU) Frames(sp uint64) iter.Seq[Frame] {
 			}
 		}
 	}
+}
+
+func (c *CPU) writable(addr uint64) bool {
+	perm, _ := c.space.Perm(addr)
+	return perm&mem.Write != 0
 }
 
 func (c *CPU) frame(slot, pad uint64) (Frame, bool) {

@@ -11,7 +11,8 @@ type mark struct {
 	replaced   bool
 	breakpoint bool
 	probes     []Probe
-	watch      int // its slot plus one, or 0
+	counts     []int // the slots that count a call while it is under way
+	watch      int   // its slot plus one, or 0
 	Replacement
 }
 
@@ -36,6 +37,8 @@ type Probe struct {
 	Slot int
 	// After makes it do so only once the slot before is set.
 	After bool
+	// Within makes it do so only while that many slots before it are all above zero.
+	Within int
 }
 
 // Probes returns the first n probe slots.
@@ -51,6 +54,21 @@ func (c *CPU) AddProbe(addr uint64, p Probe) {
 	m.probes = append(m.probes, p)
 	slices.SortFunc(m.probes, func(a, b Probe) int { return b.Slot - a.Slot })
 	c.setMark(addr, m)
+}
+
+// CountCall makes a call raise a slot of Probes by one until it returns. A call that is left by longjmp or an exception stays counted.
+func (c *CPU) CountCall(addr uint64, slot int) {
+	if m := c.marks[uint32(addr)]; !slices.Contains(m.counts, slot) {
+		m.counts = append(m.counts, slot)
+		c.setMark(addr, m)
+	}
+}
+
+// countCall clobbers the flags, as a call may.
+func (t *translator) countCall(call *x86.Inst, op aluOp) {
+	for _, slot := range t.cpu.marks[uint32(call.Addr)].counts {
+		t.ALUImm(op, 1, probesField.plus(int32(slot)), 1)
+	}
 }
 
 // Replace makes a call to an address stop as Replaced.
@@ -85,6 +103,10 @@ func (c *CPU) setMark(addr uint64, m mark) {
 // probe needs no branch and no flags: slots only ever rise, so copying the one before is enough.
 func (t *translator) probe(p Probe) {
 	slot := probesField.plus(int32(p.Slot))
+	if p.Within > 0 {
+		t.probeWithin(slot, p.Within)
+		return
+	}
 	if !p.After {
 		t.StoreImm(1, slot, 1)
 		return
@@ -92,5 +114,20 @@ func (t *translator) probe(p Probe) {
 	t.Store(8, spillRCX, x86.RCX)
 	t.LoadZX(1, x86.RCX, slot.plus(-1))
 	t.Store(1, slot, x86.RCX)
+	t.Load(8, x86.RCX, spillRCX)
+}
+
+// probeWithin leaves the flags alone.
+func (t *translator) probeWithin(slot operand, before int) {
+	t.Store(8, spillRCX, x86.RCX)
+	var skips []label
+	for i := range int32(before) {
+		t.LoadZX(1, x86.RCX, slot.plus(-1-i))
+		skips = append(skips, t.JmpIfShort(0, opcodeJrcxz))
+	}
+	t.StoreImm(1, slot, 1)
+	for _, skip := range skips {
+		t.patch(skip, t.pos)
+	}
 	t.Load(8, x86.RCX, spillRCX)
 }
