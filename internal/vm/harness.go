@@ -159,7 +159,7 @@ func (m *Machine) nextInput() action {
 // placeInput makes a heap object that the input fills exactly, as libFuzzer does.
 func (m *Machine) placeInput() (addr, size uint64) {
 	size = uint64(len(m.input))
-	addr = m.malloc(size, heap.Alignment)
+	addr = m.allocate(size, heap.Alignment, size)
 	data, _ := m.space.Writable(addr, size)
 	copy(data, m.input)
 	m.inputs = m.inputs[:0]

@@ -53,14 +53,17 @@ func (m *Machine) soilStack() {
 	}
 }
 
-func (m *Machine) malloc(size, align uint64) uint64 {
+func (m *Machine) malloc(size, align uint64) uint64 { return m.allocate(size, align, 0) }
+
+// allocate leaves the first bytes for the caller to fill.
+func (m *Machine) allocate(size, align, filled uint64) uint64 {
 	if m.returnsNull(size) {
 		if m.errnoLocation != 0 {
 			m.regs.RIP = m.stubs
 		}
 		return m.errnoLocation
 	}
-	addr, err := m.heap.Alloc(size, align)
+	addr, err := m.heap.Alloc(size, align, filled)
 	if err != nil {
 		m.refuseAllocation(size)
 		return 0
@@ -111,11 +114,11 @@ func (m *Machine) realloc(addr, size, _ uint64) uint64 {
 		return m.free(addr, 0, 0)
 	}
 	// The object always moves, so that a stale pointer to it is caught.
-	moved := m.malloc(size, heap.Alignment)
+	kept := min(size, old.Size)
+	moved := m.allocate(size, heap.Alignment, kept)
 	if m.ended || size >= impossibleSize {
 		return moved
 	}
-	kept := min(size, old.Size)
 	from, _ := m.space.Readable(addr, kept)
 	to, _ := m.space.Writable(moved, kept)
 	copy(to, from)

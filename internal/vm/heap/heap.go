@@ -140,8 +140,8 @@ func capacityFor(size uint64) uint64 {
 	return (total + step - 1) &^ (step - 1)
 }
 
-// Alloc returns a zeroed object. The alignment is a power of two.
-func (h *Heap) Alloc(size, align uint64) (uint64, error) {
+// Alloc returns an object that is zero but for its first bytes, which the caller is to fill. The alignment is a power of two.
+func (h *Heap) Alloc(size, align, filled uint64) (uint64, error) {
 	if size >= LargeSize || align > mem.PageSize {
 		return h.allocLarge(size, align)
 	}
@@ -156,7 +156,7 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	if head := &h.reusable[capacity/Alignment]; *head != 0 && align <= Alignment {
 		c := &h.chunks[*head-1]
 		*head, c.size, c.state, c.family = uint32(c.state-reusable), uint32(size), live, ByMalloc
-		h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity)
+		h.handOut(uint64(c.addr), uint64(c.addr), size, uint64(c.addr)+capacity, filled)
 		return uint64(c.addr), nil
 	}
 
@@ -169,7 +169,7 @@ func (h *Heap) Alloc(size, align uint64) (uint64, error) {
 	if end > h.frontier {
 		h.grow()
 	}
-	h.handOut(h.top, addr, size, end)
+	h.handOut(h.top, addr, size, end, filled)
 	h.chunks[h.count] = chunk{addr: uint32(addr), size: uint32(size), class: uint16(capacity / Alignment)}
 	h.numbers[(addr-mem.ArenaBase)/Alignment] = uint32(h.count)
 	h.count, h.top = h.count+1, end
@@ -215,10 +215,11 @@ func (h *Heap) release(chunks []chunk) {
 }
 
 // handOut also zeroes the redzones from start to end, so that nothing a run can read depends on earlier runs.
-func (h *Heap) handOut(start, addr, size, end uint64) {
+func (h *Heap) handOut(start, addr, size, end, filled uint64) {
 	data, _ := h.space.Writable(start, end-start)
-	clear(data)
+	clear(data[addr-start+filled:])
 	if addr > start {
+		clear(data[:addr-start])
 		h.space.FillShadow(start, addr-start, mem.Redzone)
 	}
 	h.space.FillShadow(addr, size, 0)

@@ -70,7 +70,7 @@ func (s *Space) writableShadow(addr, n uint64) []byte {
 	for p := addr / PageSize; p*PageSize < addr+n; p++ {
 		if s.shadowPages[p]&sideOpen == 0 && s.table[p]&scratch == 0 {
 			s.shadowPages[p] = sideOpen | sideUsed
-			s.backUp(shadowPlane, p)
+			s.backUp(shadowPlane, p, 1)
 		}
 	}
 	return s.shadow[addr : addr+n]

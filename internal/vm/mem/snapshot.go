@@ -1,7 +1,6 @@
 package mem
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -26,8 +25,8 @@ const (
 )
 
 // tracker returns memory to the snapshot. A page is write-protected until its first
-// write, which backs it up. It then stays on the restore list, because copying a page
-// costs about a two-hundredth of protecting it and faulting again.
+// write, which backs it up. It then stays on the restore list until looking at it
+// has cost as much as protecting it and faulting again would.
 type tracker struct {
 	saved          []page // the table at the snapshot, without open; nil before one
 	savedCommitted uint64
@@ -46,12 +45,13 @@ type backup struct {
 	data  *[PageSize]byte // nil for zeroes
 	page  uint32
 	plane plane
-	idle  uint16 // runs since it was last seen changed
+	// idle counts the runs since it was last seen changed, up to patience.
+	idle, patience uint8
 }
 
 const (
-	// maxIdle is the number of needless copies that cost as much as one more fault.
-	maxIdle = 200
+	// A fault, which the pages that are opened together share, and a backup cost as much as so many needless looks at a page.
+	faultLooks, backupLooks = 120, 8
 	// A page that was last seen changed is examined only once in sampleEvery runs, and else just copied.
 	sampleEvery = 8
 	// faultAround pages are opened at once when faults march through memory.
@@ -104,14 +104,17 @@ func (s *Space) protectStretch(first uint64) {
 }
 
 // backUp puts a page on the restore list. Before the snapshot, the list only says which pages to close.
-func (s *Space) backUp(plane plane, n uint64) {
+func (s *Space) backUp(plane plane, n, together uint64) {
 	if s.saved == nil {
 		s.dirty = append(s.dirty, backup{page: uint32(n), plane: plane})
 		return
 	}
 	live := (*[PageSize]byte)([...][]byte{s.guest, s.shadow, s.mirror, s.asan}[plane][n*PageSize:])
-	b := backup{live: live, page: uint32(n), plane: plane}
-	if *live != zeroPage {
+	b := backup{live: live, page: uint32(n), plane: plane, patience: backupLooks}
+	if plane != shadowPlane {
+		b.patience += uint8(faultLooks / together)
+	}
+	if !isZero(live) {
 		b.data = new(*live)
 	}
 	s.dirty = append(s.dirty, b)
@@ -122,7 +125,7 @@ func (s *Space) openGuest(first, end uint64) {
 	for n := first; n < end; n++ {
 		if s.table[n]&open == 0 && s.inSnapshot(n) {
 			s.table[n] |= open
-			s.backUp(guestPlane, n)
+			s.backUp(guestPlane, n, end-first)
 		}
 	}
 }
@@ -145,7 +148,7 @@ func (s *Space) openSide(plane plane, first, end uint64) bool {
 		}
 		for n := from; n < to; n++ {
 			states[n] = sideOpen | sideUsed
-			s.backUp(plane, n)
+			s.backUp(plane, n, to-from)
 		}
 		s.check(s.host.protect(offset+int64(from*PageSize), (to-from)*PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	}
@@ -170,7 +173,7 @@ func (s *Space) isStillBlank(n uint64) bool {
 	if s.table[n]&open != 0 {
 		return false
 	}
-	if s.saved[n]&blank == 0 && s.table[n]&permBits != 0 && *(*[PageSize]byte)(s.guest[n*PageSize:]) == zeroPage {
+	if s.saved[n]&blank == 0 && s.table[n]&permBits != 0 && isZero((*[PageSize]byte)(s.guest[n*PageSize:])) {
 		s.saved[n] |= blank
 	}
 	return s.saved[n]&blank != 0
@@ -249,6 +252,15 @@ func (b *backup) contents() []byte {
 	return b.data[:]
 }
 
+func (b *backup) isChanged() bool {
+	if b.data == nil {
+		return !isZero(b.live)
+	}
+	return *b.live != *b.data
+}
+
+func isZero(p *[PageSize]byte) bool { return leading(p[:], 0xff, 0) == PageSize }
+
 // locked reports whether a page on the restore list is one that the guest cannot write at the snapshot.
 func (s *Space) locked(b *backup) bool {
 	return b.plane == guestPlane && s.table[b.page]&page(Write) == 0
@@ -270,12 +282,12 @@ func (s *Space) restorePage(b *backup) {
 func (s *Space) restorePages(examineAll bool) {
 	var idle bool
 	for i := range s.dirty {
-		if b := &s.dirty[i]; b.idle == 0 && !examineAll || s.locked(b) || !bytes.Equal(b.live[:], b.contents()) {
+		if b := &s.dirty[i]; b.idle == 0 && !examineAll || s.locked(b) || b.isChanged() {
 			s.restorePage(b)
 			b.idle = 0
 		} else {
 			b.idle++
-			idle = idle || b.idle == maxIdle
+			idle = idle || b.idle == b.patience
 		}
 	}
 	if idle {
@@ -285,18 +297,24 @@ func (s *Space) restorePages(examineAll bool) {
 
 // evict closes neighbours together, which a single call of the host can do.
 func (s *Space) evict() {
-	slices.SortFunc(s.dirty, func(a, b backup) int { return cmp.Or(cmp.Compare(a.plane, b.plane), cmp.Compare(a.page, b.page)) })
-	for i := 0; i < len(s.dirty); i++ {
-		first := i
-		for i < len(s.dirty) && s.dirty[i].idle == maxIdle && s.dirty[i].plane == s.dirty[first].plane && int(s.dirty[i].page-s.dirty[first].page) == i-first {
-			i++
-		}
-		if i > first {
-			s.close(s.dirty[first:i])
-			i--
+	kept := len(s.dirty)
+	for i, b := range slices.Backward(s.dirty) {
+		if b.idle == b.patience {
+			kept--
+			s.dirty[i], s.dirty[kept] = s.dirty[kept], b
 		}
 	}
-	s.dirty = slices.DeleteFunc(s.dirty, func(b backup) bool { return b.idle == maxIdle })
+	idle := s.dirty[kept:]
+	slices.SortFunc(idle, func(a, b backup) int { return cmp.Or(cmp.Compare(a.plane, b.plane), cmp.Compare(a.page, b.page)) })
+	for len(idle) > 0 {
+		n := 1
+		for n < len(idle) && idle[n].plane == idle[0].plane && idle[n].page == idle[0].page+uint32(n) {
+			n++
+		}
+		s.close(idle[:n])
+		idle = idle[n:]
+	}
+	s.dirty = slices.Delete(s.dirty, kept, len(s.dirty))
 }
 
 // close takes consecutive pages of a plane off the restore list.

@@ -116,7 +116,7 @@ func TestIdlePagesLeaveTheRestoreList(t *testing.T) {
 	s.Snapshot()
 	data, _ := s.Writable(addr, size)
 	fill(data, 7)
-	for range maxIdle + sampleEvery + 2 {
+	for range backupLooks + sampleEvery + 2 {
 		s.Restore()
 		s.Store64(addr, 1)
 	}
