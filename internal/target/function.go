@@ -175,7 +175,12 @@ func newFunctionName(text string) functionName {
 	return name
 }
 
-func undecorate(name string) string { return decoration.ReplaceAllString(name, "") }
+func undecorate(name string) string {
+	if strings.Contains(name, "[abi:") || strings.Contains(name, "(anonymous") {
+		return decoration.ReplaceAllString(name, "")
+	}
+	return strings.Join(strings.Fields(name), "") // far faster, and a large program has 100,000 names
+}
 
 func mangled(symbol string) bool {
 	return strings.HasPrefix(symbol, "_Z") || strings.HasPrefix(symbol, "_R")

@@ -2,9 +2,11 @@ package vm_test
 
 import (
 	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -79,5 +81,31 @@ func TestCPlusPlus(t *testing.T) {
 		for form := range strings.FieldsSeq("plain array nothrow aligned aligned-array sized") {
 			requireBlame(t, m, form, vm.HeapUseAfterFree, "allocate")
 		}
+	}
+}
+
+func TestPluginsThatInputsChooseKeepTheirTranslations(t *testing.T) {
+	var plugins []string
+	for _, body := range []string{"return 0;", "volatile int zero = 0; return zero * 3;"} {
+		built := testprog.Build(t, testprog.Source(t, "plugin.c", "int run(void) { "+body+" }"), "-shared", "-fPIC")
+		plugins = append(plugins, filepath.Join(t.TempDir(), strconv.Itoa(len(plugins))+".so"))
+		if code, err := os.ReadFile(built); err != nil || os.WriteFile(plugins[len(plugins)-1], code, 0o700) != nil {
+			t.Fatal("cannot copy", built)
+		}
+	}
+	m := newMachine(t, testprog.Build(t, testprog.Source(t, "host.c", `
+#include <dlfcn.h>
+#include <unistd.h>
+char path[4096];
+int main(void) { return read(0, path, sizeof path) < 0 || ((int (*)(void))dlsym(dlopen(path, RTLD_NOW), "run"))(); }`)), vm.Config{})
+	var before uint64
+	for range 2 {
+		before = m.TranslationCost()
+		for _, plugin := range plugins {
+			requireClean(t, m.Run([]byte(plugin)))
+		}
+	}
+	if again := m.TranslationCost() - before; again != 0 {
+		t.Errorf("loading the same plug-ins again costs %d of translation", again)
 	}
 }

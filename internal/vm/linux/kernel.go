@@ -79,6 +79,7 @@ type Kernel struct {
 	stdout, stderr io.Writer
 	input          []byte
 	looked         bool            // FirstLook has been asked
+	inRun          bool            // Restore has been called
 	told           map[string]bool // what Observer.Unsupported has been told
 	vectors        []span          // scratch space: the buffers of the current read or write
 }
@@ -167,6 +168,7 @@ func (k *Kernel) Snapshot() {
 func (k *Kernel) Restore() {
 	k.copyFrom(&k.snapshot)
 	k.fs.restore()
+	k.inRun = true
 }
 
 // Close lets go of the guest's files and the cache of the host's. The kernel must not be used afterwards.

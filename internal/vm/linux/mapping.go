@@ -92,11 +92,11 @@ func (k *Kernel) establish(m mapping, perm mem.Perm) error {
 	if m.node.store == onHost {
 		return k.mapHostFile(m, perm)
 	}
-	if err := k.space.Map(m.addr, m.size, perm); err != nil {
+	data := k.mappedContent(m)
+	if err := k.space.MapBytes(m.addr, m.size, perm, data); err != nil {
 		return err
 	}
-	if data := k.mappedContent(m); len(data) > 0 {
-		k.space.Poke(m.addr, data)
+	if len(data) > 0 {
 		k.reportInput(m.node, m.addr, data, m.offset)
 	}
 	return nil

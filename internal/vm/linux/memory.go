@@ -3,6 +3,7 @@ package linux
 import (
 	"bytes"
 	"errors"
+	"hash/crc32"
 	"math"
 
 	"golang.org/x/sys/unix"
@@ -66,6 +67,9 @@ func (k *Kernel) sysMmap(a args) (uint64, errno) {
 	case f != nil && offset > math.MaxInt64-size:
 		return 0, unix.EOVERFLOW
 	}
+	if k.inRun && a[0] == 0 && f != nil && flags&(unix.MAP_DENYWRITE|unix.MAP_FIXED|unix.MAP_FIXED_NOREPLACE) == unix.MAP_DENYWRITE {
+		a[0] = libraryPlace(f.node.name)
+	}
 	addr, err := k.place(span{a[0], size}, flags)
 	if err != 0 {
 		return 0, err
@@ -77,6 +81,13 @@ func (k *Kernel) sysMmap(a args) (uint64, errno) {
 		}
 	}
 	return addr, k.spaceError(k.establish(m, perm))
+}
+
+// libraryPlace is where a run would like to load a library. If inputs that choose among
+// several had them all at one address, each change would discard all translations.
+func libraryPlace(name string) uint64 {
+	const places, stride = 128, 256 << 10
+	return mem.ArenaLimit + stride*uint64(1+crc32.ChecksumIEEE([]byte(name))%places)
 }
 
 // place chooses the address for a mapping that the guest would like at s.

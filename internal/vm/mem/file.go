@@ -101,15 +101,14 @@ func newMemoryFile() *os.File {
 
 // MapFile is Map, with the pages filled from a file.
 func (s *Space) MapFile(addr, size uint64, perm Perm, f *os.File, offset int64) error {
-	err := s.Map(addr, size, perm)
+	fresh, err := s.mapUnprotected(addr, size, perm)
 	if err != nil {
 		return err
 	}
-	if first, end := pages(addr, size); offset%PageSize == 0 && (s.saved == nil || leading(s.saved[first:end], mapped, 0) == int(end-first)) {
+	if fresh && offset%PageSize == 0 {
 		if at, n, ok := sharedCopy(f, offset, int64(PageUp(size))); ok {
-			state := s.table[first] | exposed
-			fill(s.table[first:end], state)
-			s.check(s.host.mapFile(int64(addr), PageUp(uint64(n)), state.prot(), copies.store, at))
+			s.check(s.host.mapFile(int64(addr), PageUp(uint64(n)), s.table[addr/PageSize].prot(), copies.store, at))
+			s.applyProtection(pages(addr+PageUp(uint64(n)), PageUp(size)-PageUp(uint64(n))))
 			return s.failure
 		}
 	}
@@ -118,4 +117,28 @@ func (s *Space) MapFile(addr, size uint64, perm Perm, f *os.File, offset int64) 
 		return err
 	}
 	return s.failure
+}
+
+// MapBytes is Map, with data at the start of the pages.
+func (s *Space) MapBytes(addr, size uint64, perm Perm, data []byte) error {
+	if _, err := s.mapUnprotected(addr, size, perm); err != nil {
+		return err
+	}
+	s.overwrite(addr, size, func(pages []byte) { copy(pages, data) })
+	return s.failure
+}
+
+// mapUnprotected is Map, but if the pages are fresh, as those outside the snapshot are, it leaves their protection on the host to the caller.
+func (s *Space) mapUnprotected(addr, size uint64, perm Perm) (fresh bool, err error) {
+	first, end := pages(addr, size)
+	if !inside(addr, size) || s.saved != nil && leading(s.saved[first:end], mapped, 0) < int(end-first) {
+		return false, s.Map(addr, size, perm)
+	}
+	if _, _, err = s.prepare(addr, size, perm); err != nil {
+		return false, err
+	}
+	s.discard(first, end)
+	fill(s.table[first:end], page(perm)&permBits|mapped|open|exposed)
+	s.clearSidePlanes(first, end)
+	return true, s.failure
 }
