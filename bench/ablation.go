@@ -30,7 +30,7 @@ func (s *session) planAblation(p part) (jobs []job, err error) {
 	for _, suite := range []struct {
 		kind results.Kind
 		plan func(part) ([]job, error)
-	}{{results.Challenges, s.planChallenges}, {results.Bugs, s.planBugs}, {results.Reports, s.planReports}} {
+	}{{results.Challenges, s.planChallenges}, {results.Dialogues, s.planDialogues}, {results.Bugs, s.planBugs}, {results.Reports, s.planReports}} {
 		planned, err := suite.plan(p)
 		if err != nil {
 			return nil, err

@@ -113,7 +113,7 @@ func TestClockLeavesOutTheJudges(t *testing.T) {
 
 func TestEveryChallengeWithABugIsRead(t *testing.T) {
 	t.Chdir("..")
-	subjects, err := new(session).challenges()
+	subjects, err := new(session).challenges(challengeFolder)
 	buggy, _ := filepath.Glob(filepath.Join(challengeFolder, "*", "expect"))
 	safe, _ := filepath.Glob(filepath.Join(challengeFolder, "safe_*"))
 	if err != nil || len(subjects) == 0 || len(subjects) != len(buggy)-len(safe) {

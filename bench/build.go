@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -50,7 +51,7 @@ func (s *session) compile(ctx context.Context, name string, r recipe) (string, e
 	fmt.Fprint(hash, r)
 	for _, arg := range r.command {
 		if extension := filepath.Ext(arg); extension == ".c" || extension == ".cc" {
-			source, err := os.ReadFile(arg)
+			source, err := withHeaders(arg)
 			if err != nil {
 				return "", err
 			}
@@ -68,6 +69,21 @@ func (s *session) compile(ctx context.Context, name string, r recipe) (string, e
 		return "", err
 	}
 	return path, os.Rename(draft, path)
+}
+
+var relativeInclude = regexp.MustCompile(`(?m)^#include "(\.\.?/.+)"`)
+
+// withHeaders returns a source, followed by the headers that it includes by a relative path.
+func withHeaders(path string) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	for _, include := range relativeInclude.FindAllStringSubmatch(string(text), -1) {
+		header, err := os.ReadFile(filepath.Join(filepath.Dir(path), include[1]))
+		if err != nil {
+			return nil, err
+		}
+		text = append(text, header...)
+	}
+	return text, err
 }
 
 // cleanEnvironment leaves out the user's settings for AFL++ and the sanitizers.

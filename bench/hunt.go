@@ -10,8 +10,12 @@ import (
 	"symfuzz/internal/technique"
 )
 
-func (s *session) planChallenges(p part) ([]job, error) {
-	subjects, err := s.challenges()
+func (s *session) planChallenges(p part) ([]job, error) { return s.planPlanted(p, challengeFolder) }
+
+func (s *session) planDialogues(p part) ([]job, error) { return s.planPlanted(p, dialogueFolder) }
+
+func (s *session) planPlanted(p part, folder string) ([]job, error) {
+	subjects, err := s.challenges(folder)
 	return s.planHunts(p, subjects), err
 }
 

@@ -46,9 +46,10 @@ var (
 	schedules = []string{"symfuzz", "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver"}
 )
 
-// parts are sized so that two cores finish them all in about two hours, the reports in at most three more, and the ablation in two.
+// parts are sized so that two cores finish them all in about two hours, the dialogues in at most 20 minutes more, the reports in three hours, and the ablation in two.
 var parts = []part{
 	{"challenges", "time to reach and to expose the planted bugs", results.Challenges, rivals, 3, 30 * time.Second, 3 * time.Second, (*session).planChallenges},
+	{"dialogues", "the same for planted bugs that need a sequence of commands", results.Dialogues, rivals, 5, 20 * time.Second, 0, (*session).planDialogues},
 	{"bugs", "time to reach and to expose the real bugs", results.Bugs, rivals, 5, 10 * time.Minute, 6 * time.Second, (*session).planBugs},
 	{"reports", "time to reproduce a public bug report from its text alone", results.Reports, []string{"symfuzz", "coverage-nosolver", "afl"}, 5, time.Minute, 3 * time.Second, (*session).planReports},
 	{"table2", "the paper's Table 2: time to reach libming's bugs, by schedule", results.Reach, schedules, 5, 30 * time.Second, 0, (*session).planReach},
@@ -68,7 +69,7 @@ func describeParts() string {
 		fmt.Fprintf(&text, "  %-11s %s (%d × %v)\n", p.name, p.about, p.trials, p.budget)
 	}
 	text.WriteString("  all         all of these\n")
-	text.WriteString("  quick       one short trial of all but the paper's tables and the ablation, in a few minutes\n")
+	text.WriteString("  quick       one short trial of all but the dialogues, the paper's tables and the ablation, in a few minutes\n")
 	text.WriteString("  report      only the tables and plots, from the saved results\n")
 	fmt.Fprintf(&text, "\nTools: %s, afl, afl-noasan, afl-nocmplog, libfuzzer, %s, and %sTECHNIQUE for any of %v\n",
 		strings.Join(schedules, ", "), valueProfile, results.Without, technique.Optional())

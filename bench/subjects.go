@@ -13,6 +13,7 @@ import (
 
 const (
 	challengeFolder = "testdata/challenges"
+	dialogueFolder  = "testdata/dialogues"
 	seedFolder      = "bench/seeds"
 	programFolder   = "bench/programs"
 )
@@ -89,9 +90,9 @@ func condaPrograms(folder string) []subject {
 	}
 }
 
-// challenges returns those that have a bug.
-func (s *session) challenges() (subjects []subject, err error) {
-	sources, err := filepath.Glob(filepath.Join(challengeFolder, "*", "prog.c*"))
+// challenges returns the programs of a folder that have a planted bug.
+func (s *session) challenges(folder string) (subjects []subject, err error) {
+	sources, err := filepath.Glob(filepath.Join(folder, "*", "prog.c*"))
 	if err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func read(path string) (r Record, err error) {
 
 func (r Record) complete() bool {
 	switch r.Kind {
-	case Challenges, Bugs, Reach:
+	case Challenges, Dialogues, Bugs, Reach:
 		return r.Hunt != nil
 	case Reports:
 		return r.Reproduction != nil

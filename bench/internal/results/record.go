@@ -15,10 +15,11 @@ type Kind string
 // The kinds.
 const (
 	Challenges Kind = "challenges" // hunts for a planted bug
+	Dialogues  Kind = "dialogues"  // hunts for a planted bug that needs a sequence of commands
 	Bugs       Kind = "bugs"       // hunts for a real bug
 	Reach      Kind = "reach"      // hunts that end once a real bug's site has run
 	Reports    Kind = "reports"    // reproductions of a public bug report
-	Ablation   Kind = "ablation"   // any of the three that expose a bug, with a technique off
+	Ablation   Kind = "ablation"   // any of the four that expose a bug, with a technique off
 	Speed      Kind = "speed"
 	Harness    Kind = "harness"
 	Sanitizer  Kind = "sanitizer"

@@ -19,7 +19,10 @@ func ablation(runs trials) table {
 		title: "Ablation",
 		caption: "Time to expose without a technique ÷ time with all: the geometric mean over the trials, and its 95% interval. " +
 			"A miss counts as the whole budget. The last columns name the bugs that are lost in most trials, or whose median moves threefold.",
-		header: []string{"Turned off", "Challenges", "Trials that exposed", "Real bugs and reports", "Trials that exposed", "Slower or lost", "Faster or won"},
+		header: []string{
+			"Turned off", "Challenges", "Trials that exposed", "Dialogues", "Trials that exposed",
+			"Real bugs and reports", "Trials that exposed", "Slower or lost", "Faster or won",
+		},
 	}
 	for _, tool := range runs.tools() {
 		name, ok := strings.CutPrefix(tool, results.Without)
@@ -27,8 +30,8 @@ func ablation(runs trials) table {
 			continue
 		}
 		row, mine := []string{"`" + name + "`"}, runs.byTools(tool)
-		for _, planted := range []bool{true, false} {
-			row = append(row, compareTrials(mine.where(func(r results.Record) bool { return r.Ablated.Suite == results.Challenges == planted }), runs)...)
+		for _, suites := range [][]results.Kind{{results.Challenges}, {results.Dialogues}, {results.Bugs, results.Reports}} {
+			row = append(row, compareTrials(mine.where(func(r results.Record) bool { return slices.Contains(suites, r.Ablated.Suite) }), runs)...)
 		}
 		var slower, faster []string
 		for _, subject := range mine.subjects() {
@@ -50,6 +53,9 @@ func isWorse(a, b sample) bool {
 
 // compareTrials pairs each trial with the default's of the same number, and gives the mean ratio and both counts of successes.
 func compareTrials(some, all trials) []string {
+	if len(some) == 0 {
+		return []string{none, none}
+	}
 	var logs []float64
 	var with, without []figure
 	defaults := all.byTools(symfuzz)

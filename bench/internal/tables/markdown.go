@@ -34,12 +34,14 @@ func (t table) write(text *strings.Builder) {
 func Markdown(records []results.Record) string {
 	all := trials(records)
 	challenges, bugs, harnessed := all.ofKind(results.Challenges), all.ofKind(results.Bugs), all.ofKind(results.Harness)
+	dialogues := all.ofKind(results.Dialogues)
 	var text strings.Builder
 	for _, t := range []table{
 		reports(all.ofKind(results.Reports)),
-		rivalry("Real bugs", bugs), rivalry("Challenges", challenges),
+		rivalry("Real bugs", bugs), rivalry("Challenges", challenges), rivalry("Dialogues", dialogues),
 		schedules("Table 2: time to reach a real bug", all.reachTrials(), reached),
 		schedules("Time to expose a real bug, by schedule", bugs, exposed),
+		schedules("Time to expose a dialogue's bug, by schedule", dialogues, exposed),
 		schedules("Table 3: time to expose a challenge's bug", challenges, exposed),
 		phases(challenges), ablation(all.ofKind(results.Ablation)),
 		speed(all.ofKind(results.Speed)),

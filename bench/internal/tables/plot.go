@@ -25,6 +25,7 @@ func Plots(records []results.Record) []*Plot {
 		strips("reports", "reproduce", all.ofKind(results.Reports), reproduced),
 		strips("bugs-reach", "reach", bugs, reached), strips("bugs-expose", "expose", bugs, exposed),
 		strips("challenges-reach", "reach", challenges, reached), strips("challenges-expose", "expose", challenges, exposed),
+		strips("dialogues-expose", "expose", all.ofKind(results.Dialogues), exposed),
 		steps("table2", "reached", all.reachTrials(), reached), steps("table3", "exposed", challenges, exposed),
 		growth(all.ofKind(results.Analyze)),
 	}, func(p *Plot) bool { return p.series == nil })

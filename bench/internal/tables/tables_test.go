@@ -76,6 +76,7 @@ func someRecords() []results.Record {
 	}
 	return []results.Record{
 		hunt(results.Challenges, symfuzz, new(2.0)), hunt(results.Challenges, afl, nil), hunt(results.Challenges, "paper", new(4.0)),
+		hunt(results.Dialogues, symfuzz, new(7.0)),
 		hunt(results.Reach, "aflgo", nil), hunt(results.Bugs, afl, new(9.0)),
 		speed(symfuzz, 100000, new(uint64(20000))), speed(afl, 4000, nil), compute("a", 1), compute("b", 9),
 		sanitized(symfuzz, 90000), sanitized(aflNoCmpLog, 6000),
@@ -87,6 +88,7 @@ func TestTables(t *testing.T) {
 	text := Markdown(someRecords())
 	for _, row := range []string{
 		"| it's | 1.00 | 1.00 | 2.00 | 1/1 | >60.0 | 0/1 | >30.0 |",
+		"| it's | 1.00 | – | 7.00 | 1/1 | – | – | – |",
 		"| it's | 1.00 [1/1] | 1.00 [1/1] |",
 		"| lib | symfuzz | 1 × 10 s | 9000 | not told | 15.0 |",
 		"| it's | 2.00 [1/1] | 4.00 [1/1] | >60.0 [0/1] |",
@@ -171,8 +173,8 @@ func TestReportsWhenEveryToolMisses(t *testing.T) {
 func TestGnuplotDrawsEveryPlot(t *testing.T) {
 	testprog.Tool(t, "gnuplot")
 	plots := Plots(append(someRecords(), reportRecords("r", afl, "1")...))
-	if len(plots) != 8 {
-		t.Errorf("got %d plots, want 8", len(plots))
+	if len(plots) != 9 {
+		t.Errorf("got %d plots, want 9", len(plots))
 	}
 	for _, plot := range plots {
 		if svg, err := plot.Draw(); err != nil || !bytes.Contains(svg, []byte("</svg>")) {
@@ -191,7 +193,7 @@ func TestAblationPairsTrials(t *testing.T) {
 			})
 		}
 	}
-	for _, row := range []string{"| `slow` | unused | – | 4.00 (4.00–4.00) | 2 → 1 | bug |  |", "| `idle` | unused | – | unused | – |  |  |"} {
+	for _, row := range []string{"| `slow` | – | – | – | – | 4.00 (4.00–4.00) | 2 → 1 | bug |  |", "| `idle` | – | – | – | – | unused | – |  |  |"} {
 		if text := Markdown(records); !strings.Contains(text, row) {
 			t.Errorf("%q is missing from\n%s", row, text)
 		}
