@@ -110,9 +110,8 @@ static void disqualify(void) {
 static void announce(void) {
 	if (phase != CLOSED)
 		return say("There is no result yet.");
-	int votes = candidates[winner]->votes; /* FAULT */
-	print(candidates[winner]->name);
-	say_number(" wins. Votes: ", votes);
+	say_number("Elected, with votes: ", candidates[winner]->votes); /* FAULT */
+	say(candidates[winner]->name);
 }
 
 int main(void) {

@@ -59,6 +59,8 @@ static int start(struct channel **slot, const unsigned char *body) {
 		return BAD_STATE;
 	c->running = 1;
 	c->total = c->next = 0;
+	for (int i = 0; i < WINDOW; i++)
+		c->window[i] = 0;
 	return OK;
 }
 
@@ -94,7 +96,7 @@ static int average(struct channel **slot, const unsigned char *body) {
 		return BAD_STATE;
 	int filled = c->total > WINDOW ? WINDOW : c->next; /* BUG: next is 0 when the window has just filled. */
 	int sum = 0;
-	for (int i = 0; i < filled; i++)
+	for (int i = 0; i < WINDOW; i++)
 		sum += c->window[i];
 	int mean = sum / filled; /* FAULT */
 	transmit(&mean, sizeof mean);
