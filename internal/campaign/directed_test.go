@@ -77,7 +77,7 @@ static int list(void) {
 	return room[0];
 }
 void test(void) { volatile char used[1 << 20]; used[0] = 0; list(); }`, []string{"<a<a>>"}, func(s stepped) bool {
-		return s.until(time.Second, func() bool { return len(s.snapshot().Findings) > 0 })
+		return s.until(100*time.Millisecond, func() bool { return len(s.snapshot().Findings) > 0 })
 	}},
 
 	{"long-runs", "", `

@@ -204,6 +204,9 @@ func TestEachTechniqueHasItsEffect(t *testing.T) {
 			_, binary, specs := fixture(t, e.source)
 			off := slices.DeleteFunc(strings.Fields(rivals), func(name string) bool { return name == e.technique || name == e.needs })
 			config := configure(t, []string{binary}, specs, e.seeds...).without(t, off...)
+			if e.technique == "recursion" {
+				config.Targets[0].Recurs = true
+			}
 			if !e.shows(begin(t, config)) {
 				t.Error("it does not show with the technique on")
 			}

@@ -24,7 +24,9 @@ const (
 	// recursionShare is for targets of any kind. A report of an exhausted stack gets aimedRecursionShare until
 	// the stage has done aimedRecursionWork. By then the cause is more likely a cycle, which havoc finds.
 	recursionShare, aimedRecursionShare, aimedRecursionWork = 0.01, 0.5, 300 * time.Millisecond
-	recursionTurn                                           = time.Millisecond
+	// recursionDelay is the work before the stage starts unasked, since its findings are slow to confirm.
+	recursionDelay = 10 * time.Second
+	recursionTurn  = time.Millisecond
 	// firstCopies takes the stack below what the C library's own calls do. Each later run has copyGrowth times as many.
 	firstCopies, copyGrowth = 128, 8
 	// leastFrame is a return address, aligned.
@@ -74,7 +76,7 @@ func Recursion(l *Logger, scheduler *schedule.Scheduler) fuzz.Stage {
 	var spent time.Duration
 	tried := map[uint64]bool{} // by the edges that recur
 	return fuzz.Stage{Technique: recursion, Share: share, Run: func(ctx context.Context, _ time.Duration) {
-		if !wanted || !aimed && !l.isDue() || spent > aimedRecursionWork+time.Duration(recursionShare*float64(l.Work)) {
+		if !wanted || !aimed && l.TotalWork() < recursionDelay || spent > aimedRecursionWork+time.Duration(recursionShare*float64(l.Work)) {
 			return
 		}
 		seed := scheduler.Draw(l.Rand)
@@ -87,7 +89,7 @@ func Recursion(l *Logger, scheduler *schedule.Scheduler) fuzz.Stage {
 					return
 				}
 				run := l.Execute(n.deepened(firstCopies), fuzz.RetryGrowth*max(seed.Peak, firstCopies*longestUnit))
-				if key := fuzz.HotEdges(run, firstCopies); run.Result.StackDepth >= depth+firstCopies*leastFrame/2 && !tried[key] && (!aimed || recursInTarget(run, l.Targets)) {
+				if key := fuzz.HotEdges(run, firstCopies); run.Result.StackDepth >= depth+firstCopies*leastFrame/2 && !tried[key] && (len(l.Targets) == 0 || recursInTarget(run, l.Targets)) {
 					tried[key] = true
 					l.deepen(ctx, n, run.Result.StackDepth, seed.Entry)
 				}
@@ -96,9 +98,14 @@ func Recursion(l *Logger, scheduler *schedule.Scheduler) fuzz.Stage {
 	}}
 }
 
+// recursInTarget reports whether a run has passed through the function of a target once for each copy.
 func recursInTarget(run *fuzz.Run, targets []target.Target) bool {
 	return slices.ContainsFunc(run.Result.Hits, func(hit vm.Hit) bool {
-		return hit.Count >= firstCopies && slices.ContainsFunc(targets, func(t target.Target) bool { return t.Holds(run.Machine.Edge(hit.Edge).To) })
+		if hit.Count < firstCopies {
+			return false
+		}
+		function := functionSet{}.with(run.Machine.Edge(hit.Edge).To)
+		return slices.ContainsFunc(targets, func(t target.Target) bool { return slices.ContainsFunc(t.LastSite().Entries, function.contains) })
 	})
 }
 
