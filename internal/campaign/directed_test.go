@@ -91,6 +91,15 @@ void test(void) {
 		return s.expose(3*time.Second) != nil
 	}},
 
+	{"site-stacks", "", `
+static void leaf(void) {
+	sink = 1; // SITE
+}
+static void outer(void (*next)(void)) { next(); }
+static void inner(void) { volatile char room[40]; room[0] = 0; leaf(); }
+void test(void) { static void (*const steps[])(void) = {leaf, inner}; outer(steps[in[0] & 1]); steps[in[1] & 1](); }`,
+		[]string{"00", "01"}, func(s stepped) bool { return s.feed("10") }},
+
 	{"relevance", "", `
 static void before(void) { if (in[1] == 'b') sink = 1; }
 #define AFTER(c) if (in[2] == c) sink = c;

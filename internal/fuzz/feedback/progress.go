@@ -10,7 +10,6 @@ import (
 )
 
 var (
-	progress = technique.Required("progress")
 	// ByStage takes code that is old to the corpus for new in a run that has passed more of a target's
 	// ordered sites. Without it, nothing would mark the way from a free to a use that other inputs run all the time.
 	ByStage = technique.New("stage-coverage")
@@ -28,7 +27,7 @@ type Progress []atomic.Int64
 func (furthest Progress) IsInteresting(run *fuzz.Run) technique.Set {
 	for _, p := range run.Progress {
 		if int64(p.Rank()) > furthest[p.Target].Load() {
-			return progress | when(p.InContext, Context)
+			return coverage | when(p.InContext, Context)
 		}
 	}
 	return 0

@@ -157,7 +157,7 @@ func (s *Scheduler) Update(counters *technique.Counters) time.Duration {
 // weight is a seed's undirected weight. It falls with the work spent on it.
 func (s *Seed) weight() float64 {
 	weight := float64(youth) / float64(int64(youth)+s.spent.Load())
-	if !s.Favoured.Load() {
+	if !s.Favoured.Load() && !s.NewStack {
 		weight *= plainWeight
 	}
 	weight *= s.worth

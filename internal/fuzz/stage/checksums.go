@@ -21,8 +21,8 @@ var checksumRepair = technique.New("checksum-repair")
 const (
 	// maxRepairs is how often one mutant is run again, which is enough for checksums within checksums.
 	maxRepairs = 4
-	// A site is no checksum unless it has wanted leastSums different values by its trialRuns-th mutant.
-	leastSums, trialRuns = 8, 1024
+	// A site is no checksum unless it has wanted leastSums different values by its trialRuns-th mutant, and needs a repair in one of repairPeriod.
+	leastSums, trialRuns, repairPeriod = 8, 1024, 16
 	// leastSum leaves out counts and offsets.
 	leastSum = 1 << 16
 )
@@ -35,9 +35,9 @@ type Checksums struct {
 }
 
 type checksumSite struct {
-	sums    map[uint64]bool
-	runs    int
-	dropped bool
+	sums          map[uint64]bool
+	runs, repairs int
+	dropped       bool
 }
 
 // NewChecksums knows of none yet.
@@ -93,7 +93,7 @@ func (c *Checksums) Stage(m *Mutator) fuzz.Stage {
 			})
 		})
 		for _, s := range c.sites {
-			if s.runs += runs; !s.dropped && s.runs >= trialRuns && len(s.sums) < leastSums {
+			if s.runs += runs; !s.dropped && s.runs >= trialRuns && (len(s.sums) < leastSums || s.repairs < s.runs/repairPeriod) {
 				s.dropped, c.alive = true, c.alive-1
 			}
 		}
@@ -105,8 +105,9 @@ func (c *Checksums) repair(run *fuzz.Run) (changed bool) {
 	for _, logged := range c.machine.Comparisons() {
 		for side, stored := range logged.Values {
 			if computed := logged.Values[1-side]; stored != computed && findSum(run.Input, stored, computed, c.Rand) {
-				if sums := c.sites[c.site(&logged).At].sums; len(sums) < leastSums {
-					sums[computed] = true
+				s := c.sites[c.site(&logged).At]
+				if s.repairs++; len(s.sums) < leastSums {
+					s.sums[computed] = true
 				}
 				changed = true
 				break

@@ -115,6 +115,9 @@ func (t *translator) block(pc uint64) {
 			t.emptyLogAt(p, pc)
 			t.probe(p)
 		}
+		if mark.watchesStack {
+			t.watchStack(pc)
+		}
 		if mark.breakpoint && !t.stepping {
 			t.exit(exit{reason: Breakpoint, pc: uint32(pc)})
 		}
