@@ -9,7 +9,7 @@ import (
 
 const (
 	// gcPercent keeps the heap close to what is live. Fuzzing allocates next to nothing, so only the solver pays for that.
-	gcPercent = 40
+	gcPercent = 30
 	// leastHeap spares start-up a dozen collections of a heap that only grows.
 	leastHeap = 64 << 20
 )

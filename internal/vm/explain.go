@@ -14,7 +14,8 @@ import (
 type tracer struct {
 	tracing bool
 	history
-	saved history // at the snapshot
+	tracedSites siteTable
+	saved       history // at the snapshot
 
 	watched    guard // whose writer is sought, or the zero guard
 	lastWriter *Error
@@ -36,7 +37,7 @@ func (h history) clone() history { return history{maps.Clone(h.tailCalls), maps.
 func (t *tracer) saveHistory() { t.saved = t.clone() }
 
 func (m *Machine) setTracing(on bool) {
-	m.tracing, m.history = on, m.saved
+	m.tracing, m.history, m.tracedSites = on, m.saved, nil
 	if on {
 		m.history = history{map[uint64][]uint64{}, map[uint64]objectHistory{}}
 		maps.Copy(m.tailCalls, m.saved.tailCalls)
@@ -131,13 +132,13 @@ func (m *Machine) noteAllocation(addr uint64) {
 		}
 	}
 	if m.tracing {
-		m.pasts[addr] = objectHistory{allocated: m.newStack(0)}
+		m.pasts[addr] = objectHistory{allocated: m.callSite(&m.tracedSites).stack}
 	}
 }
 
 func (m *Machine) noteFree(addr uint64) {
 	if m.tracing {
-		m.pasts[addr] = objectHistory{m.pasts[addr].allocated, m.newStack(0)}
+		m.pasts[addr] = objectHistory{m.pasts[addr].allocated, m.callSite(&m.tracedSites).stack}
 	}
 }
 

@@ -30,7 +30,7 @@ type leakChecker struct {
 
 	// allocators is by object. It needs no cleaning between runs, since each allocation replaces what its address had.
 	allocators map[uint64]*allocationSite
-	sites      map[uint64]*allocationSite // by the hash of the stack
+	sites      siteTable
 	marks      marker
 }
 
@@ -75,26 +75,34 @@ func (m *Machine) enteredExit() bool {
 	return true
 }
 
-// noteAllocator keeps the stack of an allocation. Equal stacks share their storage.
+// noteAllocator keeps the stack of an allocation.
 func (m *Machine) noteAllocator(addr uint64) {
 	if m.allocators == nil {
 		m.allocators = map[uint64]*allocationSite{}
 	}
-	if m.sites == nil || len(m.sites) == maxAllocationSites {
-		m.sites = map[uint64]*allocationSite{}
+	m.allocators[addr] = m.callSite(&m.sites)
+	m.charge(unwindCost)
+}
+
+// siteTable holds call sites by the hash of their stacks.
+type siteTable map[uint64]*allocationSite
+
+// callSite returns the call under way. Equal stacks share their storage.
+func (m *Machine) callSite(known *siteTable) *allocationSite {
+	if *known == nil || len(*known) == maxAllocationSites {
+		*known = siteTable{}
 	}
 	var buf [maxFrames]program.Location
 	stack, hash := m.stack(buf[:0], 0), uint64(0)
 	for _, at := range stack {
 		hash = expr.Mix(hash, at.Addr)
 	}
-	site := m.sites[hash]
+	site := (*known)[hash]
 	if site == nil || !slices.Equal(site.stack, stack) {
 		site = &allocationSite{m.function, slices.Clone(stack)}
-		m.sites[hash] = site
+		(*known)[hash] = site
 	}
-	m.allocators[addr] = site
-	m.charge(unwindCost)
+	return site
 }
 
 // leak is the lost objects of one allocation site.

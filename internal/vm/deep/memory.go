@@ -23,7 +23,7 @@ const (
 	// maxPages bounds the shadow at 320 MiB.
 	maxPages = 1 << 15
 	// sparePages are kept from one run for the next.
-	sparePages = 512
+	sparePages = 256
 )
 
 // page is the shadow of a page. Only aligned words have tags.

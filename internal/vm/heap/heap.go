@@ -120,7 +120,6 @@ func New(space *mem.Space) (*Heap, error) {
 	}
 	h := &Heap{records: attachRecords(area), space: space}
 	h.frontier, h.top = mem.ArenaBase, mem.ArenaBase+maxRedzone
-	h.openShadow = space.OpenShadowPages()
 	h.grow()
 	h.forgetFreed()
 	return h, space.Failure()
@@ -341,7 +340,7 @@ func (h *Heap) forgetFreed() {
 func (h *Heap) keptEnd() uint64 {
 	kept := uint64(keptArena)
 	if h.spacious || h.hasReleased {
-		kept /= 4 // such a machine makes few runs, and such a run is rare
+		kept /= 5 // such a machine makes few runs, and such a run is rare
 	}
 	return (max(h.savedTop, mem.ArenaBase) + kept) &^ (growStep - 1)
 }

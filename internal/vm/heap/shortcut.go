@@ -38,7 +38,6 @@ type records struct {
 	count      uint64 // of chunks
 	oldChunks  uint64 // how many of them are older than the snapshot
 	freedOld   uint64 // how many of those this run has freed
-	openShadow uint64 // mem.Space.OpenShadowPages
 	// reusable links, by capacity, to a chunk to reuse. A link is the chunk's index plus 1, or 0.
 	reusable [2 * LargeSize / Alignment]uint32
 	// numbers holds each chunk's index at its address. Other entries are stale.
@@ -59,6 +58,7 @@ const (
 	recordsOffset = mem.RecordsOffset
 	shadowOffset  = mem.ShadowOffset
 	arenaBase     = mem.ArenaBase
+	openShadow    = mem.OpenShadowOffset
 	shadowIsOpen  = mem.ShadowIsOpen
 	redzoneWord   = int64(mem.Redzone) * 0x0101010101010101
 	freedWord     = int64(mem.Freed) * 0x0101010101010101

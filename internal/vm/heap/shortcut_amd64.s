@@ -135,7 +135,8 @@ zero:                                               \
 	JHI  decline                            \
 	CMPQ AX, records_oldChunks(R8)          \
 	JCC  found                              \
-	MOVQ records_openShadow(R8), AX         \
+	MOVQ $const_openShadow, AX              \
+	ADDQ R10, AX                            \
 	MOVL DI, CX                             \
 	OPEN                                    \
 	MOVL chunk_size(R9), CX                 \

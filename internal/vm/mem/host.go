@@ -78,7 +78,6 @@ func (w window) protect(offset int64, size uint64, prot int) error {
 // Base returns the host address of guest address zero.
 func (s *Space) Base() uint64 { return uint64(uintptr(s.host.base)) }
 
-// hostAddress is for a table that the space keeps alive. Go does not move what is on its heap.
-func hostAddress(table []sidePage) uint64 {
-	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(table))))
+func pageTable[T page | sidePage](w window, offset int64) []T {
+	return unsafe.Slice((*T)(unsafe.Add(w.base, offset)), pageCount)
 }

@@ -37,6 +37,12 @@ const (
 // shadow is placed so that a check can only land in it when those bits are above
 // Limit, where the access faults.
 const (
+	// tablesOffset places the tables with a byte for each page. They are sparse, and on Go's heap they would not stay so.
+	tablesOffset = -16 << 30
+	// OpenShadowOffset places the one in which ShadowIsOpen says that a page's shadow is on the restore list, and so may be written directly.
+	OpenShadowOffset                            = tablesOffset
+	mirrorPagesOffset, tableOffset, savedOffset = tablesOffset + pageCount, tablesOffset + 2*pageCount, tablesOffset + 3*pageCount
+	tablesSize                                  = 4 * pageCount
 	// EndsOffset places a fourth plane, which is not zero at the last byte of each global.
 	EndsOffset = -12 << 30
 	// RecordsOffset and RecordsSize place the heap's records.

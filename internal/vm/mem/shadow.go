@@ -99,9 +99,5 @@ func (s *Space) MarkEnd(addr uint64) {
 	}
 }
 
-// OpenShadowPages returns the host address of a table with a byte for each page, which has
-// the bit ShadowIsOpen if the page's shadow is on the restore list, and so may be written directly.
-func (s *Space) OpenShadowPages() uint64 { return hostAddress(s.shadowPages) }
-
-// ShadowIsOpen is a bit in that table.
+// ShadowIsOpen is a bit in the table at OpenShadowOffset.
 const ShadowIsOpen = sideOpen

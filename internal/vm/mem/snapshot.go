@@ -72,7 +72,7 @@ func (s *Space) bySnapshot(first, end uint64) func(yield func(from, to uint64) b
 
 // Snapshot makes the present state the one that Restore returns to. It is called once.
 func (s *Space) Snapshot() {
-	s.saved, s.savedCommitted = make([]page, pageCount), s.committed
+	s.saved, s.savedCommitted = pageTable[page](s.host, savedOffset), s.committed
 	for first := uint64(0); first < pageCount; first += stretch {
 		if *(*[stretch]page)(s.table[first:]) != [stretch]page{} {
 			s.protectStretch(first)

@@ -76,10 +76,11 @@ func New(limit uint64) (*Space, error) {
 		guest:  host.bytes(0, Limit),
 		shadow: host.bytes(ShadowOffset, Limit),
 		mirror: host.bytes(MirrorOffset, Limit),
-		table:  make([]page, pageCount),
+		table:  pageTable[page](host, tableOffset),
 		limit:  limit,
 	}
-	s.shadowPages, s.mirrorPages = make([]sidePage, pageCount), make([]sidePage, pageCount)
+	s.shadowPages, s.mirrorPages = pageTable[sidePage](host, OpenShadowOffset), pageTable[sidePage](host, mirrorPagesOffset)
+	s.check(host.protect(tablesOffset, tablesSize, unix.PROT_READ|unix.PROT_WRITE))
 	s.check(host.protect(shadowStart, Limit+PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	s.check(host.protect(EndsOffset, Limit+2*PageSize, unix.PROT_READ|unix.PROT_WRITE))
 	s.closeMirror()
@@ -95,6 +96,7 @@ func (s *Space) Close() {
 	if s.guest != nil {
 		s.check(s.host.release())
 		s.guest, s.shadow, s.mirror, s.asan = nil, nil, nil, nil
+		s.table, s.tracker = nil, tracker{}
 	}
 }
 
