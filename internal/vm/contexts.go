@@ -6,7 +6,7 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// This file tells call stacks apart at the targets' sites. It also tells whether a target's last site ran under the calls that its report names, for Config.Contexts.
+// This file tells call stacks apart at Config.StackSites, and whether a target's last site ran under the calls in Config.Contexts.
 // Each group of calls has a slot that counts those under way, and the slot after a target's groups is its probe.
 
 // layOutContexts returns the end of the slots.

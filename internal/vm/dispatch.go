@@ -104,6 +104,7 @@ func (m *Machine) syscall(inst *x86.Inst) action {
 	m.regs.RIP = inst.Next()
 	m.syscallPC, m.inputs = inst.Addr, m.inputs[:0]
 	m.charge(syscallCost)
+	readsByte := m.regs.GPR[x86.RAX] == unix.SYS_READ && m.regs.GPR[x86.RDX] == 1
 	outcome := m.kernel.Syscall()
 	if outcome.Kind == linux.Paused {
 		m.regs.RIP = inst.Addr
@@ -112,10 +113,21 @@ func (m *Machine) syscall(inst *x86.Inst) action {
 	m.follow(outcome)
 	m.chargeMappings()
 	m.cpu.SetDiscarded(m.kernel.Discarded())
+	if fd := int(int32(m.regs.GPR[x86.RDI])); readsByte && !m.debugging {
+		m.cpu.SetUnread(fd, m.kernel.Unread(fd))
+	}
 	if len(m.inputs) > 0 {
 		return m.raise(Event{Kind: Input, Inputs: m.inputs})
 	}
 	return redirect
+}
+
+// noteRoutineCalls tells the kernel of the system calls that have not stopped the CPU.
+func (m *Machine) noteRoutineCalls() {
+	m.kernel.NoteDiscarded(m.cpu.TakeDiscardedWrites())
+	if fd, n := m.cpu.TakeByteReads(); n > 0 {
+		m.result.InputRead = max(m.result.InputRead, int(m.kernel.NoteByteReads(fd, n)))
+	}
 }
 
 // follow ends the run if the kernel says so.

@@ -15,7 +15,7 @@ func (m *Machine) emulate(branch uint64) action {
 		m.fail(err)
 		return pause
 	}
-	m.kernel.NoteDiscarded(m.cpu.TakeDiscardedWrites())
+	m.noteRoutineCalls()
 	if inst.Op == x86asm.SYSCALL {
 		return m.syscall(inst)
 	}

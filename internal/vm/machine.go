@@ -273,7 +273,6 @@ func (m *Machine) Start(input []byte) {
 	m.restoreMemory()
 	m.space.TakeChanges()
 	m.kernel.Restore()
-	m.cpu.TakeDiscardedWrites()
 	m.cpu.SetDiscarded(m.kernel.Discarded())
 	m.annotations.restore()
 	if m.asan != nil {
@@ -351,6 +350,7 @@ func (m *Machine) fail(err error) {
 
 // finish completes the result.
 func (m *Machine) finish() {
+	m.noteRoutineCalls()
 	m.endRecord()
 	r := &m.result
 	var tally jit.Tally

@@ -112,6 +112,32 @@ func TestRoutinesFindWhatGoDoes(t *testing.T) {
 	}
 }
 
+func TestReadsOfOneByteAreTheSameWithoutAStop(t *testing.T) {
+	binary := testprog.Build(t, "testdata/bytes.c", "-O1", "-g", "-w")
+	var got, want bytes.Buffer
+	fast, exact := newMachine(t, binary, vm.Config{Stdout: &got}), newMachine(t, binary, vm.Config{Mode: vm.Exact, Stdout: &want})
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 300 {
+		got.Reset()
+		want.Reset()
+		input := bytes.Repeat([]byte("."), random.IntN(600))
+		for range min(len(input), 6) {
+			const commands = "bbbdddlllssstttchqrx"
+			input[random.IntN(len(input))] = commands[random.IntN(len(commands))]
+		}
+		a, b := fast.Run(input), exact.Run(input)
+		if len(a.Errors) > 0 && len(b.Errors) > 0 && a.Errors[0].Kind == b.Errors[0].Kind && a.InputRead >= b.InputRead {
+			continue // only a Fast machine goes on after an error
+		}
+		if got.String() != want.String() || a.InputRead != b.InputRead || len(a.Errors)+len(b.Errors) > 0 {
+			t.Fatalf("%q prints %q and gives %+v, and on an Exact machine %q and %+v", input, &got, a.Errors, &want, b.Errors)
+		}
+	}
+	if a, b := fast.Run(make([]byte, 1000)).Cost, exact.Run(make([]byte, 1000)).Cost; a > b/2 {
+		t.Errorf("a thousand reads cost %d, and %d on an Exact machine", a, b)
+	}
+}
+
 func TestCostFollowsThePagesThatARunTouches(t *testing.T) {
 	const largest, pages = 15, 3_000_000 / 4096
 	m := newMachine(t, testprog.Build(t, "testdata/operations.c", "-O1", "-w"), vm.Config{})

@@ -18,6 +18,7 @@ const (
 	routineSize = mem.PageSize
 	// routineBytes is how many bytes a routine could have handled in the time that it takes to start.
 	routineBytes = 160
+	sysRead      = unix.SYS_READ
 	sysWrite     = unix.SYS_WRITE
 	guestLimit   = mem.Limit
 	mainStack    = mem.StackTop - mem.StackSize
@@ -38,6 +39,17 @@ func (c *CPU) SetDiscarded(descriptors uint64) { c.state.discarded = descriptors
 func (c *CPU) TakeDiscardedWrites() (n uint64) {
 	n, c.state.discardedWrites = c.state.discardedWrites, 0
 	return n
+}
+
+// SetUnread gives the bytes that a descriptor has next, of which reads of one byte may take some without a stop.
+func (c *CPU) SetUnread(descriptor int, data []byte) {
+	c.state.unreadFrom, c.state.unreadEnd = uint64(descriptor), uint64(copy(c.state.unread[:], data))
+}
+
+// TakeByteReads counts those reads, and makes the next one stop.
+func (c *CPU) TakeByteReads() (descriptor, n int) {
+	n, c.state.unreadNext, c.state.unreadEnd = int(c.state.unreadNext), 0, 0
+	return int(c.state.unreadFrom), n
 }
 
 // tryRoutine takes an instruction that may not run on the host's CPU, and reports whether the block goes on after it.

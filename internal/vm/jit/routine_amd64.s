@@ -181,8 +181,43 @@ TEXT stosd<>(SB), NOSPLIT|NOFRAME, $0-0
 TEXT stosq<>(SB), NOSPLIT|NOFRAME, $0-0
 	STOS(3, EVERY_QUAD)
 
-// syscall does a write whose data goes nowhere. That spans at most two pages, so reading its ends shows that all of it can be read.
+// readByte takes the next of the unread bytes. Unlike a longer read, it cannot run past the end of a local.
+TEXT readByte<>(SB), NOSPLIT|NOFRAME, $0-0
+	CMPQ DX, $1
+	JNE  refuse
+	CMPQ DI, STATE(state_unreadFrom)
+	JNE  refuse
+	BEGIN(DX, 0, 1)
+	CHECK_SOURCE
+	CMPL SI, SP
+	JCS  noFrames
+	MOVQ SI, AX
+	ANDQ $~7, AX
+	ADDQ R10, AX
+	ADDQ STATE(state_mirrorOffset), AX
+	CMPQ (AX), $0
+	JNE  decline
+
+noFrames:
+	MOVQ STATE(state_unreadNext), CX
+	CMPQ CX, STATE(state_unreadEnd)
+	JCC  decline
+	MOVB (const_stateOffset+state_unread)(R10)(CX*1), AX
+	MOVB AX, (R10)(SI*1)
+	INCQ STATE(state_unreadNext)
+	ADDQ $const_routineBytes, STATE(state_routineWork)
+	RESTORE
+	MOVQ DX, AX
+	END
+
+// syscall does a read of one byte, or a write whose data goes nowhere.
+// That spans at most two pages, so reading its ends shows that all of it can be read.
 TEXT syscall<>(SB), NOSPLIT|NOFRAME, $0-0
+	CMPQ AX, $const_sysRead
+	JNE  write
+	JMP  readByte<>(SB)
+
+write:
 	CMPQ AX, $const_sysWrite
 	JNE  refuse
 	CMPQ DI, $const_MaxDiscarded

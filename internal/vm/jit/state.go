@@ -45,6 +45,9 @@ type state struct {
 	saved                      [10]uint64 // by a routine
 	routineWork                uint64     // in bytes
 	discarded, discardedWrites uint64
+	// The bytes of unread from unreadNext to unreadEnd are what the descriptor unreadFrom gives next.
+	unreadFrom, unreadNext, unreadEnd uint64
+	unread                            [256]byte
 
 	log       [logLength]Record
 	quotas    [MaxQuotas]uint16

@@ -199,24 +199,6 @@ func (k *Kernel) write(f *file, position int64) (uint64, errno) {
 	return min(k.vectorSize(), maxTransfer), 0
 }
 
-// Discarded returns a bit for each of the standard outputs to which a write would now only check its buffer, and take time.
-func (k *Kernel) Discarded() (descriptors uint64) {
-	if len(k.threads) > 1 || len(k.timers) > 0 || len(k.pending) > 0 {
-		return 0
-	}
-	for fd := unix.Stdout; fd <= unix.Stderr; fd++ {
-		if f := k.usableFile(fd); f != nil && f.writable() {
-			if d := f.node.device; d == stdoutDevice && k.stdout == nil || d == stderrDevice && k.stderr == nil {
-				descriptors |= 1 << fd
-			}
-		}
-	}
-	return descriptors
-}
-
-// NoteDiscarded moves the clock on for such writes that the caller has carried out itself.
-func (k *Kernel) NoteDiscarded(writes uint64) { k.clock += writes * tick }
-
 func (k *Kernel) writeOutput(w io.Writer) (uint64, errno) {
 	return k.transfer(false, maxTransfer, func(data []byte, _ uint64) errno {
 		if w != nil {
