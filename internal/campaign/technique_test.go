@@ -87,20 +87,6 @@ void test(void) {
 		return s.until(100*time.Millisecond, func() bool { return isReached(s) })
 	}},
 
-	{"locality", "", `
-void test(void) {
-	static volatile unsigned char word[] = "deep";
-	int i = 0;
-	if (n != 2000) return;
-	while (in[1500 + i] == word[i]) if (++i == 4) break;
-	if (i == 4)
-		sink = 1; // SITE
-}`, []string{strings.Repeat(".", 2000)}, func(s stepped) bool {
-		x := s.workers[0].executor
-		x.Mutant(slices.Concat(bytes.Repeat([]byte{'.'}, 1500), []byte{'d'}, bytes.Repeat([]byte{'.'}, 499)), s.state.Corpus.Entries()[0], 0)
-		return s.until(time.Second, func() bool { return isReached(s) })
-	}},
-
 	{"trim", "", `void test(void) { if (strstr((char *)in, "needle")) sink = 1; }`, []string{strings.Repeat(".", 30) + "needle" + strings.Repeat(".", 26)},
 		func(s stepped) bool {
 			return s.until(100*time.Millisecond, func() bool {
@@ -220,7 +206,7 @@ func TestEachTechniqueHasItsEffect(t *testing.T) {
 func TestEveryTechniqueHasATest(t *testing.T) {
 	tested := strings.Fields("invert narrow probe sum xor bisect lift z3 regain") // the solver's own package checks the same of its stages
 	// So does the mutator's, and context has a test of its own.
-	tested = append(tested, strings.Fields("text fragments lines extreme-numbers encodings reported-sizes site-constants context")...)
+	tested = append(tested, strings.Fields("text locality fragments lines extreme-numbers encodings reported-sizes site-constants context")...)
 	for _, e := range slices.Concat(effects, guidedEffects) {
 		tested = append(tested, e.technique)
 	}

@@ -46,6 +46,7 @@ func (w *worker) join(ctx context.Context) {
 	w.executor, w.triage = x, w.campaign.triage.NewWorker(x, w.provenance)
 	w.deep = w.campaign.deep.NewWorker(x, w.triage.Screen)
 	mutator := stage.NewMutator(x, w.scheduler, w.Dictionary, &w.constants)
+	mutator.Dialogue = !w.Command.TakesFile() && w.Command.Program.Harness == 0
 	stages := append(w.triage.Stages(),
 		w.scheduler.Stage(x),
 		w.importStage(),

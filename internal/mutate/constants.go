@@ -2,6 +2,7 @@ package mutate
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -83,7 +84,7 @@ func constantsOf(inst *x86.Inst, module *program.Module) [][]byte {
 	operand, _ := inst.Memory()
 	switch {
 	case inst.Op == x86asm.LEA && operand.Base == x86asm.RIP:
-		return wordAt(module, inst.Next()+uint64(operand.Disp))
+		return wordsAt(module, inst.Next()+uint64(operand.Disp))
 	case !immediate:
 		return nil
 	case inst.Op == x86asm.CMP:
@@ -91,7 +92,7 @@ func constantsOf(inst *x86.Inst, module *program.Module) [][]byte {
 	case inst.Op == x86asm.MOV && int64(value) != int64(int32(value)) && int64(value) != int64(uint32(value)):
 		return spellings(int64(value)) // a 64-bit constant is loaded before it is compared
 	case inst.Op == x86asm.MOV && module.Fixed:
-		return wordAt(module, uint64(value))
+		return wordsAt(module, uint64(value))
 	}
 	return nil
 }
@@ -113,6 +114,27 @@ func spellings(value int64) [][]byte {
 	putInteger(little, uint64(value), false)
 	putInteger(big, uint64(value), true)
 	return [][]byte{little, big}
+}
+
+// wordsAt returns the keyword at an address, or those that a table there points to.
+func wordsAt(module *program.Module, addr uint64) [][]byte {
+	const pointerSize, largestRow, mostWords = 8, 64, 512
+	words := wordAt(module, addr)
+	if words != nil || addr%pointerSize != 0 {
+		return words
+	}
+	end := uint64(math.MaxUint64)
+	if table := module.GlobalAt(addr); table != nil {
+		end = table.End
+	}
+	for at, last := addr, addr; at < end && at-last <= largestRow && len(words) < mostWords; at += pointerSize {
+		if to, ok := module.PointerAt(at); ok {
+			if word := wordAt(module, to); word != nil {
+				words, last = append(words, word...), at
+			}
+		}
+	}
+	return words
 }
 
 // wordAt returns the string at an address if it looks like a keyword, and not like a message or a format.

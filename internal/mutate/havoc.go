@@ -2,6 +2,7 @@
 package mutate
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -34,12 +35,13 @@ const growthAllowance = 2048
 type Havoc struct {
 	*Rand
 	Disabled      technique.Set
-	MaxLength     int      // an input does not grow beyond this
-	Donor         *Subject // another input, to splice from
-	Sizes         []int    // those that the reports give
-	Dictionary    [][]byte // the user's
-	SiteConstants [][]byte // those of them that are in the targets' functions
-	Constants     [][]byte // what the program compares its data with
+	MaxLength     int        // an input does not grow beyond this
+	Donor         *Subject   // another input, to splice from
+	Pioneers      []*Subject // of a dialogue: the texts that were the first to take an edge
+	Sizes         []int      // those that the reports give
+	Dictionary    [][]byte   // the user's
+	SiteConstants [][]byte   // those of them that are in the targets' functions
+	Constants     [][]byte   // what the program compares its data with
 
 	subject   *Subject
 	text      bool
@@ -103,6 +105,10 @@ func (m *Havoc) Take(s *Subject) { m.subject, m.text = s, IsText(s.Data) && m.Di
 // Mutate returns the input after a stack of random mutations, and the techniques among them. The result is valid until the next call.
 func (m *Havoc) Mutate() ([]byte, technique.Set) {
 	m.data, m.siteBytes, m.used = append(m.data[:0], m.subject.Data...), m.siteBytes[:0], 0
+	if m.text && len(m.Pioneers) > 0 && m.OneIn(sessionPeriod) && bytes.IndexByte(m.data, '\n') >= 0 && m.uses(lines) {
+		m.addSession()
+		return m.data, m.used
+	}
 	if source := m.siteSource(); len(m.subject.SiteBytes[source]) > 0 && m.OneIn(2) && m.uses(SiteBytes[source]) {
 		m.siteBytes = append(m.siteBytes, m.subject.SiteBytes[source]...)
 	} else if len(m.subject.Changed) > 0 && !m.OneIn(3) {

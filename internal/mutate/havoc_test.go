@@ -3,6 +3,8 @@ package mutate
 import (
 	"bytes"
 	"testing"
+
+	"symfuzz/internal/technique"
 )
 
 func testMutator(limit int) *Havoc {
@@ -94,5 +96,24 @@ func TestHavocRepeatsAndDoesNotAllocate(t *testing.T) {
 	})
 	if allocations > 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestLocalityKeepsMutantsNearTheLastChange(t *testing.T) {
+	const mutants, changed = 1000, 1500
+	subject := &Subject{Data: make([]byte, 2000), Changed: []Span{{changed, changed + 1}}}
+	for _, off := range []technique.Set{0, locality} {
+		m, near := testMutator(len(subject.Data)), 0
+		m.Disabled = off
+		m.Take(subject)
+		for range mutants {
+			mutant, _ := m.Mutate()
+			if d := Difference(subject.Data, mutant); changed-localReach <= d.Start && d.Start <= changed+localReach {
+				near++
+			}
+		}
+		if off == 0 && near < mutants/3 || off != 0 && near > mutants/20 {
+			t.Errorf("with %q off, %d of %d mutants differ first near the change", off, near, mutants)
+		}
 	}
 }

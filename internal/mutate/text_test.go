@@ -49,6 +49,26 @@ func TestEachTechniqueMakesItsMutants(t *testing.T) {
 	}
 }
 
+func TestSessionsJoinTheCommandsOfSeveralInputs(t *testing.T) {
+	wanted := regexp.MustCompile(`(?s)^open box\n.*fill box\n.*shut box\n.*shake\n`)
+	for _, off := range []technique.Set{0, lines} {
+		m, made := testMutator(100), 0
+		for _, text := range []string{"fill can\n", "shut jar\n", "shake\n"} {
+			m.Pioneers = append(m.Pioneers, &Subject{Data: []byte(text)})
+		}
+		m.Disabled = off
+		m.Take(&Subject{Data: []byte("open box\n")})
+		for range 20_000 {
+			if mutant, _ := m.Mutate(); wanted.Match(mutant) {
+				made++
+			}
+		}
+		if (made > 0) != (off == 0) {
+			t.Errorf("with %q off, %d mutants have all the commands, and agree on the name", off, made)
+		}
+	}
+}
+
 func TestMutantsOfTextMostlyStayText(t *testing.T) {
 	printable := func(off technique.Set) (count int) {
 		m := testMutator(200)

@@ -191,3 +191,12 @@ func (m *Module) functionArray(kind elf.SectionType) []uint64 {
 	}
 	return functions
 }
+
+// PointerAt returns the address in the module that the word at an address holds once it is loaded, if it can be one.
+func (m *Module) PointerAt(addr uint64) (uint64, bool) {
+	if r, ok := m.RelocationAt(addr); ok {
+		return r.Addend, r.Symbol == ""
+	}
+	c := m.cursor(addr)
+	return c.uint(wordSize), m.Fixed
+}

@@ -28,6 +28,9 @@ const (
 
 // Mutator makes one worker's random mutants.
 type Mutator struct {
+	// Dialogue says that the program reads standard input, and so may take one command after another.
+	Dialogue bool
+
 	x         *fuzz.Executor
 	scheduler *schedule.Scheduler
 	constants *mutate.Constants
@@ -68,8 +71,13 @@ func (m *Mutator) Havoc() fuzz.Stage {
 // turn hands the mutants of one seed to run, which may change them.
 func (m *Mutator) turn(ctx context.Context, run func(mutant []byte, parent *corpus.Entry, by technique.Set)) {
 	x := m.x
-	if size := len(x.Corpus.Entries()); size > m.corpusSize {
-		m.corpusSize, m.fruitless = size, 0
+	if entries := x.Corpus.Entries(); len(entries) > m.corpusSize {
+		for _, e := range entries[m.corpusSize:] {
+			if s := e.Subject(); m.Dialogue && e.NewEdges != nil && mutate.IsText(s.Data) {
+				m.havoc.Pioneers = append(m.havoc.Pioneers, s)
+			}
+		}
+		m.corpusSize, m.fruitless = len(entries), 0
 	} else if m.fruitless > patiencePerByte*time.Duration(m.lengthLimit) {
 		m.lengthLimit, m.fruitless = min(2*m.lengthLimit, mutate.MaxInputSize), 0
 	}
