@@ -90,32 +90,6 @@ void test(void) {
 		s.feed("\x00\x00\x10\x00") // the first to be cut off is always given more time
 		return s.expose(3*time.Second) != nil
 	}},
-
-	{"site-stacks", "", `
-static void leaf(void) {
-	sink = 1; // SITE
-}
-static void outer(void (*next)(void)) { next(); }
-static void inner(void) { volatile char room[40]; room[0] = 0; leaf(); }
-void test(void) { static void (*const steps[])(void) = {leaf, inner}; outer(steps[in[0] & 1]); steps[in[1] & 1](); }`,
-		[]string{"00", "01"}, func(s stepped) bool { return s.feed("10") }},
-
-	{"relevance", "", `
-static void before(void) { if (in[1] == 'b') sink = 1; }
-#define AFTER(c) if (in[2] == c) sink = c;
-static void after(void) { AFTER('0') AFTER('1') AFTER('2') AFTER('3') AFTER('4') AFTER('5') AFTER('6') AFTER('7') AFTER('8') AFTER('9') }
-void test(void) {
-	before();
-	sink = in[0]; // SITE
-	after();
-}`, strings.Fields("... ..0 ..1 ..2 ..3 ..4 ..5 ..6 ..7 ..8 ..9 .b."), func(s stepped) bool { return s.shareOf(11) > 1.4*s.shareOf(10) }},
-
-	{"new-edges", "", `
-#define STEP(i) if (in[1] != i) sink = i;
-void test(void) {
-	if (in[0] == 'a') sink = 0;
-	if (in[0] == 'b') { STEP(1) STEP(2) STEP(3) STEP(4) STEP(5) STEP(6) STEP(7) STEP(8) STEP(9) }
-}`, []string{".", "a", "b"}, func(s stepped) bool { return s.shareOf(2) > 3*s.shareOf(1) }},
 }
 
 func TestASiteCountsAgainUnderItsReportedCallers(t *testing.T) {

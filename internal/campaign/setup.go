@@ -45,7 +45,6 @@ func (c *campaign) setUp(ctx context.Context) error {
 	c.state = &fuzz.State{Corpus: new(corpus.Corpus), Targets: c.Targets, Timeout: c.Command.Timeout, Feedbacks: []fuzz.Feedback{
 		&feedback.Coverage{Focus: c.focus},
 		make(feedback.Progress, len(c.Targets)),
-		feedback.Stacks{},
 	}}
 	if c.Schedule == schedule.Auto && c.Disabled&feedback.ByStage == 0 {
 		c.state.Feedbacks = append(c.state.Feedbacks, &feedback.StageCoverage{Targets: c.Targets})
@@ -89,9 +88,6 @@ func (w *worker) start(ctx context.Context) (err error) {
 	config := w.fastConfig(ctx)
 	config.Watched, config.WantsStack = stage.Watched(w.Targets, w.Disabled), func(stack []program.Location) bool {
 		return slices.ContainsFunc(w.Targets, func(t target.Target) bool { return t.ExposedBy(stack) })
-	}
-	if w.Schedule == schedule.Auto && w.Disabled&feedback.SiteStacks == 0 {
-		config.StackSites = feedback.StackSites(w.Targets)
 	}
 	if w.recorder, err = w.newRecorder(&config, (*supervisor.Engine).Recorder); err != nil {
 		return err

@@ -68,7 +68,7 @@ type effect struct {
 }
 
 // rivals could do another technique's work, so they are off unless an effect needs them.
-const rivals = "concolic input-to-state comparison-distance checksum-repair probed-bytes site-constants new-edges"
+const rivals = "concolic input-to-state comparison-distance checksum-repair probed-bytes site-constants"
 
 // effects has one for each technique outside the solver and the mutator.
 var effects = []effect{
@@ -127,9 +127,9 @@ void test(void) {
 int before[8], table[8], after[8];
 void test(void) {
 	sink = before[0] + after[0];
-	sink = table[(in[0] & 7) + (in[0] + in[1] + in[2] + 4) / 769]; // SITE
+	sink = table[(in[0] & 7) + ((in[0] ^ 0x58) + (in[1] ^ 0x2c) + (in[2] ^ 0x91) + 4) / 769]; // SITE
 }`, []string{"\x00\x00\x00"}, func(s stepped) bool {
-		s.feed(slices.Concat(slices.Repeat([]string{"\x07ab"}, 100), []string{"\xff\xff\xff"})...)
+		s.feed(slices.Concat(slices.Repeat([]string{"\x07ab"}, 100), []string{"\xa7\xd3\x6e"})...)
 		return s.expose(600*time.Millisecond) != nil
 	}},
 
@@ -206,7 +206,7 @@ func TestEachTechniqueHasItsEffect(t *testing.T) {
 func TestEveryTechniqueHasATest(t *testing.T) {
 	tested := strings.Fields("invert narrow probe sum xor bisect lift z3 regain") // the solver's own package checks the same of its stages
 	// So does the mutator's, and context has a test of its own.
-	tested = append(tested, strings.Fields("text locality fragments lines extreme-numbers encodings reported-sizes site-constants context")...)
+	tested = append(tested, strings.Fields("text locality fragments lines extreme-numbers site-constants context")...)
 	for _, e := range slices.Concat(effects, guidedEffects) {
 		tested = append(tested, e.technique)
 	}

@@ -21,8 +21,7 @@ type Entry struct {
 	NewEdges  []vm.Edge          // those that no earlier entry takes
 	Novel     []program.Location // where its edges lead that are new, or else taken a new number of times
 	Progress  Progress
-	NewStack  bool // it comes to a target under a call stack that no earlier entry has
-	Class     int  // if not 0, it is also compared with the other entries of its class alone
+	Class     int // if not 0, it is also compared with the other entries of its class alone
 	Cost      time.Duration
 	Peak      uint32 // the most times that the run took one edge
 	Faulty    bool   // the run had an error that does damage, or ran out of memory

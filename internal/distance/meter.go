@@ -89,9 +89,7 @@ func (m *Meter) NearestCode(target int, e *corpus.Entry) (program.Location, bool
 func (m *Meter) Novelty(index int, e *corpus.Entry) float64 {
 	const recountDistance = 12 // in branches, for an edge that is only taken a new number of times
 	least, a, extra := math.Inf(1), m.aims[index], 0.0
-	if e.NewStack {
-		return 0
-	} else if e.NewEdges == nil {
+	if e.NewEdges == nil {
 		extra = recountDistance
 	}
 	for _, at := range e.Novel {

@@ -20,8 +20,6 @@ type Bug struct {
 	// Neighbour is where the object was allocated that an overflow landed beside, which may not be the one that it left.
 	Neighbour Stack
 	Access    Access
-	// Sizes has those of the object and of the access in bytes, and the offset of the one in the other, as far as the tool gives them.
-	Sizes []int
 	// Condition is the text of the assertion that failed, or "".
 	Condition string
 	// Within says that the error may also lie in what the innermost frame calls.

@@ -48,7 +48,7 @@ var (
 func undoPasting(lines []string) []string {
 	plain := make([]string, 0, len(lines))
 	for _, line := range lines {
-		if strings.Contains(line, "<-") || strings.Contains(line, "<==") && !strings.Contains(line, accessedVariable) || strings.Contains(line, "←") {
+		if strings.Contains(line, "<-") || strings.Contains(line, "<==") || strings.Contains(line, "←") {
 			line = remark.ReplaceAllString(line, "")
 		}
 		if strings.Contains(line, "](http") {

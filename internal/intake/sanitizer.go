@@ -133,13 +133,11 @@ func (l *sanitizerLog) readHeadline(line string) bool {
 		l.bug = nil // the title of all the leaks
 	}
 	l.start(proseErrors["detected"])
-	l.bug.noteSizes(line)
 	l.leaked = m[1] == "Direct"
 	return true
 }
 
 func (l *sanitizerLog) readDetail(line string) {
-	l.bug.noteSizes(line)
 	if m := access.find(line); m != nil && l.bug.Stack == nil {
 		l.bug.Access = accesses[m[1]]
 	}

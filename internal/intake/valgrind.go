@@ -117,7 +117,7 @@ func valgrindKind(text string) (errkind.Kind, bool) {
 
 // describe narrows an error's kind by what Valgrind says of its address.
 func (p *valgrindProcess) describe(e *valgrindReport, text string) {
-	if e.noteSizes(text); strings.HasPrefix(text, "Block was alloc'd") {
+	if strings.HasPrefix(text, "Block was alloc'd") {
 		p.stack = &e.alloc
 	}
 	if strings.HasPrefix(text, "Stack overflow in thread") && e.Kind == errkind.BadAccess {

@@ -38,7 +38,6 @@ type Havoc struct {
 	MaxLength     int        // an input does not grow beyond this
 	Donor         *Subject   // another input, to splice from
 	Pioneers      []*Subject // of a dialogue: the texts that were the first to take an edge
-	Sizes         []int      // those that the reports give
 	Dictionary    [][]byte   // the user's
 	SiteConstants [][]byte   // those of them that are in the targets' functions
 	Constants     [][]byte   // what the program compares its data with
@@ -88,10 +87,8 @@ var binaryMutations, textMutations = func() (binary, text []mutation) {
 		{0, 4, (*Havoc).overwriteCharacter},
 		{0, 6, (*Havoc).insertCharacter},
 		{1, 2, (*Havoc).extremeNumber},
-		{0, 2, (*Havoc).encodeCharacter},
 		{1, 14, (*Havoc).moveFragment},
 		{0, 7, (*Havoc).moveLines},
-		{2, 2, (*Havoc).useReportedSize},
 	} {
 		binary = append(binary, slices.Repeat([]mutation{row.apply}, row.binary)...)
 		text = append(text, slices.Repeat([]mutation{row.apply}, row.text)...)

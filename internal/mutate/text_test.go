@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"symfuzz/internal/technique"
 )
@@ -21,18 +20,14 @@ func TestEachTechniqueMakesItsMutants(t *testing.T) {
 		{extremeNumbers, "w=10.5;", "", `^w=1e\d{3};$`},
 		{extremeNumbers, "n=7;", "", `^n=18446744073709551615;$`},
 		{extremeNumbers, "at 0x1f;", "", `^at 0x7fffffff;$`},
-		{encodings, "a/b", "", `\x{10ffff}`},
-		{encodings, "a/b", "", `^a(\\u002f|%2f|&#47;)b$`},
 		{fragments, "call(first, [second, third]) and more", "some {key: (value)} here", `^call\(first, \{key: \(value\)\}\) and more$`},
 		{fragments, "x = [alpha, beta];", "", `^x = \[alpha, \[alpha, beta\]\];$`},
 		{lines, "add\nsome name\nshow\n1\n", "add\nother\ndelete\nthe first one\nquit\n", `^add\nsome name\nshow\n1\nother\ndelete\nthe first one\n$`},
-		{reportedSizes, "name=a;", "", `^name=a{777};$`},
-		{reportedSizes, "\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00", "", `^\x00\x00\x03\x09\x00{6}$`},
 		{siteConstants, "some text", "", `NEARBY`},
 	} {
 		for _, off := range []technique.Set{0, c.technique} {
 			m, wanted, made := testMutator(100), regexp.MustCompile(c.wants), 0
-			m.Donor, m.Sizes, m.SiteConstants, m.Disabled = &Subject{Data: []byte(c.donor)}, []int{777}, [][]byte{[]byte("NEARBY")}, off
+			m.Donor, m.SiteConstants, m.Disabled = &Subject{Data: []byte(c.donor)}, [][]byte{[]byte("NEARBY")}, off
 			m.Take(&Subject{Data: []byte(c.input)})
 			for range 5 * mutants {
 				mutant, by := m.Mutate()
@@ -105,17 +100,6 @@ func TestSiteBytesLeaveTheRestAlone(t *testing.T) {
 	}
 }
 
-func TestUTF8AgreesWithTheStandardLibrary(t *testing.T) {
-	for _, r := range edgeRunes {
-		if got := appendUTF8(nil, r, 2); r >= utf8.RuneSelf && utf8.ValidRune(r) && string(got) != string(r) {
-			t.Errorf("%U is % x", r, got)
-		}
-	}
-	if got := appendUTF8(nil, '/', 3); string(got) != "\xe0\x80\xaf" {
-		t.Errorf("the overlong slash is % x", got)
-	}
-}
-
 func TestDeriveFindsEachEdit(t *testing.T) {
 	original := (&Subject{Data: []byte("the quick brown fox jumps over the lazy dog, twice")}).WithSiteBytes(Probed, []Span{{16, 19}, {40, 43}})
 	d := original.Derive([]byte("the very quick brown fox jumps over the dog, twice"))
@@ -132,7 +116,6 @@ func TestSpansStayInsideTheirInput(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for _, start := range []string{"", "7", "a = [1.5, {b: \"c\"}]\n(d 0x1f)\n", string(make([]byte, 300))} {
 		m, s := testMutator(400), &Subject{Data: []byte(start)}
-		m.Sizes = []int{1, 40, 1 << 40}
 		for range 20_000 {
 			if len(s.Data) > 0 && r.IntN(20) == 0 {
 				at := r.IntN(len(s.Data))

@@ -26,8 +26,6 @@ func (r *resolver) resolveBugs(bugs []intake.Bug) ([]Target, error) {
 	seen := map[string]bool{}
 	for _, bug := range bugs {
 		// A log may have one error a great many times.
-		sizes := bug.Sizes
-		bug.Sizes = nil
 		key := fmt.Sprintf("%#v", bug)
 		if seen[key] {
 			continue
@@ -38,7 +36,6 @@ func (r *resolver) resolveBugs(bugs []intake.Bug) ([]Target, error) {
 			return nil, err
 		}
 		if err == nil {
-			t.Sizes = sizes
 			targets = append(targets, t)
 			continue
 		}

@@ -25,7 +25,6 @@ type Target struct {
 	// The rest comes from a report.
 	Kind    errkind.Kind
 	Callers []Caller // the nearest first
-	Sizes   []int    // of the object and the access, in bytes
 	Recurs  bool     // the stack has run out, or may have
 	// Involved has the innermost functions of the report's stacks: of the error, and of what was done with its object.
 	Involved []*Site

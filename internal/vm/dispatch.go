@@ -62,8 +62,6 @@ func (m *Machine) handle(stop jit.Stop) action {
 		m.badReturn(stop.Target)
 	case jit.LogFull:
 		m.comparisons.take()
-	case jit.NewStack:
-		m.noteStack()
 	case jit.NewAddress:
 		m.judgeNewAddress()
 	case jit.BadPadding:

@@ -58,8 +58,6 @@ type Config struct {
 	Probes [][][]program.Location
 	// Contexts lists, for the first targets, groups of calls. Result.InContext says whether the last site ran under one call of each.
 	Contexts [][][]program.Location
-	// StackSites are instructions that can set Result.NewStack.
-	StackSites []program.Location
 	// Watched are instructions whose accesses can set Result.Suspect. Only the first jit.MaxWatched count.
 	Watched []program.Location
 	// WantsStack, unless it is nil, picks the calls of a watched instruction that matter most.

@@ -24,7 +24,6 @@ type modules struct {
 	globals []loadedGlobals
 
 	probeSlots  []byte
-	siteStacks  int   // the new ones that StackSites have had
 	contextSlot []int // of each target
 	firstSlot   []int // of each target, and the end of the last
 

@@ -32,8 +32,6 @@ type Result struct {
 	Hits []Hit
 	// Suspect says that a watched instruction has used a place near the edge of a variable, for the first time on this machine.
 	Suspect bool
-	// NewStack says that one of Config.StackSites has run under a call stack that is new to this machine.
-	NewStack bool
 	// Stages says, for each target, how many of its sites ran in order.
 	Stages []int
 	// InContext has an element for each of Config.Contexts.

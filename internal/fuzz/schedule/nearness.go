@@ -29,8 +29,6 @@ const (
 type targetState struct {
 	guideVersion, corpusVersion uint64
 	distances                   []float64 // by seed, in the schedule's measure; +Inf when there is none
-	novelties                   []float64 // by seed
-	relevant                    []*Seed   // all, by novelty
 	levels                      [][]*Seed // groups of equal nearness, the nearest first
 	best                        standing
 }
@@ -57,7 +55,7 @@ func (t *targetState) standing(seed *Seed, target int) standing {
 }
 
 // measure brings the targets in focus up to date, and returns their claims.
-func (s *Scheduler) measure(corpusVersion uint64, counters *technique.Counters) []distance.Claim {
+func (s *Scheduler) measure(corpusVersion uint64) []distance.Claim {
 	if s.Focus == nil || s.Name == Coverage {
 		return nil
 	}
@@ -65,15 +63,11 @@ func (s *Scheduler) measure(corpusVersion uint64, counters *technique.Counters) 
 	for _, c := range claims {
 		t := cmp.Or(s.targets[c.Target], &targetState{})
 		if version := s.Focus.Version(); t.guideVersion != version {
-			t.guideVersion, t.distances, t.novelties = version, nil, nil
+			t.guideVersion, t.distances = version, nil
 		}
 		stale := len(t.distances) < len(s.seeds) || t.corpusVersion != corpusVersion
 		for _, seed := range s.seeds[len(t.distances):] {
-			novelty := 0.0
-			if s.Name == Auto && counters.Enabled(relevance) {
-				novelty = s.Focus.Novelty(c.Target, seed.Entry)
-			}
-			t.distances, t.novelties = append(t.distances, s.distance(seed, c.Target)), append(t.novelties, novelty)
+			t.distances = append(t.distances, s.distance(seed, c.Target))
 		}
 		if states[c.Target], t.corpusVersion = t, corpusVersion; stale {
 			s.sortIntoLevels(t, c.Target)
@@ -99,8 +93,7 @@ func (s *Scheduler) sortIntoLevels(t *targetState, target int) {
 	isNew := t.levels == nil
 	t.levels = nil
 	var standings []standing
-	t.relevant = slices.SortedStableFunc(slices.Values(s.seeds), func(a, b *Seed) int { return cmp.Compare(t.novelties[a.index], t.novelties[b.index]) })
-	for _, seed := range t.relevant {
+	for _, seed := range s.seeds {
 		now := t.standing(seed, target)
 		at, found := slices.BinarySearchFunc(standings, now, standing.compare)
 		if !found {
@@ -115,7 +108,7 @@ func (s *Scheduler) sortIntoLevels(t *targetState, target int) {
 }
 
 // preferNear adds the directed picks to the seeds' undirected weights.
-func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim, byRelevance bool) {
+func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim) {
 	total, directed := 0.0, directedShare
 	for _, weight := range odds {
 		total += weight
@@ -125,10 +118,6 @@ func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim, byReleva
 	}
 	for _, c := range claims {
 		left, levels := total*c.Share*directed/(1-directed), s.targets[c.Target].levels
-		if byRelevance {
-			s.targets[c.Target].shareOut(odds, left*relevantShare, s.targets[c.Target].relevant, c.Target)
-			left -= left * relevantShare
-		}
 		for i, level := range levels {
 			var spent int64
 			for _, seed := range level {
@@ -138,15 +127,15 @@ func (s *Scheduler) preferNear(odds []float64, claims []distance.Claim, byReleva
 			if i < len(levels)-1 {
 				share *= levelShare * float64(levelYouth) / float64(int64(levelYouth)+spent/int64(len(level)))
 			}
-			s.targets[c.Target].shareOut(odds, share, level, c.Target)
+			shareOut(odds, share, level, c.Target)
 			left -= share
 		}
 	}
 }
 
 // shareOut divides a share among a level by weight, with an equal chance for each way of calling the target's site, however few seeds show it.
-func (t *targetState) shareOut(odds []float64, share float64, level []*Seed, target int) {
-	sizes, weights, total := map[uint64]float64{}, t.relevanceOf(level), 0.0
+func shareOut(odds []float64, share float64, level []*Seed, target int) {
+	sizes, weights, total := map[uint64]float64{}, make([]float64, len(level)), 0.0
 	for _, seed := range level {
 		if h, ok := seed.Headroom(target); ok {
 			sizes[h.Context]++
@@ -154,7 +143,7 @@ func (t *targetState) shareOut(odds []float64, share float64, level []*Seed, tar
 	}
 	for i, seed := range level {
 		h, _ := seed.Headroom(target)
-		weights[i] *= seed.weight() / max(sizes[h.Context], 1)
+		weights[i] = seed.weight() / max(sizes[h.Context], 1)
 		total += weights[i]
 	}
 	for i, seed := range level {

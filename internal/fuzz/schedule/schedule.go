@@ -55,9 +55,6 @@ const (
 	weighWork, upkeepShare = 200 * time.Nanosecond, 0.02
 )
 
-// newEdges gives an entry more work the more code it was the first to run, since each new block has branches that are yet to be taken.
-var newEdges = technique.New("new-edges")
-
 var weighing = technique.Required("schedule")
 
 // Config describes a scheduler.
@@ -89,7 +86,6 @@ type Seed struct {
 	// These say that it has had the stage.
 	Trimmed, Compared, Probed atomic.Bool
 	index                     int
-	worth                     float64
 	picks, spent              atomic.Int64
 }
 
@@ -123,26 +119,22 @@ func (s *Scheduler) Update(counters *technique.Counters) time.Duration {
 	defer s.updating.Unlock()
 	version, known := s.State.Corpus.Version(), len(s.seeds)
 	for _, e := range s.State.Corpus.Entries()[known:] {
-		worth := 1.0
-		if counters.Enabled(newEdges) {
-			worth += float64(len(e.NewEdges))
-		}
-		s.seeds, s.logCosts = append(s.seeds, &Seed{Entry: e, index: len(s.seeds), worth: worth}), s.logCosts+math.Log(float64(e.Cost))
+		s.seeds, s.logCosts = append(s.seeds, &Seed{Entry: e, index: len(s.seeds)}), s.logCosts+math.Log(float64(e.Cost))
 	}
 	s.favour(s.seeds[known:])
-	next := &sampler{by: newEdges &^ counters.Disabled, seeds: s.seeds, odds: make([]float64, len(s.seeds))}
+	next := &sampler{seeds: s.seeds, odds: make([]float64, len(s.seeds))}
 	for i, seed := range s.seeds {
 		next.odds[i] = seed.weight()
 	}
-	claims := s.measure(version, counters)
+	claims := s.measure(version)
 	if s.Name != Auto {
 		next.distances = s.normalizedDistances(claims)
 	} else if len(claims) > 0 && counters.Enabled(nearness) {
-		next.by, next.claims = next.by|nearness|relevance&^counters.Disabled, claims
+		next.by, next.claims = nearness, claims
 		for _, c := range claims {
 			next.levels = append(next.levels, s.targets[c.Target].levels)
 		}
-		s.preferNear(next.odds, claims, counters.Enabled(relevance))
+		s.preferNear(next.odds, claims)
 	}
 	// A turn lasts at least one run, so a slow entry is picked less often. One far slower than is typical is a poor buy too.
 	typical, sum := math.Exp(s.logCosts/float64(len(s.seeds))), 0.0
@@ -157,10 +149,9 @@ func (s *Scheduler) Update(counters *technique.Counters) time.Duration {
 // weight is a seed's undirected weight. It falls with the work spent on it.
 func (s *Seed) weight() float64 {
 	weight := float64(youth) / float64(int64(youth)+s.spent.Load())
-	if !s.Favoured.Load() && !s.NewStack {
+	if !s.Favoured.Load() {
 		weight *= plainWeight
 	}
-	weight *= s.worth
 	if s.Faulty {
 		weight *= faultyWeight
 	}

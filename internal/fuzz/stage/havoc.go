@@ -49,7 +49,6 @@ func NewMutator(x *fuzz.Executor, scheduler *schedule.Scheduler, dictionary [][]
 		const mostTargets = 64 // the constants of more are no better a guess than those of the whole program
 		var near mutate.Constants
 		for _, t := range x.Targets[:min(len(x.Targets), mostTargets)] {
-			m.havoc.Sizes = append(m.havoc.Sizes, t.Sizes...)
 			for _, site := range t.Sites {
 				for _, at := range site.Entries {
 					near.Scan(at)

@@ -79,8 +79,6 @@ const (
 	LogFull
 	// NewAddress: a watched instruction is about to use one. The caller must call NoteAddress, and then Continue.
 	NewAddress
-	// NewStack: an instruction whose stack is watched has a new one. The caller must call NoteStack, and then Continue.
-	NewStack
 	// Invalid: the bytes at RIP are no known instruction.
 	Invalid
 	// NoCode: RIP is not executable.

@@ -8,12 +8,11 @@ import (
 
 // mark is what the caller has asked for at one address.
 type mark struct {
-	replaced     bool
-	watchesStack bool
-	breakpoint   bool
-	probes       []Probe
-	counts       []int // the slots that count a call while it is under way
-	watch        int   // its slot plus one, or 0
+	replaced   bool
+	breakpoint bool
+	probes     []Probe
+	counts     []int // the slots that count a call while it is under way
+	watch      int   // its slot plus one, or 0
 	Replacement
 }
 

@@ -56,7 +56,6 @@ type state struct {
 	callTable [tableSize]uint64 // the same pads, entered with RSP in the mirror
 	seen      [tableSize]uint32 // Exact mode: the site, at a hash of an indirect transfer already reported
 	counters  [maxEdges]uint16
-	stacks    [tableSize]bool             // at the sum of a watched instruction and its stack pointer
 	used      [MaxWatched][tableSize]bool // by each watched instruction
 }
 
@@ -113,7 +112,6 @@ var (
 	jumpTableField  = field(unsafe.Offsetof(layout.jumpTable))
 	callTableField  = field(unsafe.Offsetof(layout.callTable))
 	seenField       = field(unsafe.Offsetof(layout.seen))
-	stacksField     = field(unsafe.Offsetof(layout.stacks))
 	usedField       = field(unsafe.Offsetof(layout.used))
 	countersField   = field(unsafe.Offsetof(layout.counters))
 )

@@ -115,9 +115,6 @@ func (t *translator) block(pc uint64) {
 			t.emptyLogAt(p, pc)
 			t.probe(p)
 		}
-		if mark.watchesStack {
-			t.watchStack(pc)
-		}
 		if mark.breakpoint && !t.stepping {
 			t.exit(exit{reason: Breakpoint, pc: uint32(pc)})
 		}

@@ -33,24 +33,3 @@ func (t *translator) watch(inst *x86.Inst) {
 	t.LoadZX(1, x86.RCX, usedField.plus(int32(slot*tableSize)).indexed(x86.RCX, 1))
 	t.exitIfRCXZero(exit{reason: NewAddress, pc: uint32(inst.Addr)})
 }
-
-// WatchStack makes an instruction stop as NewStack the first time, in any run, that it has a stack pointer.
-// That is the sum of its callers' frames, and so tells most call stacks apart at no cost to the calls.
-func (c *CPU) WatchStack(addr uint64) {
-	if m := c.marks[uint32(addr)]; !m.watchesStack {
-		m.watchesStack = true
-		c.setMark(addr, m)
-	}
-}
-
-// NoteStack keeps the instruction at RIP from stopping for this stack pointer again.
-func (c *CPU) NoteStack() { c.state.stacks[uint16(c.state.regs.GPR[x86.RSP]+c.state.regs.RIP)] = true }
-
-// watchStack leaves the flags alone.
-func (t *translator) watchStack(pc uint64) {
-	t.Store(8, spillRCX, x86.RCX)
-	t.Lea(4, x86.RCX, at(x86.RSP, int32(pc)))
-	t.LoadZX(2, x86.RCX, reg(x86.RCX))
-	t.LoadZX(1, x86.RCX, stacksField.indexed(x86.RCX, 1))
-	t.exitIfRCXZero(exit{reason: NewStack, pc: uint32(pc)})
-}
