@@ -56,7 +56,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 		Command: c.patientCommand(), HangLimit: c.Command.Timeout, Targets: c.Targets, Store: c.Store, Sources: &c.sources, Native: c.Confirm, Events: c,
 		Work: c.state.TotalWork, Machine: c.examinerConfig,
 	})
-	c.survey = verdict.NewSurvey(c.focus, c.Targets, &c.sources, c.workers[0].machine.Stack(make([]program.Location, 0, finding.MaxStoredFrames)))
+	c.survey = verdict.NewSurvey(c.focus, c.Targets, &c.sources, c.workers[0].machine.Stack(make([]program.Location, 0, finding.MaxStoredFrames)), c.saveTraced)
 	c.startSolver()
 	c.checkGoal()
 	for _, w := range c.workers {

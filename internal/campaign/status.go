@@ -71,6 +71,15 @@ func (c *campaign) status(final bool) Status {
 	return s
 }
 
+// saveTraced puts an input of the solver's in the queue's folder.
+func (c *campaign) saveTraced(input []byte) string {
+	item, err := c.Store.Add(store.Queue, store.Provenance{Origin: store.Symbolic, Time: c.elapsed(), Execs: c.execs()}, input)
+	if err != nil {
+		c.Fail(err)
+	}
+	return item.Name
+}
+
 // publishRegularly reports progress each second. The files are written every five seconds,
 // as afl-fuzz does with its plot, and whenever there is a new finding. A kill costs the solver ten seconds' progress at most.
 func (c *campaign) publishRegularly(ctx context.Context) {

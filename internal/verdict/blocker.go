@@ -54,10 +54,19 @@ func (s *Survey) findBlocker(t *store.TargetSummary, index int, state TargetStat
 		solved = &branch
 	}
 	if solved != nil {
-		b.Input, b.Bytes = s.names[maphash.Bytes(s.seed, solved.Input)], store.Spans(solved.Bytes)
+		b.Input, b.Bytes = s.nameOf(solved.Input), store.Spans(solved.Bytes)
 		b.Sample = store.NewSample(solved.Input, b.Bytes)
 	}
 	t.Blocker = b
+}
+
+// nameOf saves an input that no file holds, such as one that was trimmed, since a verdict's offsets count in it.
+func (s *Survey) nameOf(input []byte) string {
+	key := maphash.Bytes(s.seed, input)
+	if s.names[key] == "" {
+		s.names[key] = s.save(input)
+	}
+	return s.names[key]
 }
 
 // deciding is left out for a long list of targets, whose verdicts are all made anew each second.

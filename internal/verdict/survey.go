@@ -37,6 +37,7 @@ type Survey struct {
 	targets []target.Target
 	// underWay has the calls that runs start in. No coverage shows them, since they came before the first look at the input.
 	underWay []program.Location
+	save     func(input []byte) string
 
 	mu        sync.Mutex
 	all       coverage
@@ -76,9 +77,9 @@ type frontier struct {
 	routes   [][]distance.Hop // by site; nil until asked for
 }
 
-// NewSurvey takes the calls that runs start in.
-func NewSurvey(focus *distance.Focus, targets []target.Target, sources *finding.Sources, underWay []program.Location) *Survey {
-	s := &Survey{sources: sources, targets: targets, underWay: underWay, all: newCoverage(), seed: maphash.MakeSeed(), names: map[uint64]string{}}
+// NewSurvey takes the calls that runs start in, and a function that puts an input in the queue and returns its name.
+func NewSurvey(focus *distance.Focus, targets []target.Target, sources *finding.Sources, underWay []program.Location, save func([]byte) string) *Survey {
+	s := &Survey{sources: sources, targets: targets, underWay: underWay, save: save, all: newCoverage(), seed: maphash.MakeSeed(), names: map[uint64]string{}}
 	if len(targets) > 0 {
 		s.guide = focus.Guide
 	}
