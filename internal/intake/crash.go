@@ -39,6 +39,8 @@ var (
 	link = regexp.MustCompile(`\[([^][]*)\]\(https?://[^)\s]*\)`)
 	// escapedLines matches a trace in a JSON string.
 	escapedLines = regexp.MustCompile(`\\n\s*#[01] |(?i:Crash state:)\\n`)
+	// padded matches the start of a line that follows blanks in the place of a line break, as some terminals copy it.
+	padded = regexp.MustCompile(`(\S) {16,}(#\d+ +0x|==\d+==|(?:READ|WRITE) of size|freed by|(?:previously )?allocated by|SUMMARY:)`)
 	// Syslog writes control characters in octal.
 	unfoldSyslog = strings.NewReplacer("#012", "\n", "#011", "\t", "#015", "")
 	unfoldJSON   = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\r`, "", `\"`, `"`, `\\`, `\`)
@@ -59,6 +61,8 @@ func undoPasting(lines []string) []string {
 			plain = append(plain, strings.Split(unfoldSyslog.Replace(line), "\n")...)
 		case strings.Contains(line, `\n`) && escapedLines.MatchString(line):
 			plain = append(plain, strings.Split(unfoldJSON.Replace(line), "\n")...)
+		case strings.Contains(line, "                "):
+			plain = append(plain, strings.Split(padded.ReplaceAllString(line, "$1\n$2"), "\n")...)
 		default:
 			plain = append(plain, line)
 		}

@@ -215,6 +215,7 @@ func TestPartsAndMixtures(t *testing.T) {
 		"links":                                  {strings.NewReplacer("#1 ", "[#1](https://example.org/1) ", ":53:", ":[53](https://example.org/2):").Replace(report), outlines["asan-reuse.txt"]},
 		"entities":                               {"&nbsp; | #0 0x1 in libc.so.6\n&nbsp; | #1 0x2 in &#115;crap (/bin/shelf+0x2)\n", ": scrap"},
 		"a JSON string":                          {strconv.Quote(report), outlines["asan-reuse.txt"]},
+		"blanks for line breaks":                 {strings.ReplaceAll(report, "\n", strings.Repeat(" ", 40)), outlines["asan-reuse.txt"]},
 		"syslog":                                 {"Jun  2 09:14:03 box shelf: " + strings.ReplaceAll(report, "\n", "#012"), outlines["asan-reuse.txt"]},
 		"warnings, then a crash":                 {fixture(t, "warning-gcc.txt") + report, outlines["asan-reuse.txt"]},
 		"a state, then its stack":                {fixture(t, "../written/clusterfuzz.txt") + report, outlines["asan-reuse.txt"]},
