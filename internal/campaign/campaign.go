@@ -44,6 +44,9 @@ type Config struct {
 	Targets    []target.Target
 	Seeds      []store.SeedFile
 	Dictionary [][]byte
+	MaxLength  int // of an input; 0 means the most that is possible
+	// InputFlags are those that say how the program gets its input, for a replay.
+	InputFlags []string
 	Store      *store.Store
 	Listener   Listener
 	Confirm    string // a build of the program on which findings are run natively, or ""

@@ -64,7 +64,10 @@ func (w *worker) loadInputs(ctx context.Context) error {
 		return err
 	}
 	for _, seed := range w.Seeds {
-		if seed.Truncated {
+		if longest := w.maxLength(); len(seed.Data) > longest {
+			seed.Data = seed.Data[:longest]
+			w.Note(fmt.Sprintf("of longer seeds, only the first %d bytes are used", longest))
+		} else if seed.Truncated {
 			w.Note(fmt.Sprintf("only the first %d MiB of the seed %s is used", mutate.MaxInputSize>>20, seed.Path))
 		}
 		if ctx.Err() == nil && !known[sha256.Sum256(seed.Data)] {
@@ -112,7 +115,7 @@ func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, err
 		}
 		known[sha256.Sum256(input)] = true
 		w.resumed, w.executor.Source = &item, item.Provenance
-		w.executor.Seed(input[:min(len(input), mutate.MaxInputSize)])
+		w.executor.Seed(input)
 		w.triage.DoUrgent()
 	}
 	return known, nil

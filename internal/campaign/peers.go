@@ -8,7 +8,6 @@ import (
 
 	"symfuzz/internal/budget"
 	"symfuzz/internal/fuzz"
-	"symfuzz/internal/mutate"
 	"symfuzz/internal/store"
 	"symfuzz/internal/technique"
 )
@@ -98,7 +97,7 @@ func (w *worker) importStage() fuzz.Stage {
 		select {
 		case batch := <-w.imports:
 			for _, in := range batch.inputs {
-				input := in.Input[:min(len(in.Input), mutate.MaxInputSize)]
+				input := in.Input[:min(len(in.Input), w.maxLength())]
 				w.executor.Source = store.Provenance{Origin: store.Import, Peer: in.Peer, Parent: in.ID}
 				if w.executor.Try(input, 0); ctx.Err() != nil {
 					return

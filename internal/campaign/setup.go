@@ -3,7 +3,6 @@ package campaign
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -42,7 +41,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 		return cmp.Or(errs...)
 	}
 
-	c.state = &fuzz.State{Corpus: new(corpus.Corpus), Targets: c.Targets, Timeout: c.Command.Timeout, Feedbacks: []fuzz.Feedback{
+	c.state = &fuzz.State{Corpus: new(corpus.Corpus), Targets: c.Targets, Timeout: c.Command.Timeout, MaxLength: c.maxLength(), Feedbacks: []fuzz.Feedback{
 		&feedback.Coverage{Focus: c.focus},
 		make(feedback.Progress, len(c.Targets)),
 	}}
@@ -92,10 +91,13 @@ func (w *worker) start(ctx context.Context) (err error) {
 	if w.recorder, err = w.newRecorder(&config, (*supervisor.Engine).Recorder); err != nil {
 		return err
 	}
-	if w.machine, err = vm.New(config); err == nil && !w.machine.ReadsInput() {
-		return w.inputIgnored(w.machine.Run(nil))
+	if w.machine, err = vm.New(config); err != nil {
+		return err
+	} else if !w.machine.ReadsInput() {
+		return w.inputIgnored(w.machine.Run(nil), w.machine.Interests())
 	}
-	return err
+	w.noteSocket(w.machine.Interests())
+	return nil
 }
 
 // newRecorder has a machine tell the supervisor, if there is one, which input it is on.
@@ -147,30 +149,6 @@ func (c *campaign) examinerConfig() (vm.Config, error) {
 	config := c.exactConfig(context.Background())
 	_, err := c.newRecorder(&config, (*supervisor.Engine).SharedRecorder)
 	return config, err
-}
-
-// inputIgnored explains a program that ended before it looked at its input.
-func (c *campaign) inputIgnored(result *vm.Result) error {
-	source, remedy := "standard input", "if it takes a file name, put @@ in its arguments where that goes"
-	if c.Command.TakesFile() {
-		source, remedy = "the file that @@ stands for", "check its arguments, or leave out @@ if it reads standard input"
-	}
-	var ending string
-	switch result.End {
-	case vm.Failed:
-		return result.Failure
-	case vm.Interrupted:
-		return errors.New("the campaign was stopped before the program had started and read its input")
-	case vm.Hung:
-		ending, remedy = "ran past the time limit", "raise the limit with -t"
-	case vm.OutOfMemory:
-		ending, remedy = "ran out of memory", "raise the limit with -m"
-	case vm.Crashed:
-		ending, remedy = "crashed", "no input can change that"
-	default:
-		ending = fmt.Sprintf("exited with status %d", result.Status)
-	}
-	return fmt.Errorf("%s %s without reading %s; %s. `symfuzz replay` shows what it prints", c.Command.Args[0], ending, source, remedy)
 }
 
 func (c *campaign) close() {

@@ -35,7 +35,7 @@ func (c *campaign) startSolver() {
 // to take an unchanged one for changed costs only time.
 func (c *campaign) describeSetting() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%q %q %v %v\n", c.Command.Args, symex.SolverNotice(), c.Disabled&^stage.Mutations, c.Command.Checks)
+	fmt.Fprintf(&text, "%q %q %q %v %v\n", c.Command.Args, c.InputFlags, symex.SolverNotice(), c.Disabled&^stage.Mutations, c.Command.Checks)
 	for _, t := range c.Targets {
 		fmt.Fprintf(&text, "%q\n", t.Spec)
 	}

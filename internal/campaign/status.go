@@ -131,7 +131,7 @@ func (c *campaign) publish(s Status) error {
 
 func (c *campaign) summary(s Status) store.Summary {
 	summary := store.Summary{
-		Elapsed: store.Seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args,
+		Elapsed: store.Seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args, InputFlags: c.InputFlags, Extension: c.Command.Extension,
 		TimeoutMS: c.Command.Timeout.Milliseconds(), Checks: c.Command.Checks.Names(),
 		Inputs: s.Inputs, Edges: s.Edges, Hangs: s.Hangs, OutOfMemory: s.OutOfMemory, Ranked: c.rankedSites(), Techniques: map[string]technique.Counts{},
 	}

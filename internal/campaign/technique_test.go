@@ -207,6 +207,7 @@ func TestEveryTechniqueHasATest(t *testing.T) {
 	tested := strings.Fields("invert narrow probe sum xor bisect lift z3 regain") // the solver's own package checks the same of its stages
 	// So does the mutator's, and context has a test of its own.
 	tested = append(tested, strings.Fields("text locality fragments lines extreme-numbers site-constants context")...)
+	tested = append(tested, "custom-mutator") // by the command's own tests
 	for _, e := range slices.Concat(effects, guidedEffects) {
 		tested = append(tested, e.technique)
 	}

@@ -19,6 +19,7 @@ import (
 	"symfuzz/internal/technique"
 	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
+	"symfuzz/internal/vm/linux"
 )
 
 // maxSolvers keeps the address space that all machines reserve within what a process has.
@@ -45,8 +46,12 @@ func (w *worker) join(ctx context.Context) {
 	x := fuzz.NewExecutor(w.state, w.machine, w, &technique.Counters{Disabled: w.Disabled}, new(mutate.NewRand(w.Seed, w.number)))
 	w.executor, w.triage = x, w.campaign.triage.NewWorker(x, w.provenance)
 	w.deep = w.campaign.deep.NewWorker(x, w.triage.Screen)
-	mutator := stage.NewMutator(x, w.scheduler, w.Dictionary, &w.constants)
-	mutator.Dialogue = !w.Command.TakesFile() && w.Command.Program.Harness == 0
+	dictionary, via := w.Dictionary, w.Command.Via()
+	if via == linux.ViaSocket {
+		dictionary = append(slices.Clip(dictionary), []byte(linux.MessageSeparator))
+	}
+	mutator := stage.NewMutator(x, w.scheduler, dictionary, &w.constants)
+	mutator.Dialogue = via == linux.ViaSocket || via == linux.ViaStdin && w.Command.Program.Harness == 0
 	stages := append(w.triage.Stages(),
 		w.scheduler.Stage(x),
 		w.importStage(),
@@ -55,6 +60,9 @@ func (w *worker) join(ctx context.Context) {
 		stage.LongRuns(x),
 		mutator.Havoc(),
 	)
+	if w.machine.HasMutator() {
+		stages = append(stages, mutator.Custom(w.machine, w.Note))
+	}
 	stages = append(stages, stage.Hangs(x, w.hangShare(), w.owesHang))
 	last := stage.Hangs(x, budget.Always, func() bool { return w.checksLimits() || !w.hasHang() })
 	w.whenIdle.Add(last.Share, x.Turn(ctx, last))

@@ -58,7 +58,7 @@ func Build(prog *program.Program, also ...*program.Module) (*Graph, error) {
 	}
 	b.addFunctions()
 	b.findVirtuals()
-	b.findMain()
+	b.findMain(prog.Harness)
 	b.link()
 	b.findAddressTaken()
 	b.settleReturns()
@@ -75,9 +75,9 @@ func (b *builder) addExports(u *unit) {
 
 // findMain takes the last function that the start-up code mentions: glibc and musl both load the first argument last.
 // A harness stands for both.
-func (b *builder) findMain() {
+func (b *builder) findMain(harness uint64) {
 	u := b.units[0]
-	if harness, ok := u.module.Function(program.HarnessFunction); ok {
+	if harness != 0 {
 		b.Start = b.blockAt(u, harness)
 		b.Main = b.Start
 		return

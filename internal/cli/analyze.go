@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -45,8 +46,12 @@ func (f *analyzeFlags) run(cmd *cobra.Command, name string) error {
 		return errors.New("--json and --dot both go to standard output; give one of them")
 	}
 	prog, err := program.Load(name, os.Environ())
-	if err != nil {
+	if library, ok := errors.AsType[*program.NoEntryError](err); ok {
+		prog = library.Library
+	} else if err != nil {
 		return err
+	} else if prog.IsScript {
+		return fmt.Errorf("%q is a script, and analyze runs nothing; name the program that it starts (libtool keeps that in .libs/)", name)
 	}
 	targets, err := f.targets.resolve(cmd, prog)
 	if err != nil {

@@ -50,7 +50,7 @@ func (f *campaignFlags) register(cmd *cobra.Command) {
 }
 
 // configure turns the flags into a campaign's configuration. Nothing is written yet.
-func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config campaign.Config, err error) {
+func (f *campaignFlags) configure(cmd *cobra.Command, args []string, seeds []store.SeedFile) (config campaign.Config, err error) {
 	const longest = math.MaxInt32 // 68 years, well within a time.Duration
 	if math.IsNaN(f.seconds) || f.seconds < 0 || f.seconds > longest {
 		return config, errors.New("-V must be a number of seconds, or 0 for no limit")
@@ -67,10 +67,17 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string) (config cam
 			return config, fmt.Errorf("--confirm: %w; name a build of the program, as in --confirm ./program-asan", err)
 		}
 	}
-	if config.Command, err = f.limits.command(args); err != nil {
-		return config, err
+	if config.Command, err = f.limits.command(cmd, args); err != nil {
+		return config, f.targets.suggestCalls(cmd, err)
 	}
-	config.Targets, err = f.targets.resolve(cmd, config.Command.Program)
+	if err := config.Command.CheckNative(); err != nil && f.confirm != "" {
+		return config, fmt.Errorf("--confirm: %w", err)
+	}
+	config.Seeds, config.InputFlags = seeds, f.limits.input.words()
+	if config.Command.ChoosesPath() {
+		config.Command.Extension = sharedExtension(seeds)
+	}
+	config.Targets, err = f.targets.resolveIn(cmd, &config.Command, seeds)
 	for _, t := range config.Targets {
 		if check := vm.Kind(t.Kind.Optional()).Check(); check&^config.Command.Checks != 0 {
 			config.Command.Checks |= check
@@ -97,6 +104,9 @@ func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, opening 
 		return err
 	}
 	defer config.Store.Close()
+	if config.Seeds == nil && config.Command.ChoosesPath() {
+		config.Command.Extension = config.Store.Previous().Extension
+	}
 	if err := config.Store.WriteSetup(report.Command(withoutSecrets(os.Args))); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 var flagChoices = map[string][]cobra.Completion{
 	"check":    vm.AllChecks.Names(),
 	"schedule": {"auto", "paper", "aflgo", "coverage"},
+	"via":      {"argument", "env:", "socket"},
 	"until":    {"reached", "exposed", "time"},
 }
 
@@ -19,7 +20,7 @@ func completeFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		directive := cobra.ShellCompDirectiveNoFileComp
 		switch value, _ := pflag.UnquoteUsage(flag); value {
-		case "", "FILE", "SEEDS", "DICT", "PROGRAM":
+		case "", "FILE", "SEEDS", "DICT", "PROGRAM", "PATH":
 			return // the shell's own completion of paths
 		case "OUT", "DIR":
 			directive = cobra.ShellCompDirectiveFilterDirs

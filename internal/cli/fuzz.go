@@ -21,12 +21,12 @@ const maxWorkers = 512
 
 type fuzzOptions struct {
 	campaignFlags
-	seeds           string
-	schedule, until string
-	dictionaries    []string
-	seed            uint64
-	workers         int
-	noSymbolic      bool
+	seeds              string
+	schedule, until    string
+	dictionaries       []string
+	seed               uint64
+	workers, maxLength int
+	noSymbolic         bool
 }
 
 func newFuzzCommand() *cobra.Command {
@@ -53,6 +53,7 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 	flags.Uint64VarP(&o.seed, "random-seed", "s", 0, "start the random choices from the number `SEED` (default a random one)")
 	flags.IntVarP(&o.workers, "jobs", "j", min(runtime.GOMAXPROCS(0), maxWorkers), "run `N` workers")
 	flags.Lookup("jobs").DefValue = "one a core"
+	flags.IntVar(&o.maxLength, "max-length", mutate.MaxInputSize, "make no input longer than `BYTES`")
 	flags.StringVar(&o.schedule, "schedule", string(schedule.Auto), "divide time among inputs by `RULE`: auto, paper, aflgo or coverage")
 	flags.BoolVar(&o.noSymbolic, "no-symbolic", false, "only fuzz, with no solver")
 	flags.StringVar(&o.until, "until", string(campaign.UntilExposed), "stop at `GOAL`: every target reached, every target exposed, or time")
@@ -61,9 +62,16 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 }
 
 func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
-	config, err := o.configure(cmd, args)
+	seeds, err := o.readSeeds()
 	if err != nil {
 		return err
+	}
+	config, err := o.configure(cmd, args, seeds)
+	if err != nil {
+		return err
+	}
+	if config.MaxLength = o.maxLength; o.maxLength < 1 || o.maxLength > mutate.MaxInputSize {
+		return fmt.Errorf("--max-length must be from 1 to %d", mutate.MaxInputSize)
 	}
 	if !cmd.Flags().Changed("random-seed") {
 		o.seed = uint64(rand.Uint32())
@@ -85,7 +93,7 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.cluster.parse(cmd); err != nil {
 		return err
 	}
-	if err := o.loadFiles(cmd, &config); err != nil {
+	if err := o.loadDictionaries(cmd, &config); err != nil {
 		return err
 	}
 	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Fuzzing %s with -j %d -s %d. Ctrl-C stops.", args[0], o.workers, config.Seed))
@@ -103,7 +111,7 @@ func checkFuzzConfig(config campaign.Config) error {
 	return nil
 }
 
-func (o *fuzzOptions) loadFiles(cmd *cobra.Command, config *campaign.Config) (err error) {
+func (o *fuzzOptions) loadDictionaries(cmd *cobra.Command, config *campaign.Config) error {
 	for _, path := range o.dictionaries {
 		tokens, skipped, err := mutate.LoadDictionary(path)
 		if err != nil {
@@ -114,14 +122,18 @@ func (o *fuzzOptions) loadFiles(cmd *cobra.Command, config *campaign.Config) (er
 		}
 		config.Dictionary = append(config.Dictionary, tokens...)
 	}
+	return nil
+}
+
+func (o *fuzzOptions) readSeeds() (seeds []store.SeedFile, err error) {
 	// AFL++ resumes with "-i -". A campaign resumes here in any case, so that only means no seeds.
 	if o.seeds == "-" && !store.Exists(o.out, o.name) {
-		return fmt.Errorf("-i - resumes a campaign, and %s holds none; check -o and --name, or name seeds with -i", filepath.Join(o.out, o.name))
+		return nil, fmt.Errorf("-i - resumes a campaign, and %s holds none; check -o and --name, or name seeds with -i", filepath.Join(o.out, o.name))
 	}
 	if o.seeds != "" && o.seeds != "-" {
-		if config.Seeds, err = store.ReadSeeds(o.seeds, mutate.MaxInputSize); err != nil {
-			return fmt.Errorf("-i: %w", err)
+		if seeds, err = store.ReadSeeds(o.seeds, mutate.MaxInputSize); err != nil {
+			return nil, fmt.Errorf("-i: %w", err)
 		}
 	}
-	return nil
+	return seeds, nil
 }

@@ -9,17 +9,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"symfuzz/internal/finding"
-	"symfuzz/internal/program"
 	"symfuzz/internal/vm"
 )
 
 // defaultMemoryMB is the same for every command, so that a replay is refused no memory that its campaign had.
 const defaultMemoryMB = vm.DefaultMemoryLimit >> 20
 
-// limitFlags are the limits and the optional checks for one run of the program.
+// limitFlags are the limits, the optional checks and the channel for one run of the program.
 type limitFlags struct {
 	milliseconds, megabytes uint32
 	checks                  []string
+	input                   inputFlags
 	mustEnd                 bool // the time limit cannot be turned off
 }
 
@@ -31,10 +31,11 @@ func (f *limitFlags) register(cmd *cobra.Command, timeout time.Duration) {
 	cmd.Flags().Uint32VarP(&f.milliseconds, "timeout", "t", uint32(timeout.Milliseconds()), usage)
 	cmd.Flags().Uint32VarP(&f.megabytes, "memory", "m", defaultMemoryMB, "let a run use `MB` mebibytes of memory")
 	cmd.Flags().StringSliceVar(&f.checks, "check", nil, "also report `KIND`: leaks, uninitialized, hangs or memory (repeatable, or with commas)")
+	f.input.register(cmd)
 }
 
 // command finds the program that args name.
-func (f *limitFlags) command(args []string) (finding.Command, error) {
+func (f *limitFlags) command(cmd *cobra.Command, args []string) (finding.Command, error) {
 	if f.megabytes == 0 {
 		return finding.Command{}, errors.New("-m must be at least 1")
 	}
@@ -48,10 +49,10 @@ func (f *limitFlags) command(args []string) (finding.Command, error) {
 	if checks&vm.CheckHangs != 0 && f.milliseconds == 0 {
 		f.milliseconds = uint32(campaignTimeout.Milliseconds()) // with no limit, no run would be a hang
 	}
-	env := os.Environ()
-	prog, err := program.Load(args[0], env)
-	return finding.Command{
-		Program: prog, Args: args, Env: env, Checks: checks,
+	command := finding.Command{
+		Args: args, Env: os.Environ(), Checks: checks,
 		MemoryLimit: uint64(f.megabytes) << 20, Timeout: time.Duration(f.milliseconds) * time.Millisecond,
-	}, err
+	}
+	err = f.input.complete(cmd, &command)
+	return command, err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -56,9 +57,12 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("--input: %w", err)
 	}
-	command, err := o.limits.command(args)
+	command, err := o.limits.command(cmd, args)
 	if err != nil {
 		return err
+	}
+	if command.ChoosesPath() && filepath.Ext(o.output) == "" {
+		command.Extension = extensionOf(o.input)
 	}
 	// The program can see its input's path, and the result is to be replayed from this one.
 	config := command.Machine(o.output)

@@ -11,6 +11,7 @@ import (
 	"symfuzz/internal/report"
 	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
+	"symfuzz/internal/vm/linux"
 )
 
 // replay's own exit statuses are those of timeout(1), which also runs a program and passes on its status.
@@ -20,9 +21,6 @@ const (
 )
 
 const replayName = "replay"
-
-// unnamedInput is what @@ becomes when the input comes from standard input. No such file needs to exist.
-const unnamedInput = ".cur_input"
 
 // maxReplayInput keeps an endless stream from using up the host's memory. The guest could not hold more.
 const maxReplayInput = 1 << 30
@@ -53,11 +51,11 @@ and with 125 on a failure of its own.`,
 }
 
 func (o *replayOptions) run(cmd *cobra.Command, args []string) error {
-	command, err := o.limits.command(args)
+	command, err := o.limits.command(cmd, args)
 	if err != nil {
 		return err
 	}
-	source, path := cmd.InOrStdin(), unnamedInput
+	source, path := cmd.InOrStdin(), finding.UnnamedInput
 	if o.input != "" {
 		file, err := os.Open(o.input)
 		if err != nil {
@@ -68,6 +66,7 @@ func (o *replayOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	config := command.Machine(path)
 	config.Stdout, config.Stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
+	config.Dialogue = func(fromPeer bool, data []byte) { report.Message(cmd.ErrOrStderr(), fromPeer, data) }
 	config.Notice = func(text string) { note(cmd, text) }
 	examiner, err := triage.NewExaminer(config, nil)
 	if err != nil {
@@ -81,6 +80,9 @@ func (o *replayOptions) run(cmd *cobra.Command, args []string) error {
 		if input, err = readInput(source); err != nil {
 			return err
 		}
+	}
+	if command.Input.IsString() && len(input) > linux.MaxString {
+		return fmt.Errorf("the input has %d bytes, and Linux allows an argument or a variable only %d", len(input), linux.MaxString)
 	}
 	findings, ending := examiner.Examine(input)
 	return o.conclude(cmd, findings, ending)
@@ -115,6 +117,10 @@ func (o *replayOptions) conclude(cmd *cobra.Command, findings []*finding.Finding
 		fmt.Fprintln(stderr, "symfuzz: the program did not finish; -t sets the time limit")
 		return exitStatus(exitPastLimit)
 	case vm.OutOfMemory:
+		if ending.Refusal != "" {
+			fmt.Fprintln(stderr, "symfuzz: the run has met a limit of SymFuzz's own, which the note above names")
+			return exitStatus(exitPastLimit)
+		}
 		fmt.Fprintf(stderr, "symfuzz: the program asked for more memory than the limit of %d MiB; -m sets it\n", o.limits.megabytes)
 		return exitStatus(exitPastLimit)
 	}

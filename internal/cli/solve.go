@@ -48,15 +48,16 @@ func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
 	if until != campaign.UntilReached && until != campaign.UntilExposed {
 		return fmt.Errorf("unknown goal %q for --until; choose from reached, exposed", until)
 	}
-	config, err := o.configure(cmd, args)
+	seeds, err := store.ReadSeeds(o.input, mutate.MaxInputSize)
+	if err != nil {
+		return fmt.Errorf("--input: %w", err)
+	}
+	config, err := o.configure(cmd, args, seeds)
 	if err != nil {
 		return err
 	}
 	if len(config.Targets) == 0 {
 		return errors.New("solve needs a target; name one with --target or --targets")
-	}
-	if config.Seeds, err = store.ReadSeeds(o.input, mutate.MaxInputSize); err != nil {
-		return fmt.Errorf("--input: %w", err)
 	}
 	if len(config.Seeds) == 0 {
 		return fmt.Errorf("--input: %s holds no file", o.input)

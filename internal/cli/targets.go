@@ -1,14 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"symfuzz/internal/cfg"
+	"symfuzz/internal/distance"
+	"symfuzz/internal/finding"
 	"symfuzz/internal/intake"
 	"symfuzz/internal/program"
+	"symfuzz/internal/store"
 	"symfuzz/internal/target"
 )
 
@@ -28,6 +36,30 @@ func (f *targetFlags) register(cmd *cobra.Command) {
 
 // resolve finds the targets in the program, and prints a note for each site that had to be moved or skipped.
 func (f *targetFlags) resolve(cmd *cobra.Command, prog *program.Program) ([]target.Target, error) {
+	return f.resolveAmong(cmd, &prog, func() []*program.Program { return nil })
+}
+
+// resolveIn is resolve for a command. If the targets lie in a program that this starts on its first seed, the command then follows that one.
+func (f *targetFlags) resolveIn(cmd *cobra.Command, command *finding.Command, seeds []store.SeedFile) ([]target.Target, error) {
+	return f.resolveAmong(cmd, &command.Program, func() (children []*program.Program) {
+		if !command.Program.StartsPrograms() || command.Program.Harness != 0 {
+			return nil
+		}
+		input := surveyInput
+		if len(seeds) > 0 {
+			input = seeds[0].Data
+		}
+		started, _ := command.Survey(input) // the campaign would say why the program cannot start
+		for _, e := range started {
+			if e.Program().Main != command.Program.Main {
+				children = append(children, command.Program.Following(e.Program()))
+			}
+		}
+		return children
+	})
+}
+
+func (f *targetFlags) resolveAmong(cmd *cobra.Command, prog **program.Program, children func() []*program.Program) ([]target.Target, error) {
 	if f.list == "" && len(f.specs) == 0 {
 		if f.ordered {
 			return nil, errors.New("--ordered needs sites; name them with --target or --targets")
@@ -38,11 +70,57 @@ func (f *targetFlags) resolve(cmd *cobra.Command, prog *program.Program) ([]targ
 	if err != nil {
 		return nil, err
 	}
-	targets, notes, err := target.ResolveWith(prog, f.specs, doc, f.ordered)
+	targets, notes, err := target.ResolveWith(*prog, f.specs, doc, f.ordered)
+	if err != nil {
+		for _, child := range children() {
+			if theirs, theirNotes, failure := target.ResolveWith(child, f.specs, doc, f.ordered); failure == nil {
+				*prog, targets, err = child, theirs, nil
+				notes = append(theirNotes, "the targets lie in "+child.Main.Path+", which the program starts")
+				break
+			}
+		}
+	}
 	for _, text := range notes {
 		note(cmd, text)
 	}
 	return targets, err
+}
+
+// suggestCalls adds to the error for a library that has no harness: it names the exported functions that --call can fill, and that lead to the targets.
+func (f *targetFlags) suggestCalls(cmd *cobra.Command, failure error) error {
+	const mostNamed = 8
+	noEntry, ok := errors.AsType[*program.NoEntryError](failure)
+	if !ok {
+		return failure
+	}
+	library := noEntry.Library
+	targets, err := f.resolve(cmd, library)
+	if err != nil || len(targets) == 0 {
+		return cmp.Or(err, failure)
+	}
+	graph, err := cfg.Build(library, target.Modules(targets)...)
+	if err != nil {
+		return err
+	}
+	distances, exported, steps := distance.New(graph, targets).FunctionDistances(0), library.Main.ExportedFunctions(), map[string]int{}
+	for name, symbol := range exported {
+		if block := graph.BlockAt(program.Location{Module: library.Main, Addr: symbol.Addr}); block != cfg.NoBlock {
+			if n, leads := distances[graph.Blocks[block].Function]; leads {
+				if _, err := library.Main.CallAt(symbol.Addr, name); err == nil {
+					steps[name] = n
+				}
+			}
+		}
+	}
+	// The outermost come first, since they make fewest demands of their callers.
+	names := slices.SortedFunc(maps.Keys(steps), func(a, b string) int { return cmp.Or(steps[b]-steps[a], cmp.Compare(a, b)) })
+	switch {
+	case len(names) == 0:
+		return fmt.Errorf("%w. No function that it exports both leads to the target and can be called without a harness", failure)
+	case !library.Main.HasDebugInfo():
+		return fmt.Errorf("%w. These lead to the target, and may or may not take a buffer and a length: %s", failure, strings.Join(names[:min(len(names), mostNamed)], ", "))
+	}
+	return fmt.Errorf("%w. These lead to the target, and need no harness: %s", failure, strings.Join(names[:min(len(names), mostNamed)], ", "))
 }
 
 func (f *targetFlags) read(cmd *cobra.Command) (*intake.Document, error) {

@@ -1,12 +1,10 @@
 package finding
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -83,33 +81,20 @@ type NativeRun struct {
 // RunNatively runs another build of the program, on the host itself, with the input saved at a path.
 // It is set up to look for one kind of error.
 func (c Command) RunNatively(build, inputPath string, input []byte, sought vm.Kind) (NativeRun, error) {
-	if extension := c.extension(); extension != "" {
-		folder, err := os.MkdirTemp("", "symfuzz-")
-		if err != nil {
-			return NativeRun{}, err
-		}
-		defer func() { _ = os.RemoveAll(folder) }() // at worst a temporary file stays
-		inputPath = filepath.Join(folder, "input")
-		if err := os.WriteFile(inputPath+extension, input, 0o600); err != nil {
-			return NativeRun{}, err
-		}
-	}
 	limit := max(c.Timeout, leastNativeTime)
 	if sought == vm.Timeout {
 		limit = c.Timeout
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, build, c.Machine(inputPath).Args[1:]...)
-	switch {
-	case c.TakesFile():
-	case c.Program.Harness != 0:
-		cmd.Args = append(cmd.Args, inputPath) // given no file, libFuzzer would search for an error of its own
-	default:
-		cmd.Stdin = bytes.NewReader(input)
-	}
+	cmd := exec.CommandContext(ctx, build)
 	var stderr tail
 	cmd.Env, cmd.Stderr, cmd.WaitDelay = withSanitizerOptions(c.Env, c.optionsFor(sought)), &stderr, time.Second
+	cleanUp, err := c.feed(cmd, inputPath, input)
+	defer cleanUp()
+	if err != nil {
+		return NativeRun{}, err
+	}
 	// In a group of its own, it is spared the Ctrl-C after which waiting findings are still confirmed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL}
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }

@@ -69,6 +69,7 @@ type State struct {
 	Targets   []target.Target
 	Feedbacks []Feedback
 	Timeout   time.Duration // the machines' limit for one run
+	MaxLength int           // of an input, unless it is 0; the rest is cut off
 
 	total     atomic.Int64
 	lastKept  atomic.Int64 // the total when the corpus last grew
@@ -208,6 +209,9 @@ func (x *Executor) On(machine *vm.Machine, work func()) {
 // Execute only runs an input.
 func (x *Executor) Execute(input []byte, loopLimit uint32) *Run {
 	const perRun, perHit, bytesPerNanosecond = 500, 2, 8 // what mutating and evaluating add to the machine's cost, in nanoseconds
+	if x.MaxLength > 0 {
+		input = input[:min(len(input), x.MaxLength)]
+	}
 	x.machine.SetLoopLimit(loopLimit)
 	result := x.machine.Run(input)
 	x.run = Run{
@@ -247,7 +251,7 @@ func (x *Executor) evaluate(run *Run, force bool) (e *corpus.Entry) {
 		x.events.Failed(run)
 	case vm.Hung:
 	default:
-		if force || x.interest(run) != 0 {
+		if force || !run.Result.Rejected && x.interest(run) != 0 {
 			e = x.keep(run, force)
 		}
 		x.events.Ended(run, e)

@@ -2,13 +2,17 @@ package program
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/ulikunitz/xz"
 )
 
 // debugRoot is where distributions install separate debug files.
@@ -28,15 +32,15 @@ func debugSection(file *elf.File, name string) *elf.Section {
 // findDebugFile looks for a separate debug file where GDB does: by build id, then by debug link.
 // Those of the runtime libraries are left alone. They take longer to unpack than a small campaign
 // runs, and would make results depend on which packages a machine has.
-func (m *Module) findDebugFile() *elf.File {
+func (m *Module) findDebugFile() (_ *elf.File, path string) {
 	if m.runtime {
-		return nil
+		return nil, ""
 	}
 	if id := buildID(m.file); len(id) > 1 {
 		name := hex.EncodeToString(id)
 		path := filepath.Join(debugRoot, ".build-id", name[:2], name[2:]+".debug")
 		if file := openDebugFile(path, func(_ io.Reader, f *elf.File) bool { return bytes.Equal(buildID(f), id) }); file != nil {
-			return file
+			return file, path
 		}
 	}
 	link := smallSection(m.file, ".gnu_debuglink")
@@ -44,7 +48,7 @@ func (m *Module) findDebugFile() *elf.File {
 	link.take(-link.addr % 4)
 	checksum := uint32(link.uint(4))
 	if link.failed {
-		return nil
+		return nil, ""
 	}
 	sameChecksum := func(r io.Reader, _ *elf.File) bool {
 		sum := crc32.NewIEEE()
@@ -53,11 +57,33 @@ func (m *Module) findDebugFile() *elf.File {
 	}
 	home := filepath.Dir(m.Path)
 	for _, dir := range []string{home, filepath.Join(home, ".debug"), filepath.Join(debugRoot, home)} {
-		if file := openDebugFile(filepath.Join(dir, filepath.Base(name)), sameChecksum); file != nil {
-			return file
+		path := filepath.Join(dir, filepath.Base(name))
+		if file := openDebugFile(path, sameChecksum); file != nil {
+			return file, path
 		}
 	}
-	return nil
+	return nil, ""
+}
+
+// miniDebugSymbols returns those of MiniDebugInfo: the functions that are not exported, which Fedora and its like keep in a stripped file.
+func (m *Module) miniDebugSymbols() ([]elf.Symbol, error) {
+	packed := m.file.Section(".gnu_debugdata")
+	if packed == nil || m.runtime {
+		return nil, elf.ErrNoSymbols
+	}
+	r, err := xz.NewReader(packed.Open())
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(r, maxSymbolTable))
+	if err != nil {
+		return nil, err
+	}
+	file, err := readHeaders(bytes.NewReader(data))
+	if err != nil || !symbolsFit(file) {
+		return nil, cmp.Or(err, errors.New("its MiniDebugInfo is too large"))
+	}
+	return file.Symbols()
 }
 
 // openDebugFile returns the file at path if it comes from the same build, and otherwise nil.

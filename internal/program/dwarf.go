@@ -22,8 +22,8 @@ const maxDebugInfo = 1 << 30
 // debugInfo indexes a module's DWARF. A unit's lines and scopes are decoded only when an address or a file leads to it.
 type debugInfo struct {
 	module *Module
-	data   *dwarf.Data
-	lines  []byte // the .debug_line section
+	parts
+	lines, addresses, oldRanges []byte // the sections .debug_line, .debug_addr and .debug_ranges
 	// These give .debug_loc and .debug_loclists, which are read only for a deep run.
 	oldLists, lists func() []byte
 	units           []*unit
@@ -54,13 +54,13 @@ type row struct {
 
 func (m *Module) readDebugInfo() *debugInfo {
 	d := &debugInfo{module: m}
-	file := m.file
+	file, path := m.file, m.Path
 	if !hasDWARF(file) {
-		if file = m.debugFile(); file == nil || !hasDWARF(file) {
+		if file, path = m.debugFile(); file == nil || !hasDWARF(file) {
 			return d
 		}
 	}
-	d.attempt(func() error { return d.load(file) })
+	d.attempt(func() error { return d.load(file, path) })
 	slices.SortStableFunc(d.byAddr, func(a, b unitRange) int { return cmp.Compare(a.Start, b.Start) })
 	return d
 }
@@ -73,15 +73,11 @@ func (d *debugInfo) attempt(read func() error) {
 }
 
 // load differs from elf.File.DWARF in leaving out the location lists and macros, which are often the largest sections.
-func (d *debugInfo) load(file *elf.File) error {
-	version5 := []string{"addr", "line_str", "str_offsets", "rnglists"}
-	sections, room := map[string][]byte{}, uint64(maxDebugInfo)
-	for _, name := range append([]string{"abbrev", "info", "line", "ranges", "str"}, version5...) {
-		var err error
-		if sections[name], err = readSection(file, name, room); err != nil {
-			return err
-		}
-		room -= uint64(len(sections[name]))
+func (d *debugInfo) load(file *elf.File, path string) error {
+	s := sections{}
+	room, err := s.read(file, "", maxDebugInfo, append([]string{"abbrev", "info", "line", "ranges", "str"}, version5Sections...)...)
+	if err != nil {
+		return err
 	}
 	later := func(name string) func() []byte {
 		return sync.OnceValue(func() (data []byte) {
@@ -90,17 +86,13 @@ func (d *debugInfo) load(file *elf.File) error {
 		})
 	}
 	d.oldLists, d.lists = later("loc"), later("loclists")
-	data, err := dwarf.New(sections["abbrev"], nil, nil, sections["info"], sections["line"], nil, sections["ranges"], sections["str"])
+	own, err := s.part()
 	if err != nil {
 		return err
 	}
-	for _, name := range version5 {
-		if err := data.AddSection(".debug_"+name, sections[name]); err != nil {
-			return err
-		}
-	}
-	d.data, d.lines = data, sections["line"]
-	return d.readUnits(len(sections["info"]))
+	d.all, d.lines, d.addresses, d.oldRanges = []*part{own}, s["line"], s["addr"], s["ranges"]
+	d.attempt(func() error { return d.loadShared(file, path, room) })
+	return d.readUnits(len(own.info))
 }
 
 // readSection returns nil if the file has no such section of debug information.
@@ -123,7 +115,7 @@ func readSection(file *elf.File, name string, room uint64) ([]byte, error) {
 
 // readUnits is bounded by the section's size, because debug/dwarf reads a number that is cut short as endless empty entries.
 func (d *debugInfo) readUnits(size int) error {
-	for r := d.data.Reader(); ; r.SkipChildren() {
+	for r := d.entriesAt(0); ; r.SkipChildren() {
 		if size--; size < 0 {
 			return errors.New("a unit is cut short")
 		}
@@ -158,7 +150,7 @@ func listsTemporaries(unit *dwarf.Entry) bool {
 
 // codeRanges returns an entry's ranges, without those of code that the linker discarded.
 func (d *debugInfo) codeRanges(entry *dwarf.Entry) ([]Range, error) {
-	pairs, err := d.data.Ranges(entry)
+	pairs, err := d.ranges(entry)
 	var ranges []Range
 	for _, p := range pairs {
 		if p[0] < p[1] && d.linked(p[0]) {

@@ -3,6 +3,7 @@ package program
 import (
 	"cmp"
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"slices"
 )
@@ -51,6 +52,23 @@ func (m *Module) dynamicStrings(tag elf.DynTag) []string {
 		texts = append(texts, m.dynamicString(offset))
 	}
 	return texts
+}
+
+// SpareDynamicEntry returns, for a module that needs no library, the file offset of an entry that the loader does not use.
+func (m *Module) SpareDynamicEntry() (uint64, bool) {
+	const entrySize = 16
+	for _, p := range m.file.Progs {
+		if p.Type != elf.PT_DYNAMIC || len(m.dynamic[elf.DT_NEEDED]) > 0 {
+			continue
+		}
+		var entry elf.Dyn64
+		for r, at := p.Open(), p.Off; binary.Read(r, binary.LittleEndian, &entry) == nil; at += entrySize {
+			if entry.Tag == int64(elf.DT_SYMENT) {
+				return at, true
+			}
+		}
+	}
+	return 0, false
 }
 
 // interpreter returns the path of the dynamic loader, or "" for a static program.

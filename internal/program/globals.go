@@ -35,7 +35,7 @@ func (m *Module) GlobalAt(addr uint64) *Global {
 
 // HasSymbolTable reports whether the module names more than what it exports.
 func (m *Module) HasSymbolTable() bool {
-	return slices.ContainsFunc(m.Symbols(), func(s Symbol) bool { return !s.Exported })
+	return !m.symbols().stripped && slices.ContainsFunc(m.Symbols(), func(s Symbol) bool { return !s.Exported })
 }
 
 // maxGlobalAlignment is the most that compilers give a variable unasked.

@@ -10,6 +10,10 @@ import (
 const (
 	HarnessFunction    = "LLVMFuzzerTestOneInput"
 	HarnessInitializer = "LLVMFuzzerInitialize"
+	HarnessMutator     = "LLVMFuzzerCustomMutator"
+	HarnessCrossOver   = "LLVMFuzzerCustomCrossOver"
+	// BuiltInMutator is libFuzzer's own, which those may call.
+	BuiltInMutator = "LLVMFuzzerMutate"
 )
 
 // Function returns the address of the function that a module defines under a raw symbol name.
@@ -28,15 +32,31 @@ func (m *Module) isLibrary() bool {
 	return !m.Fixed && !isProgram && m.interpreter() == "" && (m.Entry == 0 || len(m.dynamicStrings(elf.DT_NEEDED)) > 0)
 }
 
+// A NoEntryError is for a library with no harness, of which no function was named.
+type NoEntryError struct{ Library *Program }
+
+func (e *NoEntryError) Error() string {
+	return fmt.Sprintf("%q is a shared library that does not define %s; name one of its functions with --call, or give a program that uses it",
+		e.Library.Main.Path, HarnessFunction)
+}
+
+// Callee names the function at Harness.
+func (p *Program) Callee() string {
+	if p.Call != nil {
+		return p.Call.Function
+	}
+	return HarnessFunction
+}
+
 // findHarness sets Harness, and Loader for a library.
-func (p *Program) findHarness() error {
-	p.Harness, _ = p.Main.Function(HarnessFunction)
+func (p *Program) findHarness(function string) error {
+	if function == "" || function == HarnessFunction {
+		p.Harness, _ = p.Main.Function(HarnessFunction)
+	} else if err := p.findCall(function); err != nil {
+		return err
+	}
 	if !p.Main.isLibrary() {
 		return nil
-	}
-	if p.Harness == 0 {
-		return fmt.Errorf("%q is a shared library that does not define %s; give a program that uses it, and aim at the library with --target %s!FUNCTION",
-			p.Main.Path, HarnessFunction, p.Main.Name)
 	}
 	if p.Main.Instrumented() && !slices.ContainsFunc(p.Main.dynamicStrings(elf.DT_NEEDED), sanitizerLibrary.MatchString) {
 		return fmt.Errorf("%q is built with AddressSanitizer, but does not link its runtime; build a program with -fsanitize=fuzzer,address, or add -shared-libasan", p.Main.Path)

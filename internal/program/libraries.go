@@ -15,7 +15,9 @@ const (
 	// systemLoader is the loader whose search rules are known in full. Any other
 	// has folders of its own built in, and so is left to report what it misses.
 	systemLoader = "/lib64/ld-linux-x86-64.so.2"
-	loaderCache  = "/etc/ld.so.cache"
+	// SystemLibc is loaded with a library that runs as a program, in case that links none.
+	SystemLibc  = "libc.so.6"
+	loaderCache = "/etc/ld.so.cache"
 )
 
 var systemFolders = []string{"/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"}
@@ -45,7 +47,11 @@ func findLibraries(main *Module, env []string) ([]*Module, error) {
 	for queue := []dependent{{Module: main}}; len(queue) > 0; queue = queue[1:] {
 		user := queue[0]
 		rpath := slices.Concat(user.searchPath(elf.DT_RPATH), user.inherited)
-		for _, name := range user.dynamicStrings(elf.DT_NEEDED) {
+		needed := user.dynamicStrings(elf.DT_NEEDED)
+		if user.Module == main && main.isLibrary() {
+			needed = append(needed, SystemLibc)
+		}
+		for _, name := range needed {
 			if loaded[name] {
 				continue
 			}

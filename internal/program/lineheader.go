@@ -15,7 +15,7 @@ func (d *debugInfo) lineReader(unit *dwarf.Entry) (*dwarf.LineReader, error) {
 			return nil, errors.New("a line table's header is malformed")
 		}
 	}
-	return d.data.LineReader(unit)
+	return d.at(0).data.LineReader(unit)
 }
 
 // lineHeaderFits follows section 6.2.4 of the DWARF 5 standard.

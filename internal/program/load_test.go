@@ -45,7 +45,7 @@ func TestRefusals(t *testing.T) {
 		"load.go":                             `"./load.go"`,
 		t.TempDir():                           "not a regular file",
 		testprog.Source(t, "empty", ""):       "is empty",
-		testprog.Source(t, "script", "#!/bin/sh\ntrue"):                          `script for "/bin/sh"`,
+		testprog.Source(t, "script", "#!/bin/gone\ntrue"):                        `"/bin/gone"`,
 		testprog.Source(t, "windows", "MZ\x90"):                                  "Windows",
 		source:                                                                   "not an ELF",
 		patched(machineOffset, byte(elf.EM_AARCH64)):                             "another CPU (AARCH64)",

@@ -30,8 +30,7 @@ const (
 
 // readLocals returns the variables of the function at an entry, and the operation that gives its frame base.
 func (d *debugInfo) readLocals(function dwarf.Offset) (locals []local, frameBase byte, err error) {
-	entries := d.data.Reader()
-	entries.Seek(function)
+	entries := d.entriesAt(function)
 	for open := []*dwarf.Entry(nil); ; {
 		depth := len(open)
 		entry, err := entries.Next()
@@ -103,8 +102,7 @@ func (d *debugInfo) referredTo(entry *dwarf.Entry, attr dwarf.Attr) *dwarf.Entry
 }
 
 func (d *debugInfo) entryAt(offset dwarf.Offset) *dwarf.Entry {
-	entries := d.data.Reader()
-	entries.Seek(offset)
+	entries := d.entriesAt(offset)
 	found, _ := entries.Next() // a bad reference leaves the size unknown
 	return found
 }

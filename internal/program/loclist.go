@@ -41,6 +41,9 @@ func (r *scopeReader) locations(list *dwarf.Field) iter.Seq[[]byte] {
 		c.take(offset)
 		return c
 	}
+	if r.at(r.unit.Offset).base != 0 {
+		return slices.Values([][]byte(nil)) // a split unit's lists are not read
+	}
 	switch at := list.Val.(type) {
 	case uint64: // an index into the unit's table of offsets
 		const offsetSize = 4

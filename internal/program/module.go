@@ -58,7 +58,8 @@ type Module struct {
 	globals     func() []Global
 	statics     func() Variables
 	relocations func() []Relocation
-	debugFile   func() *elf.File
+	debugFile   func() (*elf.File, string)
+	chosen      func() map[uint64]string
 	debug       func() *debugInfo
 	sanitizer   func() sanitizerInfo
 	exported    func() map[string]Symbol
@@ -151,7 +152,8 @@ func newModule(path string, file *elf.File) *Module {
 	m.globals = sync.OnceValue(m.readGlobals)
 	m.statics = sync.OnceValue(m.readStatics)
 	m.relocations = sync.OnceValue(m.readRelocations)
-	m.debugFile = sync.OnceValue(m.findDebugFile)
+	m.debugFile = sync.OnceValues(m.findDebugFile)
+	m.chosen = sync.OnceValue(m.readChosen)
 	m.debug = sync.OnceValue(m.readDebugInfo)
 	m.sanitizer = sync.OnceValue(m.readSanitizer)
 	m.exported = sync.OnceValue(m.readExportedFunctions)

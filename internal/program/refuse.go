@@ -17,8 +17,6 @@ import (
 const (
 	headerSize    = 64 // of an ELF64 file
 	machineOffset = 18 // of e_machine, in both ELF classes
-	// sniffSize covers the longest "#!" line that Linux reads.
-	sniffSize = 256
 
 	// maxHeaders holds over a hundred thousand sections, with their names.
 	maxHeaders = 16 << 20
@@ -40,7 +38,7 @@ func explainOpen(path string, err error) error {
 
 // parseELF accepts only what the machine can load. Its errors continue a sentence that starts with the file's name.
 func parseELF(r io.ReaderAt, size int64) (*elf.File, error) {
-	head := make([]byte, sniffSize)
+	head := make([]byte, headerSize)
 	n, err := r.ReadAt(head, 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("cannot be read: %w", err)
@@ -104,9 +102,7 @@ func checkFormat(head []byte) error {
 	case len(head) == 0:
 		return errors.New("is empty; rebuild it or copy it again")
 	case bytes.HasPrefix(head, []byte("#!")):
-		line, _, _ := bytes.Cut(head[2:], []byte("\n"))
-		return fmt.Errorf("is a script for %q, not a binary; name the program that it starts (libtool keeps that in .libs/), "+
-			"or the interpreter with the script as its argument", bytes.TrimSpace(line))
+		return errors.New("is a script, not a binary; name the program that it starts (libtool keeps that in .libs/)")
 	case bytes.HasPrefix(head, []byte("MZ")):
 		return errors.New("is a Windows program; build it for x86-64 Linux")
 	case bytes.HasPrefix(head, []byte("\xcf\xfa\xed\xfe")):
@@ -185,6 +181,9 @@ var sanitizerLibrary = regexp.MustCompile(`^lib(?:clang_rt\.)?([a-z]+san)[.-]`)
 func checkInstrumentation(m *Module) error {
 	if m.hidesASan() {
 		return fmt.Errorf("%q has AddressSanitizer's runtime linked in, and is stripped of its symbols; do not strip it, or build it without -static-libasan", m.Path)
+	}
+	if m.neededISA()&needsV4 != 0 {
+		return fmt.Errorf("%q is built for x86-64-v4, and AVX-512 is not supported; build it for -march=x86-64-v3 or lower", m.Path)
 	}
 	linked := map[string]bool{}
 	for _, name := range m.dynamicStrings(elf.DT_NEEDED) {

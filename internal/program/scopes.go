@@ -15,7 +15,8 @@ type scope struct {
 	parent   *scope // what it is inlined into, or nil
 	children []*scope
 	call     Frame // where the parent calls it; Function is unset
-	// These are nil if it is inlined.
+	// These are zero if it is inlined.
+	offset dwarf.Offset
 	frame  func() *StackFrame
 	layout func() *FrameLayout
 }
@@ -75,6 +76,11 @@ type scopeReader struct {
 }
 
 func (d *debugInfo) readScopes(unit *dwarf.Entry, files []string) *scopeTree {
+	d.attempt(func() error {
+		full, err := d.splitUnit(unit)
+		unit = cmp.Or(full, unit)
+		return err
+	})
 	r := &scopeReader{debugInfo: d, unit: unit, files: files, declarations: map[dwarf.Offset]*declaration{}, listsTemporaries: listsTemporaries(unit), recordSizes: map[int64]bool{}}
 	r.tree.statics = map[string][]dwarf.Offset{}
 	d.attempt(func() error { return r.walk(unit) })
@@ -83,8 +89,7 @@ func (d *debugInfo) readScopes(unit *dwarf.Entry, files []string) *scopeTree {
 }
 
 func (r *scopeReader) walk(unit *dwarf.Entry) error {
-	entries := r.data.Reader()
-	entries.Seek(unit.Offset)
+	entries := r.entriesAt(unit.Offset)
 	var open []*scope // for each entry whose children are being read, the scope around them
 	for {
 		entry, err := entries.Next()
@@ -104,6 +109,8 @@ func (r *scopeReader) walk(unit *dwarf.Entry) error {
 			if around != nil {
 				around, err = r.add(entry, around)
 			}
+		case dwarf.TagImportedUnit:
+			r.listsTemporaries = false // dwz has moved types out of it
 		case dwarf.TagVariable:
 			r.noteStatic(entry, around != nil)
 		case dwarf.TagStructType, dwarf.TagUnionType, dwarf.TagClassType:
@@ -130,6 +137,7 @@ func (r *scopeReader) add(entry *dwarf.Entry, parent *scope) (*scope, error) {
 	s := &scope{declaration: r.declare(entry, maxReferences), ranges: ranges, parent: parent}
 	if parent == nil {
 		offset := entry.Offset
+		s.offset = offset
 		s.frame = sync.OnceValue(func() *StackFrame { return r.readStackFrame(offset, ranges) })
 		s.layout = sync.OnceValue(func() *FrameLayout { return r.readFrameLayout(offset, ranges) })
 		for _, part := range ranges {
@@ -172,8 +180,7 @@ func (r *scopeReader) declarationAt(offset dwarf.Offset, budget int) *declaratio
 		return d
 	}
 	d := &declaration{}
-	entries := r.data.Reader()
-	entries.Seek(offset)
+	entries := r.entriesAt(offset)
 	if entry, _ := entries.Next(); entry != nil { // a bad reference costs only the name
 		d = r.declare(entry, budget)
 	}

@@ -34,6 +34,7 @@ type Symbol struct {
 type symbolTable struct {
 	defined  []Symbol // in order of address
 	imported []string // without weak references, which need no definition
+	stripped bool     // it may have the functions of MiniDebugInfo, but has no other symbols that are not exported
 }
 
 // Symbols returns the defined symbols of .symtab and .dynsym, in order of address. Callers must not change them.
@@ -60,8 +61,11 @@ func (m *Module) readSymbols() symbolTable {
 	read(m.file.DynamicSymbols, true)
 	if m.file.SectionByType(elf.SHT_SYMTAB) != nil {
 		read(m.file.Symbols, false)
-	} else if separate := m.debugFile(); separate != nil {
+	} else if separate, _ := m.debugFile(); separate != nil {
 		read(separate.Symbols, false)
+	} else {
+		read(m.miniDebugSymbols, false)
+		table.stripped = true
 	}
 	// The sort is stable so that, of a symbol in both tables, the exported copy stays.
 	slices.SortStableFunc(table.defined, func(a, b Symbol) int {

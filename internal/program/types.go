@@ -48,8 +48,7 @@ func (d *debugInfo) arrayOf(array *dwarf.Entry, of varType) varType {
 	if !of.aggregate {
 		t.cell = of.size
 	}
-	entries := d.data.Reader()
-	entries.Seek(array.Offset)
+	entries := d.entriesAt(array.Offset)
 	_, _ = entries.Next() // the array itself, which has been read before
 	for {
 		dimension, _ := entries.Next()
@@ -101,8 +100,7 @@ func (d *debugInfo) arraysIn(t varType, offset int64, budget *int) (all []ArrayP
 		}
 		return all
 	}
-	entries := d.data.Reader()
-	entries.Seek(t.record.Offset)
+	entries := d.entriesAt(t.record.Offset)
 	_, _ = entries.Next() // the record itself, which has been read before
 	for t.record.Children {
 		member, _ := entries.Next()

@@ -11,6 +11,7 @@ import (
 
 	"symfuzz/internal/store"
 	"symfuzz/internal/vm"
+	"symfuzz/internal/vm/linux"
 )
 
 // outcome is what the instances of a campaign have achieved together: each target with the best
@@ -136,7 +137,11 @@ func replayCommand(tool string, instance store.Instance, input string, f store.F
 	if instance.MemoryMB > 0 {
 		words = append(words, "-m", strconv.Itoa(instance.MemoryMB))
 	}
-	return Command(slices.Concat(words, []string{"--"}, instance.Command))
+	words = append(append(words, instance.InputFlags...), "--", instance.Command[0])
+	for _, arg := range instance.Command[1:] {
+		words = append(words, strings.ReplaceAll(arg, linux.Placeholder, linux.Placeholder+instance.Extension))
+	}
+	return Command(words)
 }
 
 func (f ownedFinding) replayCommand(tool string) string {

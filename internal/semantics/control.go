@@ -69,7 +69,7 @@ func (s *step) systemCall() {
 	buffer, length := s.register(x86.RSI), s.register(x86.RDX)
 	var pinned []x86.GPR
 	switch number := s.pin(s.site, PinValue, s.register(x86.RAX)); number {
-	case unix.SYS_READ, unix.SYS_PREAD64:
+	case unix.SYS_READ, unix.SYS_PREAD64, unix.SYS_RECVFROM:
 		s.access(s.site, buffer, length, true)
 		s.pin(s.site, PinAddress, buffer)
 		s.after = func() {
@@ -79,7 +79,7 @@ func (s *step) systemCall() {
 		if number == unix.SYS_PREAD64 {
 			pinned = []x86.GPR{x86.R10}
 		}
-	case unix.SYS_WRITE, unix.SYS_PWRITE64:
+	case unix.SYS_WRITE, unix.SYS_PWRITE64, unix.SYS_SENDTO:
 		s.access(s.site, buffer, length, false)
 		s.after = func() { s.keepCount(&s.next, length) }
 	case unix.SYS_LSEEK:

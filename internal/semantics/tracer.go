@@ -48,17 +48,17 @@ type Tracer struct {
 	step  step
 
 	// The rest describes the current run.
-	terms    terms
-	listener Listener
-	cpu      *x86.Regs
-	memory   memory
-	threads  map[uint64]*thread // by FS base
-	thread   *thread
-	threadID uint64
-	assumed  map[*expr.Term]bool
-	bounds   map[*expr.Term]arc    // learned from the path condition
-	sizes    map[uint64]*expr.Term // of heap objects, by address
-	fence    fence
+	terms     terms
+	listener  Listener
+	cpu       *x86.Regs
+	process   // the running one, whose own copy in processes is stale
+	processes map[vm.AddressSpace]process
+	space     vm.AddressSpace
+	thread    *thread
+	threadID  uint64
+	assumed   map[*expr.Term]bool
+	bounds    map[*expr.Term]arc // learned from the path condition
+	fence     fence
 	// inputLength bounds what a length can cover, however much the program asks for.
 	inputLength uint64
 	// idle counts the instructions interpreted since the last that met symbolic data.
@@ -78,17 +78,24 @@ func New(m *vm.Machine) *Tracer {
 		intercepted:    map[uint64]function{},
 		tables:         map[tableKey]cachedTable{},
 		runtimeCallers: map[uint64]bool{},
-		memory:         memory{m: m, chunks: map[uint64]*[chunkSize]cell{}},
-		threads:        map[uint64]*thread{},
+		process:        newProcess(m),
+		processes:      map[vm.AddressSpace]process{},
 		assumed:        map[*expr.Term]bool{},
 		bounds:         map[*expr.Term]arc{},
-		sizes:          map[uint64]*expr.Term{},
 	}
-	if len(m.Lookup("__cxa_throw")) > 0 {
+	t.FindFunctions()
+	return t
+}
+
+// FindFunctions looks for those that have models. It is called again if the program was not loaded when the Tracer was made.
+func (t *Tracer) FindFunctions() {
+	if !t.m.InProgram() {
+		return
+	}
+	if len(t.m.Lookup("__cxa_throw")) > 0 {
 		t.code.afterCall = calleeSaved
 	}
 	t.intercept()
-	return t
 }
 
 // SetBreakpoint asks for a Breakpoint event each time the instruction at addr is about to run, in every run.
@@ -133,7 +140,7 @@ func (t *Tracer) Run(b *expr.Builder, input []byte, l Listener) (stopped bool) {
 	t.m.Start(input)
 	t.reset(b, l)
 	t.inputLength = uint64(len(input))
-	for !t.stopped {
+	for t.receive(t.m.Placed()); !t.stopped; {
 		if t.advance().Kind == vm.Ended {
 			break
 		}
@@ -145,6 +152,8 @@ func (t *Tracer) reset(b *expr.Builder, l Listener) {
 	t.terms, t.listener, t.cpu = terms{b}, l, t.m.Regs()
 	t.step.Tracer, t.step.terms = t, t.terms
 	t.memory.reset()
+	t.space = t.m.AddressSpace()
+	clear(t.processes)
 	clear(t.threads)
 	clear(t.assumed)
 	clear(t.bounds)
@@ -155,6 +164,9 @@ func (t *Tracer) reset(b *expr.Builder, l Listener) {
 
 // advance runs the next instruction or replaced function, and as much after it as needs no interpreting.
 func (t *Tracer) advance() vm.Event {
+	if t.switchProcess(); !t.m.InProgram() {
+		return t.m.Resume()
+	}
 	t.switchThread()
 	t.unwind()
 	pc := t.cpu.RIP
@@ -270,6 +282,9 @@ func (t *Tracer) resume() vm.Event {
 
 // receive makes symbolic the input bytes that an event brought.
 func (t *Tracer) receive(event vm.Event) vm.Event {
+	if event.Kind == vm.Forked {
+		t.processes[event.Child] = t.clone()
+	}
 	if event.Kind != vm.Input {
 		return event
 	}

@@ -25,11 +25,13 @@ type Summary struct {
 	// Solver is the symbolic engine's own account of its work, if it was on.
 	Solver json.RawMessage `json:"solver,omitempty"`
 
-	Command     []string `json:"command,omitempty"`    // the program and its arguments
-	MemoryMB    int      `json:"memory_mb,omitempty"`  // the limit for one run, unless it is the default
-	TimeoutMS   int64    `json:"timeout_ms,omitempty"` // the limit for one run
-	Checks      []string `json:"checks,omitempty"`     // the optional ones that are on
-	Ending      string   `json:"ending,omitempty"`     // why it stopped; empty while it runs, and if it was killed
+	Command     []string `json:"command,omitempty"`     // the program and its arguments
+	InputFlags  []string `json:"input_flags,omitempty"` // those that say how it gets its input
+	Extension   string   `json:"extension,omitempty"`   // that the input's path was given
+	MemoryMB    int      `json:"memory_mb,omitempty"`   // the limit for one run, unless it is the default
+	TimeoutMS   int64    `json:"timeout_ms,omitempty"`  // the limit for one run
+	Checks      []string `json:"checks,omitempty"`      // the optional ones that are on
+	Ending      string   `json:"ending,omitempty"`      // why it stopped; empty while it runs, and if it was killed
 	Speed       float64  `json:"execs_per_s"`
 	Inputs      int      `json:"inputs"`
 	Edges       int      `json:"edges"`

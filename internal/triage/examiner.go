@@ -68,7 +68,7 @@ func (x *Examiner) notice(text string) {
 func (x *Examiner) machine(deep bool) *vm.Machine {
 	if deep && x.deep == nil && !x.deepFailed && x.exact.DeepSeesMore() {
 		config := x.config
-		config.Deep, config.Stdout, config.Stderr = true, nil, nil
+		config.Deep, config.Stdout, config.Stderr, config.Dialogue = true, nil, nil, nil
 		config.Checks &^= vm.CheckHangs // its slowness is not the program's
 		if machine, err := vm.New(config); err != nil {
 			x.deepFailed = true
@@ -117,6 +117,8 @@ type Ending struct {
 	End     vm.End
 	Status  int
 	Failure error
+	Refusal string
+	Idle    bool
 }
 
 // Examine returns all the findings that an input shows, in order. Only those that are Preceded come after one that does damage.
@@ -166,7 +168,7 @@ func (x *Examiner) explain(m *vm.Machine, input []byte, loopLimit uint32) ([]*fi
 		slowdown = 1 // it is not run again
 	}
 	x.Work += slowdown*time.Duration(result.Cost) + explainWork
-	findings, ending := finding.Describe(result), Ending{result.End, result.Status, result.Failure}
+	findings, ending := finding.Describe(result), Ending{result.End, result.Status, result.Failure, result.Refusal, result.Idle}
 	for i, f := range findings {
 		// A run stops at an error that does damage, so its stages are those that came before that.
 		f.Targets = slices.DeleteFunc(finding.TargetsAt(&result.Errors[i], x.targets), func(i int) bool { return result.Stages[i] < x.targets[i].Required() })

@@ -182,7 +182,7 @@ func (m *Machine) configureASan(defaults, _, _ uint64) uint64 {
 	const maxOptions = 1 << 16
 	list, _ := m.space.CString(defaults, maxOptions)
 	m.asan.Options.Parse(string(list))
-	for _, entry := range m.config.Env {
+	for _, entry := range m.env {
 		if list, ok := strings.CutPrefix(entry, "ASAN_OPTIONS="); ok {
 			m.asan.Options.Parse(list)
 		}

@@ -26,7 +26,7 @@ type loadedGlobals struct {
 // guardGlobals marks the padding in the modules that the program links, which are never unloaded.
 func (m *Machine) guardGlobals() {
 	for _, each := range m.mappings {
-		if p := m.config.Program; each.module != p.Main && !slices.Contains(p.Libraries, each.module) {
+		if p := m.program; each.module != p.Main && !slices.Contains(p.Libraries, each.module) {
 			continue
 		}
 		all := each.module.Globals()
@@ -40,10 +40,16 @@ func (m *Machine) guardGlobals() {
 		m.globals = append(m.globals, loadedGlobals{extent, each.bias, each.module})
 		for _, g := range all {
 			m.space.SetShadow(g.End+each.bias, g.Padding, mem.Padding)
-			if m.config.Mode == Fast {
-				m.space.MarkEnd(g.End + each.bias)
-			}
 		}
+		if m.config.Mode == Fast {
+			m.markEnds(m.globals[len(m.globals)-1])
+		}
+	}
+}
+
+func (in *image) markEnds(of loadedGlobals) {
+	for _, g := range of.module.Globals() {
+		in.space.MarkEnd(g.End + of.bias)
 	}
 }
 

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"encoding/binary"
+	"regexp"
 
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
@@ -65,6 +66,9 @@ func (m *Machine) isHarmlessOverread(a access) bool {
 	if !a.write && m.isExempt(m.regs.RIP) {
 		return true
 	}
+	if !a.write && m.inUnknownStringFunction() {
+		return true
+	}
 	if a.write || a.size < word || a.addr%min(a.size, vector) != 0 {
 		return false
 	}
@@ -74,6 +78,23 @@ func (m *Machine) isHarmlessOverread(a access) bool {
 	loc, ok := m.Locate(m.regs.RIP)
 	return a.size >= vector || ok && loc.Module.RuntimeAt(loc.Addr)
 }
+
+// inUnknownStringFunction reports whether RIP is in code that the C library has chosen for this CPU, and that the machine
+// does not replace. Such code reads past the end on purpose, in whatever way the next release finds fastest.
+func (m *Machine) inUnknownStringFunction() bool {
+	loc, ok := m.Locate(m.regs.RIP)
+	if !ok || !m.holdsLibc(loc.Module) {
+		return false
+	}
+	name := loc.Module.ChosenFor(loc.Addr)
+	if !stringFunction.MatchString(name) {
+		return false
+	}
+	m.notice("the reads of " + name + " are not checked, since this C library's reads past the end on purpose")
+	return true
+}
+
+var stringFunction = regexp.MustCompile(`^_*(str|stp|wcs|wcp|w?mem|rawmem)`)
 
 // firstInaccessible returns the first byte of an access that its page does not allow.
 func (m *Machine) firstInaccessible(a access) (uint64, bool) {

@@ -64,7 +64,9 @@ func (m *Machine) checks(c Checks) bool { return m.config.Checks&c != 0 }
 
 // DeepSeesMore reports whether a Deep machine could report anything that an Exact one does not, in the code loaded so far.
 func (m *Machine) DeepSeesMore() bool {
-	return m.checks(CheckUninitialized) || slices.ContainsFunc(m.mappings, func(in mapping) bool {
-		return (*deepHost)(m).Checks(in.module) && (in.module.HasSymbolTable() || in.module.HasDebugInfo())
+	return m.checks(CheckUninitialized) || slices.ContainsFunc(m.all, func(each *image) bool {
+		return each.isChecked && slices.ContainsFunc(each.mappings, func(in mapping) bool {
+			return (*deepHost)(m).Checks(in.module) && (in.module.HasSymbolTable() || in.module.HasDebugInfo())
+		})
 	})
 }

@@ -72,9 +72,23 @@ func (m *Machine) startComparisonLog() {
 		for _, at := range m.config.Watched {
 			m.comparisons.watched[at] = true
 		}
-		m.cpu.SetLogger(m.comparisons)
-		m.cpu.TrackStack()
+		for _, in := range m.all {
+			m.comparisons.attach(in)
+		}
 	}
+}
+
+func (l *comparisonLog) attach(in *image) {
+	in.cpu.SetLogger(l)
+	in.cpu.TrackStack()
+}
+
+// moveTo is called before another image runs.
+func (l *comparisonLog) moveTo(in *image) {
+	l.take()
+	in.cpu.TakeLog()
+	in.cpu.TakeLowestSP()
+	copy(in.cpu.Quotas(len(l.quotas)), l.m.cpu.Quotas(len(l.quotas)))
 }
 
 // logsCallsOf reports whether a function must leave generated code, so that its arguments are seen.
@@ -147,6 +161,9 @@ func (l *comparisonLog) takeAccess(site int, addr uint64) {
 
 // index returns a site's, and adds the site if it is new. It reports false if there is no room, or the code is not the program's own.
 func (l *comparisonLog) index(addr uint64, describe func(*ComparisonSite) (second uint64)) (int, bool) {
+	if !l.m.isSubject {
+		return 0, false
+	}
 	if i, known := l.indexes[addr]; known {
 		return i, i >= 0
 	}

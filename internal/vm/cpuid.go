@@ -1,10 +1,51 @@
 package vm
 
-import "encoding/binary"
+import (
+	"encoding/binary"
 
-// cpuid describes the same x86-64-v2 CPU on every host, so runs repeat across machines
-// and libraries choose their SSE code. Code built for AVX2 still runs where the host has it.
-func cpuid(leaf uint32) (eax, ebx, ecx, edx uint32) {
+	"symfuzz/internal/x86"
+)
+
+// cpuid describes the same x86-64-v2 CPU on every host, so runs repeat across machines and libraries choose their SSE code.
+// Code built for AVX2 still runs where the host has it. Only a program that is marked as needing x86-64-v3 is told of that.
+func (m *Machine) cpuid(leaf, subleaf uint32) (eax, ebx, ecx, edx uint32) {
+	const (
+		fma, movbe, xsave, osxsave, avx, f16c = 1 << 12, 1 << 22, 1 << 26, 1 << 27, 1 << 28, 1 << 29
+		bmi1, avx2, bmi2                      = 1 << 3, 1 << 5, 1 << 8
+		lzcnt                                 = 1 << 5
+
+		features, moreFeatures, stateLayout, extendedFeatures = 1, 7, 0xd, 0x8000_0001
+		avxComponent, avxSize                                 = 2, 16 * 16
+		stateSize                                             = uint32(len(x86.FPU{}))
+	)
+	switch eax, ebx, ecx, edx = cpuidV2(leaf); {
+	case !m.needsV3:
+	case leaf == 0:
+		eax = stateLayout
+	case leaf == features:
+		ecx |= fma | movbe | xsave | osxsave | avx | f16c
+	case leaf == moreFeatures && subleaf == 0:
+		ebx = bmi1 | avx2 | bmi2
+	case leaf == stateLayout && subleaf == 0:
+		eax, ebx, ecx = m.stateComponents(), stateSize, stateSize
+	case leaf == stateLayout && subleaf == avxComponent:
+		eax, ebx = avxSize, stateSize-avxSize
+	case leaf == extendedFeatures:
+		ecx |= lzcnt
+	}
+	return eax, ebx, ecx, edx
+}
+
+// stateComponents returns the register XCR0.
+func (m *Machine) stateComponents() uint32 {
+	const x87AndSSE, avx = 3, 4
+	if m.needsV3 {
+		return x87AndSSE | avx
+	}
+	return x87AndSSE
+}
+
+func cpuidV2(leaf uint32) (eax, ebx, ecx, edx uint32) {
 	const (
 		extended = 0x8000_0000
 		// glibc reads the features only of vendors that it knows, and needs the fewest leaves from this one.

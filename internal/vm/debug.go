@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"symfuzz/internal/vm/linux"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
@@ -19,12 +20,15 @@ const (
 	Called                      // RIP is at the replaced function Func, which has not run
 	Input                       // a system call has put input bytes in memory; they are not marked
 	Ended                       // see Result
+	Forked                      // the process has made a copy of itself, with the address space Child
+	Switched                    // another address space runs now
 )
 
 // Event is a stop of Resume or Step.
 type Event struct {
 	Kind   EventKind
 	Func   Func
+	Child  AddressSpace
 	Inputs []InputRead // valid until the next system call
 }
 
@@ -40,6 +44,9 @@ type debugger struct {
 	stepping  bool
 	event     Event
 	inputs    []InputRead
+	// breakpoints hold in each image that runs Config.Program. So do earlyStops, until the snapshot.
+	breakpoints map[uint64]bool
+	earlyStops  []uint64
 }
 
 // raise pauses for an event, if anyone is listening.
@@ -52,7 +59,7 @@ func (m *Machine) raise(e Event) action {
 }
 
 // Step runs one instruction: a whole repeated string instruction, a system call, or a
-// replaced function with its return. It returns Stepped, Input or Ended.
+// replaced function with its return. It returns Stepped, Input, Forked, Switched or Ended.
 func (m *Machine) Step() Event {
 	if m.ended {
 		return Event{Kind: Ended}
@@ -60,6 +67,7 @@ func (m *Machine) Step() Event {
 	m.debugging, m.stepping, m.event = true, true, Event{Kind: Stepped}
 	m.charge(emulationCost)
 	if !m.ended {
+		m.running = m.image
 		m.cpu.Step(m.onStop)
 	}
 	return m.paused()
@@ -67,12 +75,39 @@ func (m *Machine) Step() Event {
 
 // Resume runs the instruction at RIP as Step does, and then runs translated code until there is an event.
 func (m *Machine) Resume() Event {
-	if e := m.Step(); e.Kind != Stepped {
-		return e
+	if m.isSubject || m.ended {
+		if e := m.Step(); e.Kind != Stepped {
+			return e
+		}
 	}
-	m.debugging = true
-	m.runToStop()
+	m.debugging, m.event = m.isSubject, Event{}
+	m.runImage()
 	return m.paused()
+}
+
+// InProgram reports whether the running process runs Config.Program. Any other has no events, and is not for Step.
+func (m *Machine) InProgram() bool { return m.isSubject }
+
+// AddressSpace tells apart those of one run.
+type AddressSpace int
+
+// AddressSpace returns that of the running process.
+func (m *Machine) AddressSpace() AddressSpace { return m.serial }
+
+// Placed returns the event for an input that Start has put in memory itself.
+func (m *Machine) Placed() Event {
+	if !m.config.Input.IsString() {
+		return Event{}
+	}
+	return Event{Kind: Input, Inputs: []InputRead{{linux.InputString.Addr, 0, m.result.InputRead}}}
+}
+
+// Load runs an input if no process has run Config.Program yet, so that its code has addresses. It reports whether one now has.
+func (m *Machine) Load(input []byte) bool {
+	if !m.isSubject || !m.atEntry {
+		m.Run(input)
+	}
+	return m.isSubject && m.atEntry
 }
 
 func (m *Machine) paused() Event {
@@ -80,6 +115,9 @@ func (m *Machine) paused() Event {
 	if m.ended {
 		m.finish()
 		return Event{Kind: Ended}
+	}
+	if m.image != m.running {
+		return Event{Kind: Switched}
 	}
 	return m.event
 }
@@ -113,7 +151,19 @@ func (m *Machine) touchesSymbolic(a access) bool {
 
 // SetBreakpoint makes Resume stop at an address, in this run and later ones.
 // Changing one in code that has run discards all translations.
-func (m *Machine) SetBreakpoint(addr uint64) { m.cpu.SetBreakpoint(addr, true) }
+func (m *Machine) SetBreakpoint(addr uint64) { m.setBreakpoint(addr, true) }
 
 // ClearBreakpoint undoes SetBreakpoint.
-func (m *Machine) ClearBreakpoint(addr uint64) { m.cpu.SetBreakpoint(addr, false) }
+func (m *Machine) ClearBreakpoint(addr uint64) { m.setBreakpoint(addr, false) }
+
+func (m *Machine) setBreakpoint(addr uint64, on bool) {
+	if m.breakpoints == nil {
+		m.breakpoints = map[uint64]bool{}
+	}
+	m.breakpoints[addr] = on
+	for _, in := range m.all {
+		if in.isSubject {
+			in.cpu.SetBreakpoint(addr, on)
+		}
+	}
+}

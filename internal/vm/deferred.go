@@ -184,7 +184,7 @@ func (m *Machine) vectorHoldsPlaceholder(n int) bool {
 
 // fillPlaceholders gives a run its input.
 func (m *Machine) fillPlaceholders() {
-	data, size := m.placeInput()
+	data, size := m.placeInput(0)
 	filled := func(word uint64) uint64 {
 		switch word {
 		case dataPlaceholder:

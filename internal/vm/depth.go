@@ -27,14 +27,23 @@ const (
 
 // startDeepChecks is called at the entry point. What the loader did before that counts as right.
 func (m *Machine) startDeepChecks() {
-	if m.config.Deep {
-		m.deep = deep.New((*deepHost)(m), m.checks(CheckUninitialized))
-		m.deep.Tracing, m.space.Overwritten = m.tracing, m.deep.Overwritten
-		m.cpu.SetLogger(m.deep)
-		for _, in := range m.mappings {
-			m.scanData(in)
-		}
+	if !m.config.Deep || !m.isChecked {
+		return
 	}
+	if m.checkers[m.program.Main] == nil {
+		m.checkers[m.program.Main] = deep.New((*deepHost)(m), m.checks(CheckUninitialized))
+	}
+	m.followDeeply(m.checkers[m.program.Main], deep.NewProcess())
+	m.deep.Tracing = m.tracing
+	m.deep.Enter(m.shadow)
+	for _, in := range m.mappings {
+		m.scanData(in)
+	}
+}
+
+func (in *image) followDeeply(checker *deep.Checker, shadow *deep.Process) {
+	in.deep, in.shadow, in.space.Overwritten = checker, shadow, checker.Overwritten
+	in.cpu.SetLogger(checker)
 }
 
 func (m *Machine) scanData(in mapping) {
@@ -65,9 +74,9 @@ func (m *Machine) handleDeeply(stop jit.Stop) action {
 
 // maySwitch handles a stop after which the same thread would go on at an address.
 func (m *Machine) maySwitch(stop jit.Stop, next uint64) action {
-	before := [2]uint64{m.regs.GPR[x86.RSP], next}
+	before, in := [2]uint64{m.regs.GPR[x86.RSP], next}, m.image
 	action := m.handle(stop)
-	if after := [2]uint64{m.regs.GPR[x86.RSP], m.regs.RIP}; after != before && action != pause {
+	if after := [2]uint64{m.regs.GPR[x86.RSP], m.regs.RIP}; after != before && action != pause && m.image == in {
 		m.deep.Switch(before, after)
 	}
 	return action
@@ -182,7 +191,7 @@ func emulatedWrites(inst *x86.Inst) x86.RegSet {
 var systemCallArguments = map[uint64]int{
 	unix.SYS_READ: 3, unix.SYS_WRITE: 3, unix.SYS_PREAD64: 4, unix.SYS_PWRITE64: 4, unix.SYS_READV: 3, unix.SYS_WRITEV: 3,
 	unix.SYS_OPEN: 2, unix.SYS_OPENAT: 3, unix.SYS_CLOSE: 1, unix.SYS_LSEEK: 3, unix.SYS_FTRUNCATE: 2, unix.SYS_IOCTL: 2, unix.SYS_FCNTL: 2,
-	unix.SYS_DUP: 1, unix.SYS_DUP2: 2, unix.SYS_MMAP: 4, unix.SYS_MUNMAP: 2, unix.SYS_KILL: 2, unix.SYS_EXIT_GROUP: 1,
+	unix.SYS_SENDTO: 4, unix.SYS_RECVFROM: 4, unix.SYS_DUP: 1, unix.SYS_DUP2: 2, unix.SYS_MMAP: 4, unix.SYS_MUNMAP: 2, unix.SYS_KILL: 2, unix.SYS_EXIT_GROUP: 1,
 }
 
 // systemCallPaths has the register that holds each one's path.
@@ -202,7 +211,7 @@ func (m *Machine) syscallDeeply(stop jit.Stop, inst *x86.Inst) action {
 	}
 	m.deep.Clear(1<<x86.RAX | 1<<x86.RCX | 1<<x86.R11)
 	next := m.maySwitch(stop, inst.Next())
-	if number == unix.SYS_MPROTECT {
+	if number == unix.SYS_MPROTECT && m.deep != nil {
 		// The loader protects a part of each library's data once it has filled in the pointers.
 		if i := slices.IndexFunc(m.mappings, func(in mapping) bool { return mem.PageDown(in.module.Relro().Start)+in.bias == first }); i >= 0 {
 			m.scanData(m.mappings[i])

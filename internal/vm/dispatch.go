@@ -20,15 +20,28 @@ const (
 )
 
 // runToStop runs from RIP until the run ends or pauses.
-func (m *Machine) runToStop() { m.cpu.Run(m.onStop) }
+func (m *Machine) runToStop() {
+	for m.runImage(); m.image != m.running && !m.ended; {
+		m.runImage()
+	}
+}
+
+// runImage is runToStop, but also returns when another image is to run.
+func (m *Machine) runImage() {
+	m.running = m.image
+	m.cpu.Run(m.onStop)
+}
 
 func (m *Machine) onStop(stop jit.Stop) (next action) {
+	if m.hidesString && m.looksAtString(stop) {
+		return pause
+	}
 	if m.deep != nil {
 		next = m.handleDeeply(stop)
 	} else {
 		next = m.handle(stop)
 	}
-	if m.ended || next == redirect && m.stepping {
+	if m.ended || m.image != m.running || next == redirect && m.stepping {
 		return pause
 	}
 	return next
@@ -61,7 +74,11 @@ func (m *Machine) handle(stop jit.Stop) action {
 		}
 		m.badReturn(stop.Target)
 	case jit.LogFull:
-		m.comparisons.take()
+		if m.comparisons != nil {
+			m.comparisons.take()
+		} else {
+			m.cpu.TakeLog() // the deep checks start at the entry point
+		}
 	case jit.NewAddress:
 		m.judgeNewAddress()
 	case jit.BadPadding:
@@ -83,11 +100,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 }
 
 func (m *Machine) breakpoint() action {
-	if pc := m.regs.RIP; !m.atEntry && pc == m.kernel.Entry() {
-		m.atEntry = true
-		m.kernel.AtEntry()
-		m.cpu.SetBreakpoint(pc, false)
-		return pause
+	if m.regs.RIP == m.kernel.Entry() {
+		return m.enterProgram()
 	}
 	if m.panicked() || m.enteredExit() {
 		return proceed
@@ -98,11 +112,26 @@ func (m *Machine) breakpoint() action {
 	return m.raise(Event{Kind: Breakpoint})
 }
 
+// enterProgram is for the entry point. Only the first process loses its breakpoint there, since that discards all translations.
+func (m *Machine) enterProgram() action {
+	switch m.kernel.AtEntry(); {
+	case m.atEntry:
+		return proceed
+	case m.spawned:
+		m.startChecks()
+		return redirect
+	}
+	m.atEntry = true
+	m.cpu.SetBreakpoint(m.regs.RIP, false)
+	return pause
+}
+
 func (m *Machine) syscall(inst *x86.Inst) action {
 	m.regs.RIP = inst.Next()
 	m.syscallPC, m.inputs = inst.Addr, m.inputs[:0]
 	m.charge(syscallCost)
 	readsByte := m.regs.GPR[x86.RAX] == unix.SYS_READ && m.regs.GPR[x86.RDX] == 1
+	caller := m.image
 	outcome := m.kernel.Syscall()
 	if outcome.Kind == linux.Paused {
 		m.regs.RIP = inst.Addr
@@ -111,11 +140,14 @@ func (m *Machine) syscall(inst *x86.Inst) action {
 	m.follow(outcome)
 	m.chargeMappings()
 	m.cpu.SetDiscarded(m.kernel.Discarded())
-	if fd := int(int32(m.regs.GPR[x86.RDI])); readsByte && !m.debugging {
+	if fd := int(int32(m.regs.GPR[x86.RDI])); readsByte && !m.debugging && m.image == caller {
 		m.cpu.SetUnread(fd, m.kernel.Unread(fd))
 	}
 	if len(m.inputs) > 0 {
 		return m.raise(Event{Kind: Input, Inputs: m.inputs})
+	}
+	if m.event.Kind == Forked && m.debugging {
+		return pause
 	}
 	return redirect
 }
@@ -133,6 +165,9 @@ func (m *Machine) follow(outcome linux.Outcome) {
 	switch outcome.Kind {
 	case linux.Exited:
 		m.exit(outcome.Status)
+	case linux.Idle:
+		m.result.Idle = true
+		m.exit(0)
 	case linux.Killed:
 		m.killed(unix.Signal(outcome.Status))
 	case linux.OutOfMemory:

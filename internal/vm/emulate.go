@@ -61,11 +61,21 @@ func (m *Machine) execute(inst *x86.Inst) {
 	operand, _ := inst.Args[0].(x86asm.Reg)
 	switch op := inst.Op; {
 	case op == x86asm.CPUID:
-		eax, ebx, ecx, edx := cpuid(uint32(gpr[x86.RAX]))
+		eax, ebx, ecx, edx := m.cpuid(uint32(gpr[x86.RAX]), uint32(gpr[x86.RCX]))
 		gpr[x86.RAX], gpr[x86.RBX], gpr[x86.RCX], gpr[x86.RDX] = uint64(eax), uint64(ebx), uint64(ecx), uint64(edx)
 	case op == x86asm.XGETBV:
-		const x87AndSSE = 3
-		gpr[x86.RAX], gpr[x86.RDX] = x87AndSSE, 0
+		gpr[x86.RAX], gpr[x86.RDX] = uint64(m.stateComponents()), 0
+	case (op == x86asm.XSAVE || op == x86asm.XSAVE64) && m.needsV3:
+		data, _ := m.view(access{inst.Address(m.regs), uint64(len(m.regs.FPU)), true}, from)
+		copy(data, m.regs.FPU[:])
+	case (op == x86asm.XRSTOR || op == x86asm.XRSTOR64) && m.needsV3:
+		// The loader uses these to keep the vector registers while it binds a symbol.
+		var saved x86.Regs
+		data, _ := m.view(access{inst.Address(m.regs), uint64(len(saved.FPU)), false}, from)
+		copy(saved.FPU[:], data)
+		for n := range 16 {
+			m.regs.SetVector(n, saved.Vector(n))
+		}
 	case op == x86asm.RDTSCP:
 		gpr[x86.RCX] = 0
 		fallthrough

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/vm/linux"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
 )
@@ -223,11 +224,10 @@ func (m *Machine) fault(signal unix.Signal) {
 
 // killed ends a run whose program sent itself a fatal signal.
 func (m *Machine) killed(signal unix.Signal) {
-	const shellOffset = 128
 	if kind, isError := signalKinds[signal]; isError {
 		m.crash(Error{Kind: kind}, origin{pc: m.syscallPC})
 	} else {
-		m.exit(shellOffset + int(signal))
+		m.exit(linux.KilledStatus + int(signal))
 	}
 }
 

@@ -12,10 +12,8 @@ import (
 // tracer collects what is too costly for every run. An Exact machine
 // traces its start-up, and the second run of Explain.
 type tracer struct {
-	tracing bool
-	history
+	tracing     bool
 	tracedSites siteTable
-	saved       history // at the snapshot
 
 	watched    guard // whose writer is sought, or the zero guard
 	lastWriter *Error
@@ -34,17 +32,22 @@ type objectHistory struct{ allocated, freed []program.Location }
 
 func (h history) clone() history { return history{maps.Clone(h.tailCalls), maps.Clone(h.pasts)} }
 
-func (t *tracer) saveHistory() { t.saved = t.clone() }
-
 func (m *Machine) setTracing(on bool) {
-	m.tracing, m.history, m.tracedSites = on, m.saved, nil
-	if on {
-		m.history = history{map[uint64][]uint64{}, map[uint64]objectHistory{}}
-		maps.Copy(m.tailCalls, m.saved.tailCalls)
-		maps.Copy(m.pasts, m.saved.pasts)
+	m.tracing, m.tracedSites = on, nil
+	for _, in := range m.all {
+		in.setTracing(on, in.saved)
 	}
-	if m.cpu.SetTracing(on); m.deep != nil {
-		m.deep.Tracing = on
+}
+
+// setTracing starts from a history, which it does not change.
+func (in *image) setTracing(on bool, from history) {
+	if in.history = from; on {
+		in.history = history{map[uint64][]uint64{}, map[uint64]objectHistory{}}
+		maps.Copy(in.tailCalls, from.tailCalls)
+		maps.Copy(in.pasts, from.pasts)
+	}
+	if in.cpu.SetTracing(on); in.deep != nil {
+		in.deep.Tracing = on
 	}
 }
 
@@ -60,15 +63,15 @@ func (m *Machine) Explain(input []byte) *Result {
 		m.blameStartup()
 		return result
 	}
-	damaged := m.damaged
-	m.kernel.SetOutput(nil, nil)
+	damaged, muted := m.damaged, m.muted
+	m.mute(true)
 	m.Start(input)
 	m.setTracing(true)
 	m.watch(damaged)
 	m.grace = startupGrace // tracing is slow
 	m.runToEnd()
 	m.setTracing(false)
-	m.kernel.SetOutput(m.config.Stdout, m.config.Stderr)
+	m.mute(muted)
 	result.blame(m.lastWriter)
 	return result
 }
@@ -83,7 +86,15 @@ func (r *Result) blame(writer *Error) {
 // Silence discards what later runs print.
 func (m *Machine) Silence() {
 	m.config.Stdout, m.config.Stderr = nil, nil
-	m.kernel.SetOutput(nil, nil)
+	m.mute(true)
+}
+
+func (m *Machine) mute(on bool) {
+	if m.muted = on; on {
+		m.kernel.SetOutput(nil, nil)
+	} else {
+		m.kernel.SetOutput(m.config.Stdout, m.config.Stderr)
+	}
 }
 
 // blameStartup finds the write that damaged the stack when there is no snapshot to run again from.
@@ -92,7 +103,7 @@ func (m *Machine) blameStartup() {
 		return
 	}
 	config := m.config
-	config.Stdout, config.Stderr, config.Notice = nil, nil, nil
+	config.Stdout, config.Stderr, config.Notice, config.Dialogue = nil, nil, nil, nil
 	again, err := start(config, m.damaged)
 	if err != nil {
 		m.notice("cannot tell which write damaged the stack: " + err.Error())
@@ -107,7 +118,11 @@ func (m *Machine) blameStartup() {
 
 func (m *Machine) watch(g guard) {
 	m.watched = g
-	m.space.SetShadow(g.addr, g.size, mem.Watched)
+	for _, in := range m.all {
+		if in.inUse {
+			in.space.SetShadow(g.addr, g.size, mem.Watched)
+		}
+	}
 }
 
 // noteWriter keeps the latest write that finds the watched guard intact.
@@ -173,7 +188,7 @@ func (m *Machine) noteIndirect(from, to uint64) {
 	}
 	key := [2]uint64{from, to}
 	site, _ := m.Locate(from)
-	if callee, ok := m.Locate(to); ok && !m.seenIndirect[key] {
+	if callee, ok := m.Locate(to); ok && m.isSubject && !m.seenIndirect[key] {
 		if m.seenIndirect == nil {
 			m.seenIndirect = map[[2]uint64]bool{}
 		}

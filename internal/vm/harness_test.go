@@ -45,6 +45,14 @@ func TestHarnessIsCalledFromASnapshot(t *testing.T) {
 	}
 }
 
+func TestAHarnessNeedsNoLibrary(t *testing.T) {
+	source := testprog.Source(t, "alone.c", "int LLVMFuzzerTestOneInput(const char *data, long size) { return data[size]; }")
+	r := newMachine(t, testprog.Build(t, source, "-shared", "-fPIC", "-nostdlib"), vm.Config{}).Run([]byte("abc"))
+	if len(r.Errors) != 1 || r.Errors[0].Kind != vm.HeapBufferOverflow {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestLibraryWithNoHarnessIsRefused(t *testing.T) {
 	library := testprog.Build(t, testprog.Source(t, "plain.c", "int f(void) { return 1; }"), "-shared", "-fPIC")
 	if _, err := program.Load(library, nil); err == nil || !strings.Contains(err.Error(), "does not define "+program.HarnessFunction) {

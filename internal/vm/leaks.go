@@ -23,15 +23,20 @@ const (
 // leakChecker finds the objects that nothing points to when the program ends, by LeakSanitizer's rules.
 type leakChecker struct {
 	leaksPaused bool
-	exits       []uint64 // the addresses of the C library's exit
+	leaks       []Error // of the processes that have ended
+	sites       siteTable
+	marks       marker
+}
+
+// leakRecords is the part of that which each image has for itself.
+type leakRecords struct {
+	exits []uint64 // the addresses of the C library's exit
 	// exiting says that this run has called exit, with these registers. Like a signal, _exit ends a program with no check.
 	exiting  bool
 	exitRegs x86.Regs
 
 	// allocators is by object. It needs no cleaning between runs, since each allocation replaces what its address had.
 	allocators map[uint64]*allocationSite
-	sites      siteTable
-	marks      marker
 }
 
 // allocationSite is a call of the allocator, with its callers.
@@ -46,7 +51,7 @@ func (s *allocationSite) isLoaders() bool {
 }
 
 func (m *Machine) checksLeaks() bool {
-	return m.config.Mode == Exact && m.checks(CheckLeaks) && !m.leaksPaused
+	return m.config.Mode == Exact && m.checks(CheckLeaks) && !m.leaksPaused && m.isChecked
 }
 
 // PauseLeakCheck spares later runs the check, which can cost more than all the rest of a run.
@@ -54,12 +59,12 @@ func (m *Machine) PauseLeakCheck(paused bool) { m.leaksPaused = paused }
 
 // watchExit makes the machine stop at exit, if a new mapping, which may be nil, has it.
 func (m *Machine) watchExit(in *mapping) {
-	if !m.checksLeaks() || in == nil || !m.holdsLibc(in.module) {
+	if m.config.Mode != Exact || !m.checks(CheckLeaks) || !m.isChecked || in == nil || m.exits != nil || !m.holdsLibc(in.module) {
 		return
 	}
 	if addr, ok := in.module.Function("exit"); ok {
 		m.exits = append(m.exits, addr+in.bias)
-		m.SetBreakpoint(addr + in.bias)
+		m.cpu.SetBreakpoint(addr+in.bias, true)
 	} else {
 		m.notice("leaks are not checked: " + in.module.Name + " has no symbol for exit; link the program dynamically, or do not strip it")
 	}
@@ -128,34 +133,36 @@ func (l leak) detail() string {
 	return fmt.Sprintf("direct leak of %v", l.own)
 }
 
-// checkLeaks reports the leaks of a run that is about to end, if it has called exit or its harness has returned.
+// checkLeaks reports the leaks of a process that is about to end, if it has called exit, its harness has returned or it is idle.
 func (m *Machine) checkLeaks() {
 	regs := &m.exitRegs
 	switch {
 	case !m.checksLeaks():
 		return
-	case m.regs.RIP == m.stubs+finishOffset:
+	case m.regs.RIP == m.stubs+finishOffset, m.result.Idle:
 		regs = m.regs
 	case !m.exiting:
 		return
 	}
+	m.exiting = false
 	k := &m.marks
 	k.begin(m.space, m.heap)
 	m.markRoots(regs)
 	for i, o := range k.objects {
-		// What a harness's set-up allocated is not the input's doing.
-		if k.states[i] == unreached && (m.allocators[o.Addr].isLoaders() || m.config.Program.Harness != 0 && m.heap.InSnapshot(o)) {
+		// What the set-up of a harness or a server allocated is not the input's doing.
+		if k.states[i] == unreached && (m.allocators[o.Addr].isLoaders() || regs == m.regs && m.heap.InSnapshot(o)) {
 			k.reach(i)
 		}
 	}
 	k.flood()
 	leaks := m.groupLeaks()
 	m.charged += k.scanned / bytesPerNanosecond // not by charge, since this must not turn the run into a hang
-	if len(leaks) > maxLeaks {
+	room := maxLeaks - len(m.leaks)
+	if len(leaks) > room {
 		m.notice(fmt.Sprintf("a run leaks from more than %d call stacks, and the rest are not reported", maxLeaks))
 	}
-	for _, l := range leaks[:min(len(leaks), maxLeaks)] {
-		m.result.Errors = append(m.result.Errors, Error{Kind: MemoryLeak, Function: string(l.function), Stack: l.stack, Detail: l.detail()})
+	for _, l := range leaks[:min(len(leaks), room)] {
+		m.leaks = append(m.leaks, Error{Kind: MemoryLeak, Function: string(l.function), Stack: l.stack, Detail: l.detail()})
 	}
 }
 

@@ -33,14 +33,18 @@ func (m *Machine) SetTimeout(limit time.Duration) { m.config.Timeout = limit }
 // SetLoopLimit makes later runs hang once they take one edge about n times. 0 is no limit.
 func (m *Machine) SetLoopLimit(n uint32) {
 	m.loopLimit = uint64(n)
-	m.cpu.SetSlice(n)
+	for _, in := range m.all {
+		in.cpu.SetSlice(n)
+	}
 }
 
 func (m *Machine) startClock(grace time.Duration) {
-	if m.halfway {
-		m.history = m.saved
+	for _, in := range m.all {
+		if in.exiting = false; m.halfway {
+			in.history = in.saved
+		}
 	}
-	m.limits, m.exiting = limits{loopLimit: m.loopLimit, grace: grace}, false
+	m.limits = limits{loopLimit: m.loopLimit, grace: grace}
 	m.scheduleCheck()
 }
 
@@ -97,6 +101,6 @@ func (m *Machine) checkLimits(turns uint64) {
 	}
 }
 
-func (m *Machine) peak(tally jit.Tally) uint32 {
-	return max(tally.Peak, uint32(min(max(tally.RuntimeTurns/runtimeShare, m.charged/costPerTurn), math.MaxUint32)))
+func (m *Machine) peak() uint32 {
+	return max(m.spent.peak, uint32(min(max(m.spent.runtimeTurns/runtimeShare, m.charged/costPerTurn), math.MaxUint32)))
 }

@@ -15,7 +15,6 @@ import (
 
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm/deep"
-	"symfuzz/internal/vm/heap"
 	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/vm/linux"
 	"symfuzz/internal/vm/mem"
@@ -38,13 +37,14 @@ const DefaultMemoryLimit = 1 << 30
 
 // Config describes a program and how to run it.
 type Config struct {
-	Program *program.Program
-	Args    []string // with the program's name
-	Env     []string
-	// InputPath is where the program finds the input, whatever the host has there. "" is standard input.
-	InputPath      string
+	Program        *program.Program
+	Args           []string // with the program's name
+	Env            []string
+	Input          linux.Channel
 	Stdout, Stderr io.Writer // nil discards
-	MemoryLimit    uint64    // in bytes; 0 is DefaultMemoryLimit
+	// Dialogue, unless it is nil, is told of each message from the peer, and of what the program sends to it.
+	Dialogue    func(fromPeer bool, data []byte)
+	MemoryLimit uint64 // in bytes; 0 is DefaultMemoryLimit
 	// Timeout bounds a run by the clock; 0 is no bound. Start-up gets startupGrace more.
 	Timeout time.Duration
 	Mode    Mode
@@ -82,31 +82,29 @@ const startupGrace = 5 * time.Second
 // Machine runs one program. It is for one goroutine at a time, Interrupt aside.
 type Machine struct {
 	config Config
-	space  *mem.Space
-	cpu    *jit.CPU
-	regs   *x86.Regs
 	kernel *linux.Kernel
-	heap   *heap.Heap
-	deep   *deep.Checker // nil unless Config.Deep is set
+	*image // of the running process; between runs, one that runs Config.Program if there has been any
+	images
 	// comparisons is nil unless Config.LogComparisons is set.
 	comparisons *comparisonLog
 
-	modules
+	probes
 	limits
 	checker
 	tracer
 	debugger
-	sanitizers
 	deferral
-	annotations annotations
+	mutation mutation
 
 	input       []byte
 	result      Result
-	freshPages  uint64 // of the last run
+	spent       spent
 	ended       bool
 	dirtyStack  bool
 	dirtyHeap   bool
-	atEntry     bool // the loader has handed over to the program
+	lazyBinding bool
+	muted       bool // the program's output is discarded
+	hidesString bool // the input is an argument or a variable, and nothing has looked at it
 	snapshot    *snapshot
 	interrupted atomic.Bool
 	noticed     map[string]bool
@@ -115,6 +113,7 @@ type Machine struct {
 
 // snapshot is the machine's own part of the state before the first look at the input.
 type snapshot struct {
+	image  *image
 	regs   x86.Regs
 	probes []byte
 	errors int
@@ -146,45 +145,34 @@ func start(config Config, watch guard) (*Machine, error) {
 var errLoader = errors.New("the dynamic loader cannot start the program")
 
 func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) {
-	m := &Machine{config: config, noticed: map[string]bool{}, unwanted: map[[2]uint64]int{}}
-	if m.space, err = mem.New(config.MemoryLimit); err != nil {
-		return nil, err
-	}
+	m := &Machine{config: config, lazyBinding: lazyBinding, hidesString: config.Input.IsString(), noticed: map[string]bool{}, unwanted: map[[2]uint64]int{}}
 	defer func() {
 		if err != nil {
 			m.Close()
 		}
 	}()
-	if m.cpu, err = jit.New(m.space, (*codeMap)(m), config.Mode, config.Edges); err != nil {
+	if err = m.layOutProbes(); err != nil {
 		return nil, err
 	}
-	if m.heap, err = heap.New(m.space); err != nil {
+	m.tracing, m.checkers = config.Mode == Exact, map[*program.Module]*deep.Checker{}
+	if m.image, err = m.newImage(m.addExecutable(cmp.Or(config.Program.Launcher, config.Program), config.Env)); err != nil {
 		return nil, err
 	}
-	if config.Mode == Exact {
-		m.heap.Spread()
-	}
-	m.regs = m.cpu.Regs()
-	if err = errors.Join(m.layOutProbes(), m.prepareASan(), m.mapStubs()); err != nil {
+	if err = m.prepareImage(); err != nil {
 		return nil, err
 	}
-	m.setTracing(config.Mode == Exact)
 
 	// The loader's complaints are held back, since a second attempt may do better.
 	var early bytes.Buffer
-	path, args, env := command(config)
-	m.kernel, err = linux.Exec(m.space, m.regs, linux.Config{
-		Path: path, Args: args, Env: env, InputPath: config.InputPath,
-		Stdout: config.Stdout, Stderr: &early, Host: (*observer)(m), LazyBinding: lazyBinding,
-	})
-	if err != nil {
+	first := command(config)
+	first.Stdout, first.Stderr, first.Host, first.LazyBinding = config.Stdout, &early, (*observer)(m), lazyBinding
+	if m.kernel, err = linux.Exec(m.space, m.regs, m.withFuzzerRuntime(first)); err != nil {
 		return nil, err
 	}
 	m.watch(watch)
 	m.startClock(startupGrace)
 	m.cpu.SetBreakpoint(m.kernel.Entry(), true)
 	m.runToStop()
-	const loaderFailed = 127
 	if !m.atEntry && m.ended && m.result.End == Exited && m.result.Status == loaderFailed {
 		return nil, fmt.Errorf("%w: %s; install what it lacks, or set LD_LIBRARY_PATH", errLoader, strings.TrimSpace(early.String()))
 	}
@@ -193,38 +181,56 @@ func boot(config Config, watch guard, lazyBinding bool) (_ *Machine, err error) 
 	if config.Stderr != nil {
 		_, _ = early.WriteTo(config.Stderr) // like the program's other output, it may go unread
 	}
-	if m.atEntry {
-		m.noticeUncheckedBounds()
-		m.startDeepChecks()
-		m.guardGlobals()
-		m.runToSnapshot()
+	if !m.ended {
+		// A library's constructor may look at an argument or a variable before the entry point.
+		lookedEarly := !m.atEntry
+		if m.startChecks(); !lookedEarly {
+			m.runToSnapshot()
+		}
 	}
-	if m.ended {
-		m.finish()
-	} else {
+	switch {
+	case !m.ended:
 		m.takeSnapshot()
+	case !lazyBinding && slices.ContainsFunc(m.all, func(in *image) bool { return in.spawned && in.isSubject && !in.atEntry }):
+		return nil, errLoader
+	default:
+		m.finish()
 	}
 	return m, m.space.Failure()
 }
 
+// loaderFailed is the status with which the dynamic loader gives up.
+const loaderFailed = 127
+
+// startChecks is called when the loader has done its work.
+func (m *Machine) startChecks() {
+	m.atEntry = true
+	m.noticeUncheckedBounds()
+	m.startDeepChecks()
+	m.guardGlobals()
+	m.watch(m.watched)
+	if m.snapshot == nil && m.isSubject && m.program.Harness == 0 {
+		for _, name := range m.config.SnapshotBefore {
+			for _, addr := range m.Lookup(name) {
+				m.cpu.SetBreakpoint(addr, true)
+				m.earlyStops = append(m.earlyStops, addr)
+			}
+		}
+	}
+}
+
 func (m *Machine) runToSnapshot() {
-	if m.config.Program.Harness != 0 {
-		if m.startHarness(); !m.ended {
-			m.guardGlobals()
-			m.runToStop()
-		}
-		if m.config.DeferSnapshot && !m.ended {
-			m.deferSnapshot()
-		}
+	if m.config.Program.Harness == 0 {
+		m.runToStop()
 		return
 	}
-	for _, name := range m.config.SnapshotBefore {
-		for _, addr := range m.Lookup(name) {
-			m.SetBreakpoint(addr)
-			defer m.ClearBreakpoint(addr)
-		}
+	if m.startHarness(); !m.ended {
+		m.guardGlobals()
+		m.runToStop()
 	}
-	m.runToStop()
+	if m.config.DeferSnapshot && m.config.Program.Call == nil && !m.HasMutator() && !m.ended {
+		m.deferSnapshot()
+	}
 }
 
 // Close releases the machine's memory.
@@ -232,8 +238,13 @@ func (m *Machine) Close() {
 	if m.kernel != nil {
 		m.kernel.Close()
 	}
-	m.space.Close()
+	for _, in := range m.all {
+		in.space.Close()
+	}
 }
+
+// Interests returns what the program turned to before it looked at its input, or ended.
+func (m *Machine) Interests() linux.Interests { return m.kernel.Interests() }
 
 // ReadsInput reports whether the program looked at its input. If it ended first, every run gives that ending.
 func (m *Machine) ReadsInput() bool { return m.snapshot != nil }
@@ -242,18 +253,9 @@ func (m *Machine) ReadsInput() bool { return m.snapshot != nil }
 func (m *Machine) IsDeferred() bool { return m.deferred }
 
 func (m *Machine) takeSnapshot() {
-	m.snapshot = &snapshot{regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors), afterRefusal: m.kernel.Refusal() != ""}
-	m.heap.Snapshot()
-	m.space.Snapshot()
+	m.snapshot = &snapshot{image: m.image, regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors), afterRefusal: m.kernel.Refusal() != ""}
+	m.snapshotImages()
 	m.kernel.Snapshot()
-	m.annotations.snapshot()
-	if m.asan != nil {
-		m.asan.Snapshot()
-	}
-	if m.deep != nil {
-		m.deep.Snapshot()
-	}
-	m.saveHistory()
 	m.setTracing(false)
 	m.startComparisonLog()
 	m.ended = true // so that the first run starts with fresh counters
@@ -268,18 +270,13 @@ func (m *Machine) Start(input []byte) {
 	if !m.ended {
 		m.finish()
 	}
-	m.restoreMemory()
-	m.space.TakeChanges()
+	m.restoreImages()
 	m.kernel.Restore()
 	m.cpu.SetDiscarded(m.kernel.Discarded())
-	m.annotations.restore()
-	if m.asan != nil {
-		m.asan.Restore()
-	}
 	if m.comparisons != nil {
 		m.comparisons.restart()
 	}
-	if m.input = input; m.config.Program.Harness == 0 {
+	if m.input = input; m.config.Program.Harness == 0 || m.config.Program.Call.ReadsFile() {
 		m.kernel.SetInput(input)
 	}
 	if *m.regs = m.snapshot.regs; m.dirtyStack {
@@ -288,21 +285,17 @@ func (m *Machine) Start(input []byte) {
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result
 	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages, InContext: r.InContext}
+	m.spent = spent{}
 	m.ended, m.badAccesses, m.damaged, m.watched, m.lastWriter = false, 0, guard{}, guard{}, nil
 	m.interrupted.Store(false)
 	m.startClock(0)
+	if m.config.Input.IsString() {
+		m.placeString()
+	}
 	if m.beginRecord(input); m.deferred && !m.ended {
 		if m.fillPlaceholders(); m.ended {
 			m.finish()
 		}
-	}
-}
-
-func (m *Machine) restoreMemory() {
-	m.space.Restore()
-	m.heap.Restore()
-	if m.deep != nil {
-		m.deep.Restore()
 	}
 }
 
@@ -319,7 +312,7 @@ func (m *Machine) runToEnd() *Result {
 		}
 		// A greedy run's memory must not wait for this machine's next, while others repeat the input.
 		const greedy = 4 << 20 / mem.PageSize
-		if m.finish(); m.freshPages > greedy {
+		if m.finish(); m.spent.freshPages > greedy {
 			m.restoreMemory()
 		}
 	}
@@ -351,14 +344,14 @@ func (m *Machine) finish() {
 	m.noteRoutineCalls()
 	m.endRecord()
 	r := &m.result
-	var tally jit.Tally
-	r.Hits, tally = m.cpu.TakeHits(r.Hits[:0])
-	used := m.heap.Usage()
-	r.Cost, m.freshPages = m.cost(tally, used), used.FreshPages
+	for _, in := range m.all {
+		m.collect(in)
+	}
+	r.Cost, r.Peak, r.Refusal = m.totalCost(), m.peak(), m.kernel.Refusal()
+	r.Errors, m.leaks = append(r.Errors, m.leaks...), m.leaks[:0]
 	if r.StackDepth = m.stackDepth(m.regs.GPR[x86.RSP]); m.comparisons != nil {
 		m.comparisons.finish(r)
 	}
-	r.Peak = m.peak(tally)
 	m.readContexts()
 	for target := range r.Stages {
 		r.Stages[target] = m.Stage(target)
@@ -366,4 +359,5 @@ func (m *Machine) finish() {
 	if err := m.space.Failure(); err != nil {
 		r.End, r.Failure, r.Errors = Failed, err, nil
 	}
+	m.showSubject()
 }

@@ -23,16 +23,19 @@ type modules struct {
 
 	globals []loadedGlobals
 
-	probeSlots  []byte
-	contextSlot []int // of each target
-	firstSlot   []int // of each target, and the end of the last
-
 	stubs         uint64 // a page with an address for each replaced function
 	errnoLocation uint64 // the C library's __errno_location, or 0
 	panicEntries  []uint64
 	added         []replacement
 	// ownAllocator says that a module has its own malloc, or its own operator new or delete.
 	ownAllocator bool
+}
+
+// probes lays out the slots of Config.Probes and Config.Contexts.
+type probes struct {
+	slotCount   int
+	contextSlot []int // of each target
+	firstSlot   []int // of each target, and the end of the last
 }
 
 func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
@@ -54,8 +57,8 @@ func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
 		return
 	}
 	m.mappings = slices.Insert(m.mappings, 0, added)
-	if p := m.config.Program; p.Loader != "" && module == p.Main {
-		m.SetBreakpoint(module.Entry + bias)
+	if p := m.program; (p.Loader != "" || m.spawned) && module == p.Main {
+		m.cpu.SetBreakpoint(module.Entry+bias, true)
 	}
 	m.placeProbes(added)
 	m.placeWatches(added)
@@ -124,7 +127,7 @@ func (m *Machine) layOutProbes() error {
 	if slots = m.layOutContexts(slots); slots > jit.MaxProbes {
 		return fmt.Errorf("%d sites are more than the %d that one campaign can follow; split the list", slots, jit.MaxProbes)
 	}
-	m.probeSlots = m.cpu.Probes(slots)
+	m.slotCount = slots
 	m.result.Stages = make([]int, len(m.config.Probes))
 	return nil
 }
@@ -171,7 +174,7 @@ func (c *codeMap) Region(addr uint64) jit.Region {
 	}
 	module := found.module
 	return jit.Region{
-		Covered: (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias) && !module.InSanitizer(addr-found.bias),
+		Covered: m.isSubject && (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias) && !module.InSanitizer(addr-found.bias),
 		// The loader has string functions of its own, which read past the end.
 		Unchecked:    strings.HasPrefix(module.Soname, "ld-linux"),
 		Instrumented: m.asan != nil && module.Instrumented(),

@@ -3,6 +3,7 @@ package vm
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm/heap"
@@ -61,9 +62,9 @@ func (m *Machine) placeOperators(in mapping) {
 			found[symbol.Addr] = op
 		}
 	}
-	for addr, op := range found {
+	for _, addr := range slices.Sorted(maps.Keys(found)) {
 		if !m.ownAllocator {
-			m.addReplacement(addr+in.bias, op.replacement(true))
+			m.addReplacement(addr+in.bias, found[addr].replacement(true))
 		}
 	}
 }

@@ -10,10 +10,10 @@ func (m *Machine) watchPanics(in mapping) {
 	for _, symbol := range in.module.Symbols() {
 		if symbol.PanicEntry() {
 			m.panicEntries = append(m.panicEntries, symbol.Addr+in.bias)
-			m.SetBreakpoint(symbol.Addr + in.bias)
+			m.cpu.SetBreakpoint(symbol.Addr+in.bias, true)
 		}
 	}
-	if m.config.Notice != nil && in.module == m.config.Program.Main && !in.module.HasSymbolTable() && in.module.HoldsRustPanics() {
+	if m.config.Notice != nil && in.module == m.program.Main && !in.module.HasSymbolTable() && in.module.HoldsRustPanics() {
 		m.notice("a Rust panic in " + in.module.Name + " is seen only if it aborts, since the file is stripped; build it with -g")
 	}
 }

@@ -166,7 +166,7 @@ func (m *Machine) markRoots(running *x86.Regs) {
 		}
 	}
 	// A static C library allocates before it protects its variables.
-	if p := m.config.Program; len(p.Libraries) == 0 {
+	if p := m.program; len(p.Libraries) == 0 {
 		if i := slices.IndexFunc(m.mappings, func(in mapping) bool { return in.module == p.Main }); i >= 0 {
 			relro, bias := p.Main.Relro(), m.mappings[i].bias
 			k.scan(k.bytes(relro.Start+bias, relro.End+bias))

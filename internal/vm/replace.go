@@ -134,8 +134,8 @@ func replacementNumber(symbol string) (int, bool) {
 }
 
 func (m *Machine) holdsLibc(module *program.Module) bool {
-	if module == m.config.Program.Main {
-		return len(m.config.Program.Libraries) == 0
+	if module == m.program.Main {
+		return len(m.program.Libraries) == 0
 	}
 	return module.Runtime() && (strings.HasPrefix(module.Soname, "libc.") || module.Name == "libc.so" || strings.HasPrefix(module.Name, "ld-musl"))
 }
@@ -191,7 +191,13 @@ func (m *Machine) callReplacement(number uint64) action {
 	case number == nextInputNumber:
 		return m.nextInput()
 	case number == finishNumber:
-		m.exit(0)
+		m.finishHarness()
+		return pause
+	case number == mutateNumber:
+		regs.GPR[x86.RAX] = m.mutateForHarness(regs.Arg(0), regs.Arg(1), regs.Arg(2))
+		return proceed
+	case number == mutatedNumber:
+		m.takeMutant(regs.GPR[x86.RAX])
 		return pause
 	case number&resolverBit != 0:
 		regs.GPR[x86.RAX] = m.stubFor(number &^ resolverBit)

@@ -26,6 +26,12 @@ type Result struct {
 	End     End
 	Status  int
 	Failure error
+	// Refusal is the latest thing that the machine could not grant, with its remedy, or "".
+	Refusal string
+	// Idle says that the run has ended because the input was used up, while the program waited for more.
+	Idle bool
+	// Rejected says that a harness has returned -1, to keep the input out of the corpus.
+	Rejected bool
 	// Errors are in order. A Fast machine goes on after those that it can, so there may be some however the run ended.
 	Errors []Error
 	// Hits are the edges taken outside the runtime libraries.

@@ -29,6 +29,7 @@ type sanitizers struct {
 	callResolver uint64
 	// defaultOptions is the first __asan_default_options that was mapped, or 0.
 	defaultOptions uint64
+	patched        bool     // some code has been overwritten
 	typeCaches     []uint64 // the addresses of ubsan.TypeCache, once one is needed
 }
 
@@ -39,7 +40,7 @@ func (m *Machine) prepareASan() (err error) {
 	preloads := func(entry string) bool {
 		return strings.HasPrefix(entry, "LD_PRELOAD=") && strings.Contains(entry, "asan")
 	}
-	if slices.ContainsFunc(m.config.Program.Modules(), (*program.Module).HoldsASan) || slices.ContainsFunc(m.config.Env, preloads) {
+	if slices.ContainsFunc(m.program.Modules(), (*program.Module).HoldsASan) || slices.ContainsFunc(m.env, preloads) {
 		m.asan, err = asan.New(m.space)
 	}
 	return err
@@ -67,6 +68,7 @@ func (p patches) skip(function program.Range) {
 
 // apply writes once to each mapping, since lifting its protection costs more than copying it.
 func (m *Machine) apply(p patches) {
+	m.patched = m.patched || len(p) > 0
 	for places := slices.Sorted(maps.Keys(p)); len(places) > 0; {
 		n, first := 1, places[0]
 		if in := m.mappingAt(first); in != nil {
@@ -125,7 +127,7 @@ func keepingArguments(a *jit.Assembler) {
 // placeSanitizers replaces the functions of a runtime in a new mapping, and binds the interceptors that the mapping has the functions for.
 func (m *Machine) placeSanitizers(in mapping) {
 	holdsASan := in.module.HoldsASan()
-	if holdsASan && (m.asan == nil || m.snapshot != nil) {
+	if holdsASan && (m.asan == nil || m.snapshot != nil && m.atEntry) {
 		m.fail(errLateASan)
 		return
 	}
@@ -183,7 +185,7 @@ func (m *Machine) bindInterceptors(p patches) {
 		return
 	}
 	for _, in := range slices.Backward(m.mappings) {
-		if in.module == m.config.Program.Main || in.module.HoldsASan() {
+		if in.module == m.program.Main || in.module.HoldsASan() {
 			continue
 		}
 		exported := in.module.ExportedFunctions()

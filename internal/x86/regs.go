@@ -45,6 +45,9 @@ var argumentRegs = [...]GPR{RDI, RSI, RDX, RCX, R8, R9}
 // Arg returns the nth integer argument, from 0, of the function about to run.
 func (r *Regs) Arg(n int) uint64 { return r.GPR[argumentRegs[n]] }
 
+// SetArg sets what Arg returns.
+func (r *Regs) SetArg(n int, value uint64) { r.GPR[argumentRegs[n]] = value }
+
 // Get returns the zero-extended value of a general-purpose register of any width, or 0 for no register.
 func (r *Regs) Get(name x86asm.Reg) uint64 {
 	reg, offset, size, ok := Locate(name)

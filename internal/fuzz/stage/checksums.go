@@ -86,8 +86,9 @@ func (c *Checksums) Stage(m *Mutator) fuzz.Stage {
 		}
 		runs := 0
 		c.with(c.quota, func() {
-			m.turn(ctx, func(mutant []byte, parent *corpus.Entry, by technique.Set) {
-				runs++
+			m.turn(ctx, func(parent *corpus.Entry, chosenBy technique.Set) {
+				mutant, by := m.next()
+				runs, by = runs+1, by|chosenBy
 				for round := 0; c.repair(c.Mutant(mutant, parent, by)) && round < maxRepairs; round++ {
 				}
 			})

@@ -2,6 +2,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 var havoc = technique.Required("havoc")
 
 // Mutations has the stages that make up fuzzing, without solving.
-var Mutations = havoc | trimming | headroom | inputToState | checksumRepair | mutate.SiteBytes[mutate.Probed] | mutate.SiteBytes[mutate.Traced] | comparisonDistance | recursion | longRuns
+var Mutations = havoc | customMutator | trimming | headroom | inputToState | checksumRepair | mutate.SiteBytes[mutate.Probed] | mutate.SiteBytes[mutate.Traced] | comparisonDistance | recursion | longRuns
 
 const (
 	// firstLengthLimit leaves room for a few records even when the seeds are tiny.
@@ -63,12 +64,15 @@ func NewMutator(x *fuzz.Executor, scheduler *schedule.Scheduler, dictionary [][]
 // Havoc runs random mutants of the seed that the scheduler picks.
 func (m *Mutator) Havoc() fuzz.Stage {
 	return fuzz.Stage{Technique: havoc, Share: budget.ByYield, Run: func(ctx context.Context, _ time.Duration) {
-		m.turn(ctx, func(mutant []byte, parent *corpus.Entry, by technique.Set) { m.x.Mutant(mutant, parent, by) })
+		m.turn(ctx, func(parent *corpus.Entry, chosenBy technique.Set) {
+			mutant, by := m.next()
+			m.x.Mutant(mutant, parent, by|chosenBy)
+		})
 	}}
 }
 
-// turn hands the mutants of one seed to run, which may change them.
-func (m *Mutator) turn(ctx context.Context, run func(mutant []byte, parent *corpus.Entry, by technique.Set)) {
+// turn takes a seed, and has try run its mutants one by one.
+func (m *Mutator) turn(ctx context.Context, try func(parent *corpus.Entry, chosenBy technique.Set)) {
 	x := m.x
 	if entries := x.Corpus.Entries(); len(entries) > m.corpusSize {
 		for _, e := range entries[m.corpusSize:] {
@@ -83,8 +87,7 @@ func (m *Mutator) turn(ctx context.Context, run func(mutant []byte, parent *corp
 	m.scheduler.Turn(x.Rand, func(seed *schedule.Seed, energy time.Duration, chosenBy technique.Set) time.Duration {
 		start := x.Work
 		for m.take(seed.Subject()); x.Work < start+energy && ctx.Err() == nil; {
-			mutant, by := m.next()
-			run(mutant, seed.Entry, by|chosenBy)
+			try(seed.Entry, chosenBy)
 		}
 		m.fruitless += x.Work - start
 		return x.Work - start
@@ -97,7 +100,7 @@ func (m *Mutator) take(subject *mutate.Subject) {
 		m.donors[i] = m.scheduler.Draw(m.x.Rand).Subject()
 	}
 	m.havoc.Take(subject)
-	m.havoc.Constants, m.havoc.MaxLength = m.constants.Tokens(), min(max(m.lengthLimit, len(subject.Data)+len(subject.Data)/4), mutate.MaxInputSize)
+	m.havoc.Constants, m.havoc.MaxLength = m.constants.Tokens(), min(max(m.lengthLimit, len(subject.Data)+len(subject.Data)/4), cmp.Or(m.x.MaxLength, mutate.MaxInputSize))
 }
 
 // next returns a mutant, which is valid until the next call.

@@ -60,7 +60,7 @@ func (h *Headroom) Stage(x *fuzz.Executor) fuzz.Stage {
 			h.measured++
 			if slices.ContainsFunc(e.Progress, func(p corpus.TargetStage) bool {
 				return p.Stage >= len(x.Targets[p.Target].Sites) && h.Focus.Weight(p.Target) > 0
-			}) && h.start(x.Targets) {
+			}) && h.start(x.Targets, e.Input()) {
 				byTarget, stops := h.measure(e.Input(), x.Targets)
 				x.Corpus.SetHeadroom(e, byTarget)
 				x.Work += headroomSlowdown*e.Cost + stopWork*time.Duration(stops)
@@ -78,7 +78,7 @@ func (h *Headroom) Close() {
 }
 
 // start reports whether the machine runs. It does not if the targets have no access worth watching.
-func (h *Headroom) start(targets []target.Target) bool {
+func (h *Headroom) start(targets []target.Target, input []byte) bool {
 	if h.watched != nil {
 		return h.machine != nil
 	}
@@ -92,6 +92,7 @@ func (h *Headroom) start(targets []target.Target) bool {
 					return false
 				}
 				h.machine.SetLoopLimit(headroomLoopLimit)
+				h.machine.Load(input)
 				h.machine.SetDirtyHeap(true) // a way to the edge that leans on unset memory leads only to fragile findings
 			}
 			if addr, ok := h.machine.Address(at); ok {

@@ -37,6 +37,7 @@ type Tracer struct {
 	timeout   time.Duration
 	targets   []target.Target
 	lastSites map[uint64][]int // the targets whose last site starts at each guest address
+	loaded    bool             // and those are known
 	contexts
 }
 
@@ -51,19 +52,31 @@ func New(config vm.Config, targets []target.Target) (*Tracer, error) {
 		Machine: machine, Concretized: map[semantics.Concretization]int{}, symbolic: semantics.New(machine),
 		timeout: config.Timeout, targets: targets, lastSites: map[uint64][]int{},
 	}
-	for i := range targets {
-		for _, entry := range targets[i].LastSite().Entries {
-			if addr, ok := machine.Address(entry); ok {
+	return t, nil
+}
+
+// findSites needs an input if the program is started only after the first look at that.
+func (t *Tracer) findSites(input []byte) {
+	t.Machine.SetLoopLimit(maxLoop)
+	if t.loaded = t.Machine.Load(input); !t.loaded {
+		return
+	}
+	t.symbolic.FindFunctions()
+	for i := range t.targets {
+		for _, entry := range t.targets[i].LastSite().Entries {
+			if addr, ok := t.Machine.Address(entry); ok {
 				t.lastSites[addr] = append(t.lastSites[addr], i)
 				t.symbolic.SetBreakpoint(addr)
 			}
 		}
 	}
-	return t, nil
 }
 
 // Run traces an input that was made from a parent, or a seed if that is nil.
 func (t *Tracer) Run(input []byte, trackFrom int, parent *Trace) *Trace {
+	if !t.loaded {
+		t.findSites(input)
+	}
 	tr := &Trace{Input: input, TrackFrom: trackFrom, Terms: expr.NewBuilder(input), Path: solver.NewPath(input)}
 	r, loopLimit := &recorder{Tracer: t, Trace: tr, limit: maxInterpreted, turnsAt: map[uint64]int{}}, uint64(maxLoop)
 	if parent != nil {

@@ -40,6 +40,11 @@ func (r *Runtime) Snapshot() { r.saved = r.state }
 // Restore returns to the snapshot, along with the space's Restore.
 func (r *Runtime) Restore() { r.state = r.saved }
 
+// Fork returns a copy, for a copy of its space.
+func (r *Runtime) Fork(space *mem.Space) *Runtime {
+	return &Runtime{Shadow: Shadow{space}, Stack: r.Stack, Options: r.Options, state: state{slices.Clone(r.globals), slices.Clone(r.Ignored), r.LeaksDisabled}}
+}
+
 // Options holds the settings of ASAN_OPTIONS by name.
 type Options map[string]string
 

@@ -69,17 +69,16 @@ type Checker struct {
 	ops           []*op // by number, from 1
 	numbers       map[*x86.Inst]jit.Entry
 	sources
-	memory
+	Process // the running one, whose own copy is stale
+	running *Process
 
-	state
-	atSnapshot state
-	run        uint32 // counts from 1 after the snapshot
-	records    uint64 // of this run
-	previous   uint32 // the number of the last op
-	copy       inlinedCopy
-	ended      bool
-	moving     bool            // the machine's writes are a copy, whose shadow Move carries
-	reported   map[useKey]bool // in this run
+	run      uint32 // counts from 1 after the snapshot
+	records  uint64 // of this run
+	previous uint32 // the number of the last op
+	copy     inlinedCopy
+	ended    bool
+	moving   bool            // the machine's writes are a copy, whose shadow Move carries
+	reported map[useKey]bool // in this run
 }
 
 // state is what a snapshot holds besides memory.
@@ -104,29 +103,32 @@ func (s *state) clone() state {
 	return state{s.registers, s.calls, maps.Clone(s.suspended), maps.Clone(s.tailCalls), maps.Clone(s.callSites), slices.Clone(s.blocks), s.rounded}
 }
 
-// New returns a checker of pointers, and perhaps of unset values. All that exists now counts as set.
+// New returns a checker of pointers, and perhaps of unset values. It needs a process to Enter.
 func New(host Host, uninitialized bool) *Checker {
 	return &Checker{
 		host: host, uninitialized: uninitialized, ops: []*op{nil}, numbers: map[*x86.Inst]jit.Entry{},
-		sources: newSources(), memory: newMemory(), reported: map[useKey]bool{},
-		state: state{suspended: map[[2]uint64]*registers{}, tailCalls: map[uint32]tailCalls{}, callSites: map[uint32]uint64{}},
+		sources: newSources(), reported: map[useKey]bool{},
 	}
 }
 
-// Snapshot makes the present state the one that Restore returns to.
+// Snapshot makes the running process's present state the one that Restore returns to.
 func (c *Checker) Snapshot() {
 	c.snapshot()
 	c.atSnapshot, c.ended = c.clone(), c.GaveUp()
 }
 
-// Restore starts a run.
+// Restore returns the running process to its snapshot.
 func (c *Checker) Restore() {
+	c.restore()
+	c.state = c.atSnapshot.clone()
+}
+
+// StartRun comes after Restore.
+func (c *Checker) StartRun() {
 	if c.run == 0 && c.ended {
 		return // start-up was not followed to its end
 	}
-	c.restore()
-	c.state, c.run, c.records, c.ended = c.atSnapshot.clone(), c.run+1, 0, false
-	c.copy = inlinedCopy{}
+	c.run, c.records, c.ended, c.copy = c.run+1, 0, false, inlinedCopy{}
 	clear(c.reported)
 }
 

@@ -97,6 +97,7 @@ type Heap struct {
 
 	reuses, hasReleased bool // since Restore
 	spacious            bool
+	spreadUntil         uint64 // the count of chunks
 
 	large []Object // in the order allocated
 
@@ -145,7 +146,7 @@ func (h *Heap) Alloc(size, align, filled uint64) (uint64, error) {
 		return h.allocLarge(size, align)
 	}
 	capacity := capacityFor(size)
-	if h.spacious && h.savedTop != 0 && h.count-h.oldChunks < spreadObjects {
+	if h.spacious && h.count < h.spreadUntil {
 		capacity = capacityFor(size + spreadGap)
 	}
 	if capacity > h.untilSweep {
@@ -324,7 +325,7 @@ func (h *Heap) Unallocated(addr, size uint64) bool {
 func (h *Heap) Snapshot() {
 	h.top = mem.PageUp(h.top)
 	h.space.KeepScratch(mem.ArenaBase, h.top-mem.ArenaBase)
-	h.savedTop, h.savedLarge, h.oldChunks = h.top, slices.Clone(h.large), h.count
+	h.savedTop, h.savedLarge, h.oldChunks, h.spreadUntil = h.top, slices.Clone(h.large), h.count, h.count+spreadObjects
 	h.forgetFreed()
 }
 

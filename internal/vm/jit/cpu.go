@@ -151,6 +151,10 @@ type CPU struct {
 	entries [entryCacheSize]entry // in front of units, for Run
 	steps   map[uint32]label
 	marks   map[uint32]mark
+	// marksVersion counts the changes of marks. marksOf is the CPU that they were copied from at one of its versions, unless they have changed since.
+	marksVersion, marksAsOf uint64
+	marksOf                 *CPU
+	foreignPads             map[uint64]label // by return address
 	decoder
 	coverage
 }
@@ -167,7 +171,7 @@ func New(space *mem.Space, program Program, mode Mode, edges *EdgeTable) (*CPU, 
 	c := &CPU{
 		state: attachState(area), space: space, program: program, mode: mode,
 		hot: asm{code, 0}, cold: asm{code, coldStart},
-		marks:    map[uint32]mark{},
+		marks: map[uint32]mark{}, foreignPads: map[uint64]label{},
 		coverage: coverage{edges: edges, turns: map[EdgeID]uint64{}, weights: make([]uint16, 1)},
 	}
 	c.state.base, c.state.rebased, c.state.mirrorOffset = space.Base(), space.Base(), mem.MirrorOffset

@@ -46,7 +46,7 @@ const (
 
 // SetLogger starts the log. The caller must empty it at every stop.
 func (c *CPU) SetLogger(l Logger) {
-	c.logger, c.stale, c.state.logCursor = l, true, -logSize
+	c.logger, c.stale, c.state.logCursor = l, c.stale || l != c.logger, -logSize
 }
 
 // TakeLog returns the records since the last call. They are valid until the CPU goes on.

@@ -94,7 +94,7 @@ func (c *CPU) SetBreakpoint(addr uint64, on bool) {
 }
 
 func (c *CPU) setMark(addr uint64, m mark) {
-	c.marks[uint32(addr)] = m
+	c.marks[uint32(addr)], c.marksVersion, c.marksOf = m, c.marksVersion+1, nil
 	if c.decoded(addr) != nil {
 		c.stale = true
 	}

@@ -52,18 +52,20 @@ func (u unit) copyString(m Memory, dst, src uint64) uint64 {
 	return dst + n
 }
 
-func stpncpy(m Memory, dst, src, limit uint64) uint64 {
-	n := narrow.length(m, src, limit)
-	copyPadded(m, dst, src, n, limit)
-	read := min(n+1, limit)
+// copyBounded is stpncpy.
+func (u unit) copyBounded(m Memory, dst, src, limit uint64) uint64 {
+	n := u.bytes(u.length(m, src, limit))
+	copyPadded(m, dst, src, n, u.bytes(limit))
+	read := min(n+uint64(u), u.bytes(limit))
 	m.RequireApart(mem.Span{Addr: dst, Size: read}, mem.Span{Addr: src, Size: read})
 	return dst + n
 }
 
-func strncat(m Memory, dst, src, limit uint64) uint64 {
-	kept, n := narrow.length(m, dst, unlimited), narrow.length(m, src, limit)
-	if copyPadded(m, dst+kept, src, n, n+1); n > 0 {
-		m.RequireApart(mem.Span{Addr: dst, Size: kept + n + 1}, mem.Span{Addr: src, Size: min(n+1, limit)})
+// append is strncat.
+func (u unit) append(m Memory, dst, src, limit uint64) uint64 {
+	kept, n := u.bytes(u.length(m, dst, unlimited)), u.bytes(u.length(m, src, limit))
+	if copyPadded(m, dst+kept, src, n, n+uint64(u)); n > 0 {
+		m.RequireApart(mem.Span{Addr: dst, Size: kept + n + uint64(u)}, mem.Span{Addr: src, Size: min(n+uint64(u), u.bytes(limit))})
 	}
 	return dst
 }

@@ -75,10 +75,15 @@ var Functions = map[string]Function{
 	"strcpy":  func(m Memory, dst, src, _ uint64) uint64 { narrow.copyString(m, dst, src); return dst },
 	"wcscpy":  func(m Memory, dst, src, _ uint64) uint64 { wide.copyString(m, dst, src); return dst },
 	"stpcpy":  func(m Memory, dst, src, _ uint64) uint64 { return narrow.copyString(m, dst, src) },
-	"strncpy": func(m Memory, dst, src, n uint64) uint64 { stpncpy(m, dst, src, n); return dst },
-	"stpncpy": stpncpy,
-	"strcat":  func(m Memory, dst, src, _ uint64) uint64 { return strncat(m, dst, src, unlimited) },
-	"strncat": strncat,
+	"wcpcpy":  func(m Memory, dst, src, _ uint64) uint64 { return wide.copyString(m, dst, src) },
+	"strncpy": func(m Memory, dst, src, n uint64) uint64 { narrow.copyBounded(m, dst, src, n); return dst },
+	"wcsncpy": func(m Memory, dst, src, n uint64) uint64 { wide.copyBounded(m, dst, src, n); return dst },
+	"stpncpy": narrow.copyBounded,
+	"wcpncpy": wide.copyBounded,
+	"strcat":  func(m Memory, dst, src, _ uint64) uint64 { return narrow.append(m, dst, src, unlimited) },
+	"wcscat":  func(m Memory, dst, src, _ uint64) uint64 { return wide.append(m, dst, src, unlimited) },
+	"strncat": narrow.append,
+	"wcsncat": wide.append,
 }
 
 // Aliases maps other names of the functions to those in Functions.

@@ -168,6 +168,7 @@ func (k *Kernel) sysClockNanosleep(a args) (uint64, errno) {
 	if a.int(1)&unix.TIMER_ABSTIME != 0 {
 		deadline, remainderAddr = sinceStart(t, origin), 0
 	}
+	k.thread().wait.timed = true
 	switch err = k.block(deadline); {
 	case err == unix.ETIMEDOUT:
 		return 0, 0

@@ -17,6 +17,7 @@ type descriptor struct {
 // A pointer to one is valid until the next file is opened.
 type file struct {
 	node    *inode
+	users   int // descriptors, in any process or on their way through a socket
 	flags   int
 	offset  int64
 	listing []string // of a directory, taken when it is read from the start; never changed in place
@@ -70,6 +71,7 @@ func (k *Kernel) setDescriptor(fd int, file int32, closeOnExec bool) {
 		k.descriptors = append(k.descriptors, descriptor{})
 	}
 	k.descriptors[fd] = descriptor{true, closeOnExec, file}
+	k.files[file].users++
 }
 
 // install opens n at the lowest unused descriptor.
@@ -112,21 +114,30 @@ func (k *Kernel) openStandardStreams(inputOnStdin bool) {
 }
 
 func (k *Kernel) close(fd int) errno {
-	f := k.file(fd)
-	if f == nil {
+	if k.file(fd) == nil {
 		return unix.EBADF
 	}
 	index := k.descriptors[fd].file
 	k.descriptors[fd] = descriptor{}
-	if !slices.ContainsFunc(k.descriptors, func(d descriptor) bool { return d.open && d.file == index }) {
-		n := f.node
-		*f = file{}
-		k.watches = slices.DeleteFunc(k.watches, func(w watch) bool { return w.file == index || w.epoll == n })
-		if k.release(n); n.device == pipeDevice {
-			k.announce(n)
-		}
-	}
+	k.dropFile(index)
 	return 0
+}
+
+// dropFile takes one user from an open file description.
+func (k *Kernel) dropFile(index int32) {
+	f := &k.files[index]
+	if f.users--; f.users > 0 {
+		return
+	}
+	n := f.node
+	*f = file{}
+	k.watches = slices.DeleteFunc(k.watches, func(w watch) bool { return w.file == index || w.epoll == n })
+	switch k.release(n); n.device {
+	case pipeDevice:
+		k.announce(n)
+	case socketDevice:
+		k.closeSocket(n)
+	}
 }
 
 func (k *Kernel) sysClose(a args) (uint64, errno) { return 0, k.close(a.int(0)) }
@@ -205,11 +216,11 @@ func (k *Kernel) sysFcntl(a args) (uint64, errno) {
 	case unix.F_SETFL:
 		f.flags = f.flags&^settableFlags | arg&settableFlags
 	case unix.F_GETLK, unix.F_OFD_GETLK:
-		// There is no other process to hold a lock.
 		return 0, copyOut(k, a[2], int16(unix.F_UNLCK))
 	case unix.F_SETLK, unix.F_SETLKW, unix.F_OFD_SETLK, unix.F_OFD_SETLKW:
 		_, err := copyIn[unix.Flock_t](k, a[2])
 		return 0, err
+	case unix.F_SETOWN: // no signal announces data
 	case unix.F_GETPIPE_SZ, unix.F_SETPIPE_SZ:
 		if !f.node.is(unix.S_IFIFO) {
 			return 0, unix.EBADF
@@ -227,6 +238,7 @@ const (
 	fionbio  = 0x5421
 	fionclex = 0x5450
 	fioclex  = 0x5451
+	fioasync = 0x5452
 )
 
 func (k *Kernel) sysIoctl(a args) (uint64, errno) {
@@ -244,6 +256,8 @@ func (k *Kernel) sysIoctl(a args) (uint64, errno) {
 			f.flags |= unix.O_NONBLOCK
 		}
 		return 0, err
+	case f.node.socket != nil:
+		return 0, k.socketIoctl(f.node, request, a[2])
 	case request == fionread && (f.node.is(unix.S_IFREG) || !seekable(f.node)):
 		if err := k.look(f.node); err != 0 {
 			return 0, err
@@ -253,7 +267,7 @@ func (k *Kernel) sysIoctl(a args) (uint64, errno) {
 	return 0, unix.ENOTTY
 }
 
-// sysCheckDescriptor serves the calls that have nothing to do for one process whose files are in memory.
+// sysCheckDescriptor serves the calls that have nothing to do for files that are in memory.
 func (k *Kernel) sysCheckDescriptor(a args) (uint64, errno) {
 	if k.usableFile(a.int(0)) == nil {
 		return 0, unix.EBADF

@@ -2,6 +2,7 @@ package linux
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -12,7 +13,7 @@ import (
 	"symfuzz/internal/vm/mem"
 )
 
-// image is what loading settles for the life of the process.
+// image is what loading settles until the next exec.
 type image struct {
 	exe           *inode
 	entry         uint64
@@ -22,6 +23,7 @@ type image struct {
 	auxv          span
 	bindNowSlots  uint64 // the address of the two extra entries of envp, or 0
 	bindNowString uint64 // what they point to
+	started       bool   // the dynamic linker has handed over
 }
 
 // An object is an ELF file whose headers have been checked.
@@ -44,49 +46,65 @@ const (
 // Entry returns the program's own entry point, as opposed to its interpreter's.
 func (k *Kernel) Entry() uint64 { return k.entry }
 
-func (k *Kernel) load(cfg Config) error {
-	exe, err := k.loadObject([]byte(cfg.Path), true)
+// openExecutable reads the headers of a command's program and of its dynamic linker, which may be nil. It changes nothing but the
+// command, which for a script becomes that of its interpreter.
+func (k *Kernel) openExecutable(c *command) (exe, interp *object, err error) {
+	node, errno := k.followScripts(c)
+	if err = errno; errno == 0 {
+		exe, err = k.openObject(node)
+	}
 	if err != nil {
-		return fmt.Errorf("cannot load %q: %w", cfg.Path, err)
+		return nil, nil, fmt.Errorf("cannot load %q: %w", cmp.Or(c.interpreter, c.path), err)
 	}
-	k.exe, k.entry = exe.node, exe.bias+exe.header.Entry
-	k.brkStart = exe.bias + exe.high
-	k.brk = k.brkStart
-
-	start, interpBase := k.entry, uint64(0)
-	if exe.interp != nil {
-		interp, err := k.loadObject(exe.interp, false)
-		if err != nil {
-			return fmt.Errorf("cannot load %q, the dynamic linker that %q asks for: %w", exe.interp, cfg.Path, err)
-		}
-		start, interpBase = interp.bias+interp.header.Entry, interp.bias
+	if exe.interp == nil {
+		return exe, nil, nil
 	}
-	return k.buildStack(cfg, exe, interpBase, start)
+	node, errno = k.find(k.cwd, exe.interp, followLast)
+	if err = errno; errno == 0 {
+		interp, err = k.openObject(node)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot load %q, the dynamic linker that %q asks for: %w", exe.interp, c.path, err)
+	}
+	return exe, interp, nil
 }
 
-func (k *Kernel) loadObject(path []byte, isMain bool) (*object, error) {
-	node, errno := k.find(k.cwd, path, followLast)
-	switch {
-	case errno != 0:
-		return nil, errno
-	case !node.is(unix.S_IFREG) || node.store != onHost:
+func (k *Kernel) openObject(node *inode) (*object, error) {
+	if !node.is(unix.S_IFREG) {
 		return nil, errors.New("it is not a regular file")
 	}
 	o := &object{node: node, low: math.MaxUint64, align: mem.PageSize}
-	if err := k.readHeaders(o); err != nil {
-		return nil, err
+	return o, k.readHeaders(o)
+}
+
+// load fills the empty space of the running process, which has one thread.
+func (k *Kernel) load(c command, exe, interp *object) error {
+	if err := k.mapObject(exe, true); err != nil {
+		return fmt.Errorf("cannot load %q: %w", c.path, err)
 	}
+	k.image = image{exe: exe.node, entry: exe.bias + exe.header.Entry, brkStart: exe.bias + exe.high}
+	k.brk, k.thread().name = k.brkStart, threadName(c.path)
+	if interp == nil {
+		return k.buildStack(c, exe, 0, k.entry)
+	}
+	if err := k.mapObject(interp, false); err != nil {
+		return fmt.Errorf("cannot load %q, the dynamic linker that %q asks for: %w", exe.interp, c.path, err)
+	}
+	return k.buildStack(c, exe, interp.bias, interp.bias+interp.header.Entry)
+}
+
+func (k *Kernel) mapObject(o *object, isMain bool) error {
 	if err := k.chooseBias(o, isMain); err != nil {
-		return nil, err
+		return err
 	}
 	for _, segment := range o.segments {
 		if err := k.mapSegment(o, segment); errors.Is(err, mem.ErrOutOfMemory) {
-			return nil, fmt.Errorf("its segments pass the memory limit; raise it with -m: %w", err)
+			return fmt.Errorf("its segments pass the memory limit; raise it with -m: %w", err)
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return o, nil
+	return nil
 }
 
 func damaged(format string, values ...any) error {
@@ -95,7 +113,7 @@ func damaged(format string, values ...any) error {
 
 // readPart fills a buffer from the file, and calls the part by name if the file ends too soon.
 func (k *Kernel) readPart(o *object, to []byte, offset uint64, name string) error {
-	if size := uint64(o.node.size); offset > size || uint64(len(to)) > size-offset {
+	if size := uint64(k.sizeOf(o.node)); offset > size || uint64(len(to)) > size-offset {
 		return damaged("it ends inside %s", name)
 	}
 	if errno := k.readContent(o.node, to, int64(offset)); errno != 0 {
@@ -120,7 +138,7 @@ func (k *Kernel) readHeaders(o *object) error {
 		var err error
 		switch elf.ProgType(p.Type) {
 		case elf.PT_LOAD:
-			err = o.addSegment(p)
+			err = o.addSegment(p, uint64(k.sizeOf(o.node)))
 		case elf.PT_INTERP:
 			err = k.readInterp(o, p)
 		case elf.PT_GNU_STACK:
@@ -154,8 +172,8 @@ func checkHeader(h *elf.Header64) error {
 	return nil
 }
 
-func (o *object) addSegment(p elf.Prog64) error {
-	switch size := uint64(o.node.size); {
+func (o *object) addSegment(p elf.Prog64, size uint64) error {
+	switch {
 	case p.Filesz > p.Memsz:
 		return damaged("the segment at %#x is larger in the file than in memory", p.Vaddr)
 	case p.Memsz == 0:

@@ -66,10 +66,14 @@ func (k *Kernel) sysEpollCtl(a args) (uint64, errno) {
 // due returns the events that w would report now.
 func (k *Kernel) due(w *watch) uint32 {
 	f := &k.files[w.file]
-	if w.spent || w.event.Events&unix.EPOLLET != 0 && f.node.version < w.next {
+	if w.spent {
 		return 0
 	}
-	return uint32(k.readiness(f)) & (w.event.Events | unix.EPOLLHUP | unix.EPOLLERR)
+	events := uint32(k.readiness(f, int16(w.event.Events)))
+	if w.event.Events&unix.EPOLLET != 0 && f.node.version < w.next {
+		return 0
+	}
+	return events
 }
 
 func (k *Kernel) sysEpollWait(a args) (uint64, errno) {
@@ -84,7 +88,10 @@ func (k *Kernel) sysEpollWait(a args) (uint64, errno) {
 	for i := 0; i < len(k.watches) && int(ready) < room; i++ {
 		w := &k.watches[i]
 		event := w.event
-		if event.Events = k.due(w); w.epoll != epoll.node || event.Events == 0 {
+		if w.epoll != epoll.node {
+			continue
+		}
+		if event.Events = k.due(w); event.Events == 0 {
 			continue
 		}
 		if err := copyOut(k, addr+ready*uint64(len(bytesOf(&event))), event); err != 0 {

@@ -102,6 +102,24 @@ func (k *Kernel) futexWaiter(addr uint64, bitset uint32) *thread {
 			return t
 		}
 	}
+	if len(k.processes) == 1 {
+		return nil
+	}
+	return k.sharedFutexWaiter(addr, bitset)
+}
+
+// sharedFutexWaiter is futexWaiter for the other processes that map the same memory.
+func (k *Kernel) sharedFutexWaiter(addr uint64, bitset uint32) *thread {
+	own := k.mappingAt(addr)
+	for _, p := range k.processes {
+		for i := range p.threads {
+			if t := &p.threads[i]; own.shared && p != k.process && t.wait.futex != 0 && t.wait.bitset&bitset != 0 && !t.wait.woken {
+				if theirs := p.mappingAt(t.wait.futex); theirs.node == own.node && theirs.offset == own.offset {
+					return t
+				}
+			}
+		}
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"errors"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -33,6 +34,24 @@ func (r *recorder) Buffer(uint64, uint64, bool)              {}
 func (r *recorder) Unsupported(what string)                  { r.unsupported = append(r.unsupported, what) }
 func (r *recorder) InputRead(addr uint64, offset int64, n int) {
 	r.inputs = append(r.inputs, inputRead{addr, offset, n})
+}
+
+func (r *recorder) Exchanged(bool, []byte)       {}
+func (r *recorder) Passed(uint64, int64, []byte) {}
+func (r *recorder) Enter(Context)                {}
+func (r *recorder) Exiting()                     {}
+func (r *recorder) Release(Context)              {}
+func (r *recorder) Fork() (Context, error)       { return Context{}, errors.ErrUnsupported }
+func (r *recorder) Spawn(string, []string) (Context, bool, error) {
+	return Context{}, false, errors.ErrUnsupported
+}
+
+// inputAt takes "" for standard input.
+func inputAt(path string) Channel {
+	if path == "" {
+		return Channel{}
+	}
+	return Channel{Via: ViaFile, Path: path}
 }
 
 // A guest issues system calls as a program would, with no processor.

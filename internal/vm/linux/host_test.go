@@ -164,7 +164,7 @@ func TestPermissionsOfAnotherUser(t *testing.T) {
 		g.must(unix.SYS_CHMOD, g.str(path), mode)
 	}
 	owner := g.user
-	g.user = credentials{uid: owner.uid + 1, gid: owner.gid + 1}
+	g.user = credentials{uid: sameIDs(owner.uid.effective + 1), gid: sameIDs(owner.gid.effective + 1)}
 	g.wantFile("host.txt", "on the host")
 	g.wantError("private", unix.EACCES)
 	g.wantError("dir/inner.txt", unix.EACCES)
@@ -173,7 +173,7 @@ func TestPermissionsOfAnotherUser(t *testing.T) {
 			t.Errorf("%s gives %d, want %q", calls[number].name, result, want)
 		}
 	}
-	g.user.groups = []uint32{owner.gid}
+	g.user.groups = []uint32{owner.gid.effective}
 	g.wantFile("private", "secret")
 }
 

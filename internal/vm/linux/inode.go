@@ -36,7 +36,7 @@ type inode struct {
 	device         device
 	target         []byte // of a symbolic link
 	semaphore      bool   // an eventfd that is read one count at a time
-	peer           *inode // of one of a pair of sockets
+	listener       *inode // the socket that is bound to this name
 
 	hostFile
 	resolve  func(*Kernel) *inode // for a link in /proc: where it leads now, or nil if it is absent
@@ -58,17 +58,18 @@ type mutable struct {
 	data  []byte // a file's content, or what a pipe holds
 	// entries holds a directory's names that differ from the host's; nil hides one of the host's.
 	entries  map[string]*inode
-	borrowed bool   // data and entries belong to the snapshot, and must be copied before a change
-	counter  uint64 // of an eventfd
-	version  uint64 // counts the events on a pipe or an eventfd
+	socket   *socket
+	borrowed bool   // data, entries and socket belong to the snapshot, and must be copied before a change
+	counter  uint64 // of an eventfd; for a pipe or a socket, of the bytes read
+	version  uint64 // counts the events on a pipe, a socket or an eventfd
 }
 
 func (n *inode) is(fileType uint32) bool { return n.mode&unix.S_IFMT == fileType }
 
 // A fileSystem is the host's tree with the guest's changes laid over it.
 type fileSystem struct {
-	root, input, descriptors *inode
-	cache                    hostCache
+	root, input, descriptors, self *inode
+	cache                          hostCache
 
 	usage, savedUsage usage
 	epoch             uint64 // advances at each snapshot and restore
@@ -114,11 +115,11 @@ func (fs *fileSystem) change(n *inode) {
 	}
 }
 
-// own prepares n's data and entries to be changed in place, and returns the data.
+// own prepares n's data, entries and socket to be changed in place, and returns the data.
 func (fs *fileSystem) own(n *inode) []byte {
 	fs.change(n)
 	if n.borrowed {
-		n.data, n.entries, n.borrowed = bytes.Clone(n.data), maps.Clone(n.entries), false
+		n.data, n.entries, n.socket, n.borrowed = bytes.Clone(n.data), maps.Clone(n.entries), n.socket.clone(), false
 	}
 	return n.data
 }
@@ -147,7 +148,7 @@ func (k *Kernel) newInode(mode uint32) *inode {
 	k.fs.usage.inodes++
 	now := k.wallTime()
 	return &inode{
-		mutable: mutable{mode: mode, uid: k.user.uid, gid: k.user.gid, atime: now, mtime: now},
+		mutable: mutable{mode: mode, uid: k.user.uid.effective, gid: k.user.gid.effective, atime: now, mtime: now},
 		epoch:   k.fs.epoch, dev: overlayDevice, ino: k.fs.usage.inodes,
 	}
 }
@@ -177,7 +178,9 @@ func (k *Kernel) unlink(dir *inode, name string, n *inode) {
 func (k *Kernel) release(n *inode) {
 	if n.links > 0 || len(n.data) == 0 ||
 		slices.ContainsFunc(k.files, func(f file) bool { return f.node == n }) ||
-		slices.ContainsFunc(k.mappings, func(m mapping) bool { return m.node == n }) {
+		slices.ContainsFunc(k.processes, func(p *process) bool {
+			return slices.ContainsFunc(p.mappings, func(m mapping) bool { return m.node == n })
+		}) {
 		return
 	}
 	k.fs.change(n)
@@ -241,10 +244,20 @@ func (k *Kernel) resize(n *inode, size int64) errno {
 // reportInput tells the observer about data that came from n, if it is the input's.
 func (k *Kernel) reportInput(n *inode, addr uint64, data []byte, offset int64) {
 	if n != k.fs.input {
+		if n.store == inMemory && !n.parent.sealed {
+			k.reportPassed(addr, offset, data)
+		}
 		return
 	}
 	// After the guest has written to the input file, only what it left alone is still input.
 	if n.store == inInput || offset < int64(len(k.input)) && bytes.HasPrefix(k.input[offset:], data) {
 		k.host.InputRead(addr, offset, len(data))
+	}
+}
+
+// reportPassed tells the observer about data that another process may have made from the input.
+func (k *Kernel) reportPassed(addr uint64, offset int64, data []byte) {
+	if k.forked && k.looked {
+		k.host.Passed(addr, offset, data)
 	}
 }

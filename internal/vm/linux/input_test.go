@@ -17,7 +17,7 @@ func TestInputByEverySpelling(t *testing.T) {
 	if err := os.Symlink("missing/folder", "link"); err != nil {
 		t.Fatal(err)
 	}
-	g := newGuest(t, Config{InputPath: "missing/folder/in.png"})
+	g := newGuest(t, Config{Input: inputAt("missing/folder/in.png")})
 	g.SetInput([]byte("content"))
 	for _, path := range []string{
 		"missing/folder/in.png", dir + "//missing/./folder/../folder/in.png", "link/in.png", "/proc/self/cwd/link/in.png",
@@ -40,13 +40,13 @@ func TestInputHidesTheHostFile(t *testing.T) {
 	for input, spellings := range map[string][]string{
 		link: {file, link}, file: {file, link}, "": {"/dev/stdin", "/dev/fd/0"}, "/dev/stdin": {"/dev/stdin"}, "/dev/fd/63": {"/dev/fd/63"},
 	} {
-		g := newGuest(t, Config{InputPath: input})
+		g := newGuest(t, Config{Input: inputAt(input)})
 		g.SetInput([]byte("input"))
 		for _, path := range spellings {
 			g.wantFile(path, "input")
 		}
 	}
-	if _, err := tryExec(t, Config{Path: ordinaryProgram, InputPath: dir}); err == nil {
+	if _, err := tryExec(t, Config{Path: ordinaryProgram, Input: inputAt(dir)}); err == nil {
 		t.Error("a directory was accepted as the input's path")
 	}
 }
@@ -85,7 +85,7 @@ func TestFirstLook(t *testing.T) {
 		{"ftruncate", []uint64{unix.SYS_FTRUNCATE, fd, 2}, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			g := newGuest(t, Config{InputPath: input})
+			g := newGuest(t, Config{Input: inputAt(input)})
 			g.pause = true
 			g.must(unix.SYS_OPEN, g.str(input), unix.O_RDWR)
 			copyOut(g.Kernel, vector, span{buffer, 9})
@@ -130,7 +130,7 @@ func TestInputReadsAreReported(t *testing.T) {
 
 // typicalRun returns a function that does what most fuzzing runs do.
 func typicalRun(tb testing.TB) func() {
-	g := newGuest(tb, Config{InputPath: "/no/such/input"})
+	g := newGuest(tb, Config{Input: inputAt("/no/such/input")})
 	input, data := g.str("/no/such/input"), make([]byte, 1000)
 	missing, present, buffer := g.str("/etc/no such file"), g.str(ordinaryProgram), g.alloc(mem.PageSize)
 	g.Snapshot()

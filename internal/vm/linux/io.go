@@ -136,12 +136,14 @@ func (k *Kernel) read(f *file, position int64) (uint64, errno) {
 		return k.readRandom()
 	case pipeDevice:
 		return k.readPipe(f)
+	case nullDevice:
+		k.interests.Stdin = k.interests.Stdin || f.node.parent == nil
 	case eventDevice:
 		return k.readEvent(f)
 	case epollDevice:
 		return 0, unix.EINVAL
 	case socketDevice:
-		return 0, unix.ENOTCONN
+		return k.receive(f, 0, new(envelope))
 	}
 	return 0, 0
 }
@@ -192,7 +194,7 @@ func (k *Kernel) write(f *file, position int64) (uint64, errno) {
 	case epollDevice:
 		return 0, unix.EINVAL
 	case socketDevice:
-		return 0, unix.ENOTCONN
+		return k.transmit(f, 0, envelope{})
 	}
 	// Linux's /dev/null never looks at the buffer, but any other output would: let the checker see it.
 	_, _ = k.writeOutput(nil)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -15,18 +16,26 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// Config describes the process to start.
+// Config describes the first process.
 type Config struct {
-	Path      string // the executable
-	Args, Env []string
-	// InputPath is where the guest finds the input; it need not exist on the host.
-	// If it is empty, the input is standard input.
-	InputPath      string
+	Path           string // the executable
+	Args, Env      []string
+	Input          Channel
 	Stdout, Stderr io.Writer // nil discards
 	// LazyBinding lets ld.so resolve each symbol at its first call. By default all are resolved at
 	// start-up, because work done after the snapshot is repeated in every run.
 	LazyBinding bool
-	Host        Observer
+	// Files are put among the host's, by their paths.
+	Files map[string][]byte
+	Patch Patch
+	Host  Observer
+}
+
+// A Patch is what the mappings of a host file show in place of some of its bytes.
+type Patch struct {
+	Path   string
+	Offset uint64
+	Data   []byte
 }
 
 // An Observer is told what the kernel does to the guest.
@@ -42,6 +51,27 @@ type Observer interface {
 	Buffer(addr, n uint64, write bool)
 	// Unsupported names, once, something that the guest asked for and did not get.
 	Unsupported(what string)
+	// Exchanged reports a message from the peer, or what the guest has sent to it.
+	Exchanged(fromPeer bool, data []byte)
+	// Passed reports that data, which another process may have written, were just placed at addr. They lay at an offset in their stream.
+	Passed(addr uint64, offset int64, data []byte)
+
+	// Fork returns a copy of the running process's context.
+	Fork() (Context, error)
+	// Spawn returns an empty context for an executable of the host, and says whether to bind its symbols at once.
+	Spawn(path string, env []string) (c Context, bindNow bool, err error)
+	// Enter says that another context runs from here on. All reports are about that one.
+	Enter(Context)
+	// Exiting says that the running process is about to exit, and is not the only one that there has been.
+	Exiting()
+	// Release says that no process has a context any more.
+	Release(Context)
+}
+
+// A Context is the memory and the registers on which a process runs. The child of a vfork shares its parent's.
+type Context struct {
+	Space *mem.Space
+	Regs  *x86.Regs
 }
 
 // An Outcome says whether the guest can go on.
@@ -57,25 +87,27 @@ type OutcomeKind uint8
 const (
 	Continue    OutcomeKind = iota
 	Paused                  // see Observer.FirstLook
-	Exited                  // the process exited
-	Killed                  // a signal ended the process
+	Exited                  // every process has ended, and the first exited
+	Killed                  // the same, but a signal ended the first; or any process has raised a signal that means an error
+	Idle                    // the peer has nothing more to send, and the guest waits for it
 	OutOfMemory             // a limit of ours refused what a real kernel might have granted
 	Deadlock                // every thread waits for something that cannot happen
 	Unsupported             // the guest cannot go on without what Kernel.Refusal names
 )
 
-// A Kernel runs one process. It is for one goroutine at a time.
+// A Kernel runs a process and its descendants. It is for one goroutine at a time.
 type Kernel struct {
-	space *mem.Space
-	regs  *x86.Regs // of the running thread
-	host  Observer
+	*process // the one that runs
+	host     Observer
+	patch    Patch
 
 	state
-	snapshot state
-	fs       fileSystem
+	processes []*process // those alive, in the order in which they take turns
+	snapshot  snapshot
+	fs        fileSystem
 
-	image
-	user           credentials
+	channel        Channel
+	interests      Interests
 	stdout, stderr io.Writer
 	input          []byte
 	looked         bool            // FirstLook has been asked
@@ -84,53 +116,47 @@ type Kernel struct {
 	vectors        []span          // scratch space: the buffers of the current read or write
 }
 
-// state is all that a run can change, apart from memory, the running thread's registers and the inodes.
+// state is all that a run can change, apart from the processes and the inodes.
 // It holds values rather than pointers, so that a copy is a snapshot.
 type state struct {
 	scalars
-	descriptors []descriptor // indexed by descriptor number
-	files       []file
-	mappings    []mapping
-	threads     []thread // those alive, in the order in which they take turns
-	pending     []sentSignal
-	timers      []timer
-	watches     []watch
+	files   []file
+	watches []watch
+	zombies []zombie
 }
 
 // scalars is the part of state that assignment copies.
 type scalars struct {
-	outcome Outcome
-	refusal string // the latest thing refused since the snapshot
-	clock   uint64 // nanoseconds since the process started
-	random  randomStream
-	brk     uint64
-	cwd     *inode
-	umask   uint32
-	current int // index in threads
-	lastTID int32
-	limits  [limitCount]unix.Rlimit
-	actions [maxSignal + 1]sigaction
+	outcome  Outcome
+	first    Outcome // of the first process, once it has ended and left others behind
+	refusal  string  // the latest thing refused since the snapshot
+	clock    uint64  // nanoseconds since the first process started
+	naps     int     // how often the clock has jumped since the peer's last move, or the first process's end
+	random   randomStream
+	lastID   int32 // of a process or a thread
+	lastPort uint16
+	forked   bool
+	peer     peer
 }
 
 func (s *state) copyFrom(other *state) {
 	s.scalars = other.scalars
-	s.descriptors = append(s.descriptors[:0], other.descriptors...)
 	s.files = append(s.files[:0], other.files...)
-	s.mappings = append(s.mappings[:0], other.mappings...)
-	s.threads = append(s.threads[:0], other.threads...)
-	s.pending = append(s.pending[:0], other.pending...)
-	s.timers = append(s.timers[:0], other.timers...)
 	s.watches = append(s.watches[:0], other.watches...)
+	s.zombies = append(s.zombies[:0], other.zombies...)
+}
+
+type snapshot struct {
+	state
+	running *process
+	live    []*process
+	copies  []process // of each of live
 }
 
 // Exec loads a program and its interpreter into an empty space, and sets regs to start it.
 func Exec(space *mem.Space, regs *x86.Regs, cfg Config) (*Kernel, error) {
-	k := &Kernel{
-		space: space, regs: regs, host: cfg.Host,
-		user: hostCredentials(), stdout: cfg.Stdout, stderr: cfg.Stderr, told: map[string]bool{},
-	}
-	k.umask, k.limits, k.lastTID = defaultUmask, defaultLimits(), processID
-	k.threads = []thread{{id: processID, name: threadName(cfg.Path)}}
+	k := &Kernel{process: firstProcess(space, regs), host: cfg.Host, patch: cfg.Patch, channel: cfg.Input, stdout: cfg.Stdout, stderr: cfg.Stderr, told: map[string]bool{}}
+	k.processes, k.lastID, k.lastPort = []*process{k.process}, k.id, firstEphemeralPort
 
 	dir, err := os.Getwd()
 	if err != nil {
@@ -139,13 +165,24 @@ func Exec(space *mem.Space, regs *x86.Regs, cfg Config) (*Kernel, error) {
 	if err := k.mount(dir); err != nil {
 		return nil, err
 	}
-	if err := k.load(cfg); err != nil {
+	for path, content := range cfg.Files {
+		if err := k.addFile(path, content); err != 0 {
+			return nil, fmt.Errorf("cannot make %s in memory: %w", path, err)
+		}
+	}
+	c := command{path: cfg.Path, args: cfg.Args, env: cfg.Env, bindNow: !cfg.LazyBinding}
+	c.markInput(cfg.Input)
+	exe, interp, err := k.openExecutable(&c)
+	if err != nil {
 		return nil, err
 	}
-	if err := k.placeInput(cfg.InputPath); err != nil {
+	if err := k.load(c, exe, interp); err != nil {
 		return nil, err
 	}
-	k.openStandardStreams(cfg.InputPath == "")
+	if err := k.placeInput(cfg.Input.Path); err != nil {
+		return nil, err
+	}
+	k.openStandardStreams(cfg.Input.Via == ViaStdin)
 	k.Snapshot()
 	return k, nil
 }
@@ -160,13 +197,21 @@ func (k *Kernel) SetOutput(stdout, stderr io.Writer) { k.stdout, k.stderr = stdo
 func (k *Kernel) Snapshot() {
 	// A program that got this far has coped with whatever was refused on the way.
 	k.refusal = ""
+	k.snapshot = snapshot{running: k.process, live: slices.Clone(k.processes), copies: make([]process, len(k.processes))}
 	k.snapshot.copyFrom(&k.state)
+	for i, p := range k.processes {
+		k.snapshot.copies[i].copyFrom(p)
+	}
 	k.fs.snapshot()
 }
 
 // Restore returns to the latest snapshot.
 func (k *Kernel) Restore() {
-	k.copyFrom(&k.snapshot)
+	k.state.copyFrom(&k.snapshot.state)
+	k.process, k.processes = k.snapshot.running, append(k.processes[:0], k.snapshot.live...)
+	for i, p := range k.processes {
+		p.copyFrom(&k.snapshot.copies[i])
+	}
 	k.fs.restore()
 	k.inRun = true
 }
@@ -186,7 +231,7 @@ const (
 	errEnded                                // state.outcome says how the run ended
 	errBlocked                              // the thread waits, and issues the call again when it wakes
 	errRestart                              // a signal handler runs, and then the call starts afresh
-	errReplaced                             // the call has set all the registers itself
+	errReplaced                             // the call has set all the registers itself, or has ended its process
 
 	maxErrno = 4095
 )
@@ -203,7 +248,7 @@ const (
 )
 
 // Syscall performs the call that the registers describe; RIP must already be past the instruction.
-// Any register may change, since a signal handler or another thread may run next.
+// Any register may change, since a signal handler, another thread or another process may run next.
 func (k *Kernel) Syscall() Outcome {
 	if k.outcome.Kind != Continue {
 		return k.outcome
@@ -258,7 +303,14 @@ func (k *Kernel) tell(what string) {
 
 // look must be called before anything of n's content or size is revealed, and before the call has any effect.
 func (k *Kernel) look(n *inode) errno {
-	if n.store != inInput || k.looked {
+	if n.store != inInput {
+		return 0
+	}
+	return k.lookAtInput()
+}
+
+func (k *Kernel) lookAtInput() errno {
+	if k.looked {
 		return 0
 	}
 	k.looked = true

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"symfuzz/internal/vm/mem"
 )
 
@@ -13,7 +15,7 @@ const userSpaceEnd = 1<<47 - mem.PageSize
 const allPerms = mem.Read | mem.Write | mem.Exec
 
 // A mapping says what a range of pages shows. Permissions are kept by mem.Space.
-// Only the mappings of files are recorded in state.mappings, where they never overlap.
+// Only shared mappings and those of files are recorded in process.mappings, where they never overlap.
 type mapping struct {
 	span
 	node      *inode // nil for anonymous memory
@@ -36,9 +38,9 @@ func (m mapping) within(s span) mapping {
 }
 
 // mappingAt returns the mapping of the page at addr, from addr on. If anonymous, it reaches to the next file.
-func (k *Kernel) mappingAt(addr uint64) mapping {
+func (p *process) mappingAt(addr uint64) mapping {
 	rest := span{addr, mem.Limit - addr}
-	for _, m := range k.mappings {
+	for _, m := range p.mappings {
 		if addr-m.addr < m.size {
 			return m.within(rest)
 		}
@@ -86,6 +88,9 @@ func isMappable(s span) bool { return mappable[0].contains(s) || mappable[1].con
 func (k *Kernel) establish(m mapping, perm mem.Perm) error {
 	k.forget(m.span)
 	if m.node == nil {
+		if m.shared {
+			k.mappings = append(k.mappings, m)
+		}
 		return k.space.Map(m.addr, m.size, perm)
 	}
 	k.record(m)
@@ -131,6 +136,9 @@ func (k *Kernel) mapHostFile(m mapping, perm mem.Perm) error {
 	defer f.Close()
 	if err := k.space.MapFile(m.addr, m.size, perm, f, m.offset); err != nil {
 		return err
+	}
+	if p := k.patch; p.Path == m.node.host && p.Offset-uint64(m.offset) < m.size {
+		k.space.Poke(m.addr+p.Offset-uint64(m.offset), p.Data)
 	}
 	if perm&mem.Exec != 0 {
 		k.host.Mapped(m.node.host, m.addr, m.size, m.offset)
@@ -201,6 +209,44 @@ func (k *Kernel) refreshMappings(n *inode, data []byte, offset int64) {
 		}
 		if from, to := max(offset, m.offset), min(offset+int64(len(data)), m.offset+int64(m.size)); from < to {
 			k.space.Poke(m.addr+uint64(from-m.offset), data[from-offset:to-offset])
+		}
+	}
+}
+
+// Each process has its own copy of shared memory. Only one runs at a time, so it is enough to bring the copies up to date at each switch.
+
+// shareMappings gives each shared anonymous mapping a file, before a fork.
+func (k *Kernel) shareMappings() errno {
+	for i := range k.mappings {
+		if m := &k.mappings[i]; m.node == nil {
+			n := k.newInode(unix.S_IFREG | 0o777)
+			n.parent, n.name = k.fs.root, "dev/zero"
+			if err := k.resize(n, int64(m.size)); err != 0 {
+				return err
+			}
+			m.node, m.offset, m.writeBack = n, 0, true
+		}
+	}
+	return 0
+}
+
+func (k *Kernel) saveSharedMappings() {
+	for _, m := range k.mappings {
+		k.writeBack(m)
+	}
+}
+
+func (k *Kernel) loadSharedMappings() {
+	for _, m := range k.mappings {
+		if !m.shared || m.node == nil || m.node.store != inMemory {
+			continue
+		}
+		addr := m.addr
+		for page := range slices.Chunk(k.mappedContent(m), mem.PageSize) {
+			if now, ok := k.space.Readable(addr, uint64(len(page))); ok && !bytes.Equal(now, page) {
+				k.space.Poke(addr, page)
+			}
+			addr += mem.PageSize
 		}
 	}
 }

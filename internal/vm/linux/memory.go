@@ -67,7 +67,7 @@ func (k *Kernel) sysMmap(a args) (uint64, errno) {
 	case f != nil && offset > math.MaxInt64-size:
 		return 0, unix.EOVERFLOW
 	}
-	if k.inRun && a[0] == 0 && f != nil && flags&(unix.MAP_DENYWRITE|unix.MAP_FIXED|unix.MAP_FIXED_NOREPLACE) == unix.MAP_DENYWRITE {
+	if k.inRun && k.started && a[0] == 0 && f != nil && flags&(unix.MAP_DENYWRITE|unix.MAP_FIXED|unix.MAP_FIXED_NOREPLACE) == unix.MAP_DENYWRITE {
 		a[0] = libraryPlace(f.node.name)
 	}
 	addr, err := k.place(span{a[0], size}, flags)
@@ -186,7 +186,7 @@ func (k *Kernel) sysMprotect(a args) (uint64, errno) {
 		return 0, k.protectHeap(perm)
 	}
 	for _, m := range k.mappings {
-		if m = m.within(s); m.shared && !m.writeBack && perm&mem.Write != 0 {
+		if m = m.within(s); m.shared && m.node != nil && !m.writeBack && perm&mem.Write != 0 {
 			return 0, unix.EACCES
 		}
 		k.writeBack(m)
@@ -220,6 +220,10 @@ func (k *Kernel) sysMadvise(a args) (uint64, errno) {
 	}
 	for s.size > 0 {
 		m, perm, _ := k.regionAt(s)
+		if m.shared && m.node == nil {
+			s = span{m.end(), s.size - m.size}
+			continue // it keeps its content
+		}
 		if err := k.establish(m, perm); err != nil {
 			return 0, k.spaceError(err)
 		}

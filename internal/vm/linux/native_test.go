@@ -2,10 +2,13 @@ package linux_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -98,7 +101,7 @@ func TestAgainstTheRealKernel(t *testing.T) {
 	both := []build{dynamic, musl}
 	for name, builds := range map[string][]build{
 		"startup": everyBuild, "process": {dynamic}, "files": both, "directories": both, "memory": both,
-		"pipes": both, "signals": both, "threads": both,
+		"pipes": both, "signals": both, "threads": both, "sockets": both, "children": everyBuild,
 	} {
 		for _, b := range builds {
 			t.Run(fmt.Sprintf("%s/%s%s", name, b.compiler, b.flags), func(t *testing.T) {
@@ -137,6 +140,42 @@ func TestEveryRunStartsFromTheSnapshot(t *testing.T) {
 	}
 }
 
+func TestIPv6AgainstTheRealKernel(t *testing.T) {
+	probe, err := net.Listen("tcp6", "[::1]:0")
+	if err != nil {
+		t.Skip("this host has no IPv6 loopback to compare with")
+	}
+	probe.Close()
+	path := dynamic.compile(t, "sockets")
+	linux.MakeHostTree(t)
+	m := start(t, path, vm.Exact)
+	m.Run([]byte("6"))
+	want, _ := runNatively(t, path, "6")
+	compareLines(t, m.output.String(), want)
+}
+
+// Later runs take over the address spaces of earlier ones' children.
+func TestChildrenRepeat(t *testing.T) {
+	testprog.Slow(t)
+	path := dynamic.compile(t, "children")
+	linux.MakeHostTree(t)
+	var first string
+	for _, mode := range []vm.Mode{vm.Fast, vm.Exact} {
+		m := start(t, path, mode)
+		var hits []vm.Hit
+		for run := range 4 {
+			m.output.Reset()
+			result := m.Run([]byte("x"))
+			if first = cmp.Or(first, m.output.String()); run == 0 {
+				hits = slices.Clone(result.Hits)
+			}
+			if compareLines(t, m.output.String(), first); result.Status != 9 || len(result.Errors) > 0 || !slices.Equal(result.Hits, hits) {
+				t.Fatalf("run %d: %+v, after the hits %v", run, result, hits)
+			}
+		}
+	}
+}
+
 func TestEndings(t *testing.T) {
 	path := dynamic.compile(t, "endings")
 	linux.MakeHostTree(t)
@@ -148,10 +187,10 @@ func TestEndings(t *testing.T) {
 	}{
 		{"a", "an abort with a handler", vm.Crashed, ""},
 		{"d", "a deadlock", vm.Hung, ""},
-		{"f", "fork", vm.Failed, "in main at endings.c:14, the program tried to start another process"},
+		{"f", "a namespace", vm.Failed, "in main at endings.c:14, the program started a process that shares"},
 		{"m", "a huge mapping", vm.OutOfMemory, "address space"},
 		{"w", "a huge file", vm.OutOfMemory, "256 MiB"},
-		{"s", "an abort for want of a network", vm.Failed, "in main at endings.c:17, the program tried to use a socket"},
+		{"s", "an abort for want of a network", vm.Failed, "in main at endings.c:17, the program tried to reach another machine"},
 		{"n", "a null pointer for want of a network", vm.Failed, "that does not count as its bug"},
 		{"h", "a fault with a handler", vm.Crashed, ""},
 		{"p", "mprotect on the heap", vm.Exited, "no effect"},

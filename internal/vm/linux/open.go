@@ -19,6 +19,9 @@ func (k *Kernel) sysOpenat(a args) (uint64, errno) {
 	}
 	p, err := k.walkAt(a.int(0), a[1], how)
 	n := p.node
+	if !k.looked && flags&unix.O_ACCMODE == unix.O_RDONLY {
+		k.noteOpening(a[1], n)
+	}
 	switch {
 	case err != 0:
 	case n == nil && flags&unix.O_CREAT == 0:

@@ -45,7 +45,7 @@ func (k *Kernel) walkWithin(dir *inode, path []byte, mode walkMode, budget *int)
 		return place{}, unix.ENOENT
 	}
 	if path[0] == '/' {
-		dir = k.fs.root
+		dir = k.root
 	}
 	p, slash := place{dir: dir, node: dir}, path[len(path)-1] == '/'
 	for path = bytes.Trim(path, "/"); len(path) > 0; {
@@ -96,6 +96,9 @@ func (k *Kernel) child(dir *inode, name []byte) *inode {
 	case ".":
 		return dir
 	case "..":
+		if dir == k.root {
+			return dir
+		}
 		return dir.parent
 	}
 	if n, changed := dir.entries[string(name)]; changed {
@@ -103,6 +106,9 @@ func (k *Kernel) child(dir *inode, name []byte) *inode {
 	}
 	if dir == k.fs.descriptors {
 		return k.descriptorLink(name)
+	}
+	if k.forked && dir == k.fs.self.parent && string(name) == strconv.Itoa(int(k.id)) {
+		return k.fs.self
 	}
 	return k.fs.cache.child(dir, name)
 }
@@ -175,7 +181,7 @@ func (k *Kernel) nodeOf(dirfd int) (*inode, errno) {
 // pathOf returns the name that /proc gives an inode.
 func (k *Kernel) pathOf(n *inode) string {
 	switch {
-	case n == k.fs.root:
+	case n == k.root:
 		return "/"
 	case n.parent == nil:
 		return fmt.Sprintf("%s:[%d]", n.name, n.ino)
@@ -184,7 +190,7 @@ func (k *Kernel) pathOf(n *inode) string {
 	if n.links == 0 {
 		path = " (deleted)"
 	}
-	for ; n != k.fs.root; n = n.parent {
+	for ; n != k.root && n != k.fs.root; n = n.parent {
 		path = "/" + n.name + path
 	}
 	return path

@@ -42,19 +42,14 @@ func (k *Kernel) installPair(addr uint64, ends [2]file) (err errno) {
 	return err
 }
 
-// farEnd returns the inode that holds what is written to n: a pipe itself, or a socket's peer.
-func (n *inode) farEnd() *inode { return cmp.Or(n.peer, n) }
-
-// hasReader and hasWriter report whether the other end of a pipe or socket is open.
-func (k *Kernel) hasReader(n *inode) bool { return k.hasEnd(n.farEnd(), (*file).readable) }
-func (k *Kernel) hasWriter(n *inode) bool { return k.hasEnd(n.farEnd(), (*file).writable) }
+// hasReader and hasWriter report whether an end of a pipe is open.
+func (k *Kernel) hasReader(n *inode) bool { return k.hasEnd(n, (*file).readable) }
+func (k *Kernel) hasWriter(n *inode) bool { return k.hasEnd(n, (*file).writable) }
 
 // announce prepares a pipe, socket or eventfd for a change, and tells whoever waits for one.
 func (k *Kernel) announce(n *inode) {
-	for _, end := range [...]*inode{n, n.farEnd()} {
-		k.fs.change(end)
-		end.version++
-	}
+	k.fs.change(n)
+	n.version++
 	k.wakePollers()
 }
 
@@ -82,8 +77,10 @@ func (k *Kernel) readPipe(f *file) (uint64, errno) {
 		return 0, k.waitFor(f)
 	}
 	k.announce(n)
-	return k.transfer(true, uint64(len(n.data)), func(to []byte, _ uint64) errno {
+	return k.transfer(true, uint64(len(n.data)), func(to []byte, addr uint64) errno {
 		n.data = n.data[copy(to, n.data):]
+		k.reportPassed(addr, int64(n.counter), to)
+		n.counter += uint64(len(to))
 		k.fs.usage.bytes -= int64(len(to))
 		return 0
 	})
@@ -92,16 +89,13 @@ func (k *Kernel) readPipe(f *file) (uint64, errno) {
 // writePipe lets a blocking write that finds any room finish at once, however large it is,
 // so that a call never has to be resumed halfway.
 func (k *Kernel) writePipe(f *file) (uint64, errno) {
-	n, size := f.node.farEnd(), k.vectorSize()
+	n, size := f.node, k.vectorSize()
 	room := uint64(max(pipeCapacity-len(n.data), 0))
 	switch {
 	case size == 0:
 		return 0, 0
 	case !k.hasReader(f.node):
-		if err := k.send(sentSignal{number: unix.SIGPIPE, thread: k.thread().id}); err != 0 {
-			return 0, err
-		}
-		return 0, unix.EPIPE
+		return 0, k.brokenPipe()
 	case room == 0, size <= pipeAtomic && size > room:
 		return 0, k.waitFor(f)
 	case f.flags&unix.O_NONBLOCK != 0:
@@ -116,6 +110,10 @@ func (k *Kernel) writePipe(f *file) (uint64, errno) {
 		k.fs.usage.bytes += int64(len(data))
 		return 0
 	})
+}
+
+func (k *Kernel) brokenPipe() errno {
+	return cmp.Or(k.send(sentSignal{number: unix.SIGPIPE, thread: k.thread().id}), unix.EPIPE)
 }
 
 const maxEventCount = math.MaxUint64 - 1

@@ -12,8 +12,16 @@ const (
 	canWrite = unix.POLLOUT | 0x100 // POLLWRNORM
 )
 
-// readiness returns the poll events that hold for f.
-func (k *Kernel) readiness(f *file) (events int16) {
+// readiness returns the poll events that hold for f, and are wanted or always reported.
+func (k *Kernel) readiness(f *file, wanted int16) int16 {
+	events := k.events(f)
+	if f.node.socket != nil && wanted&^events&unix.POLLIN != 0 {
+		k.await(f.node)
+	}
+	return events & (wanted | unix.POLLHUP | unix.POLLERR)
+}
+
+func (k *Kernel) events(f *file) (events int16) {
 	when := func(holds bool, event int16) {
 		if holds {
 			events |= event
@@ -23,9 +31,8 @@ func (k *Kernel) readiness(f *file) (events int16) {
 	case pipeDevice:
 		when(f.readable() && len(n.data) > 0, canRead)
 		when(f.readable() && !k.hasWriter(n), unix.POLLHUP)
-		when(f.writable() && len(n.farEnd().data) <= pipeCapacity-pipeAtomic, canWrite)
-		when(f.writable() && n.peer == nil && !k.hasReader(n), unix.POLLERR)
-		when(n.peer != nil && !k.hasWriter(n), canRead|unix.POLLRDHUP)
+		when(f.writable() && len(n.data) <= pipeCapacity-pipeAtomic, canWrite)
+		when(f.writable() && !k.hasReader(n), unix.POLLERR)
 	case epollDevice:
 		when(slices.ContainsFunc(k.watches, func(w watch) bool { return w.epoll == n && k.due(&w) != 0 }), canRead)
 	case eventDevice:
@@ -34,7 +41,7 @@ func (k *Kernel) readiness(f *file) (events int16) {
 	case stdoutDevice, stderrDevice:
 		return canWrite
 	case socketDevice:
-		return canWrite | unix.POLLHUP
+		return k.socketEvents(n)
 	default:
 		return canRead | canWrite
 	}
@@ -49,6 +56,7 @@ func (k *Kernel) waitForEvents(ready uint64, deadline uint64) (uint64, errno) {
 	if err := k.block(deadline); err != unix.ETIMEDOUT {
 		return 0, err
 	}
+	k.noteSpin()
 	return 0, 0
 }
 
@@ -91,7 +99,7 @@ func (k *Kernel) poll(addr uint64, count uint32, deadline uint64) (uint64, errno
 		case f == nil:
 			p.Revents = unix.POLLNVAL
 		default:
-			p.Revents = k.readiness(f) & (p.Events | unix.POLLHUP | unix.POLLERR)
+			p.Revents = k.readiness(f, p.Events)
 		}
 		if p.Revents != 0 {
 			ready++
@@ -146,9 +154,10 @@ func (k *Kernel) selectUntil(a args, deadline uint64) (uint64, errno) {
 	if a.int(0) < 0 {
 		return 0, unix.EINVAL
 	}
-	count := min(a.int(0), maxDescriptors)
+	const mostSelected = 4096
+	count := min(a.int(0), mostSelected)
 	size := uint64(count+63) / 64 * wordSize
-	var found [3][maxDescriptors / 8]byte
+	var found [3][mostSelected / 8]byte
 	var ready uint64
 	for i, events := range [3]int16{unix.POLLIN | unix.POLLHUP | unix.POLLERR, unix.POLLOUT | unix.POLLERR, unix.POLLPRI} {
 		if a[1+i] == 0 || size == 0 {
@@ -164,7 +173,7 @@ func (k *Kernel) selectUntil(a args, deadline uint64) (uint64, errno) {
 			case bit == 0:
 			case f == nil:
 				return 0, unix.EBADF
-			case k.readiness(f)&events != 0:
+			case k.readiness(f, events)&events != 0:
 				found[i][fd/8] |= bit
 				ready++
 			}

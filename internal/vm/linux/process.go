@@ -2,121 +2,123 @@ package linux
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
-	"math"
-	"os"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"symfuzz/internal/vm/mem"
+	"symfuzz/internal/x86"
 )
 
 const (
-	processID = 1000
-	parentID  = 999
+	processID = 1000 // of the first process
+	parentID  = 999  // of its parent, and of whichever adopts orphans
 
 	defaultUmask   = 0o022
 	totalMemory    = mem.Limit // what the guest is told that the machine has
 	limitCount     = unix.RLIMIT_RTTIME + 1
-	maxDescriptors = 4096           // the hard limit; the soft one starts at the usual 1,024
-	unchangedID    = math.MaxUint32 // in place of a user or group id
+	maxDescriptors = 1 << 16 // the hard limit; the soft one starts at the usual 1,024
 )
 
-// credentials are those of the user who runs SymFuzz, so that the guest's files look as they do natively.
-type credentials struct {
-	uid, gid uint32
-	groups   []uint32
+// A process is a group of threads.
+type process struct {
+	attributes
+	descriptors []descriptor // indexed by descriptor number
+	mappings    []mapping
+	threads     []thread // those alive, in the order in which they take turns
+	pending     []sentSignal
+	timers      []timer
 }
 
-func hostCredentials() credentials {
-	c := credentials{uid: uint32(os.Geteuid()), gid: uint32(os.Getegid())}
-	groups, _ := os.Getgroups() // without them, only the primary group counts
-	for _, gid := range groups {
-		c.groups = append(c.groups, uint32(gid))
+// attributes is the part of a process that assignment copies.
+type attributes struct {
+	space *mem.Space
+	regs  *x86.Regs // of the current thread, while the process runs
+	image
+
+	id, parent, group, session int32
+	ended                      bool
+	user                       credentials
+	brk                        uint64
+	root, cwd                  *inode
+	umask                      uint32
+	current                    int // index in threads
+	limits                     [limitCount]unix.Rlimit
+	actions                    [maxSignal + 1]sigaction
+}
+
+func firstProcess(space *mem.Space, regs *x86.Regs) *process {
+	return &process{threads: []thread{{id: processID}}, attributes: attributes{
+		space: space, regs: regs, id: processID, parent: parentID, group: processID, session: processID,
+		user: hostCredentials(), umask: defaultUmask, limits: defaultLimits(),
+	}}
+}
+
+func (p *process) copyFrom(other *process) {
+	p.attributes = other.attributes
+	p.descriptors = append(p.descriptors[:0], other.descriptors...)
+	p.mappings = append(p.mappings[:0], other.mappings...)
+	p.threads = append(p.threads[:0], other.threads...)
+	p.pending = append(p.pending[:0], other.pending...)
+	p.timers = append(p.timers[:0], other.timers...)
+}
+
+func (p *process) context() Context { return Context{p.space, p.regs} }
+
+// as acts for a process that need not be the running one. The observer is not told, so do must report no buffer.
+func (k *Kernel) as(p *process, do func()) {
+	running := k.process
+	k.process = p
+	do()
+	k.process = running
+}
+
+// processByID takes 0 for the running process, and returns nil if there is no such one.
+func (k *Kernel) processByID(id int) *process {
+	if id == 0 {
+		return k.process
 	}
-	return c
-}
-
-func (c *credentials) isRoot() bool { return c.uid == 0 }
-
-func (c *credentials) inGroup(gid uint32) bool { return gid == c.gid || slices.Contains(c.groups, gid) }
-
-// may reports whether n grants an access made of R_OK, W_OK and X_OK.
-func (c *credentials) may(n *inode, access uint32) bool {
-	granted := n.mode
-	switch {
-	case c.isRoot():
-		return access&unix.X_OK == 0 || n.is(unix.S_IFDIR) || n.mode&0o111 != 0
-	case n.uid == c.uid:
-		granted >>= 6
-	case c.inGroup(n.gid):
-		granted >>= 3
-	}
-	return access&^(granted|n.granted) == 0
-}
-
-func (k *Kernel) sysGetuid(args) (uint64, errno) { return uint64(k.user.uid), 0 }
-func (k *Kernel) sysGetgid(args) (uint64, errno) { return uint64(k.user.gid), 0 }
-
-func (k *Kernel) sysGetresuid(a args) (uint64, errno) { return 0, k.putIDs(a, k.user.uid) }
-func (k *Kernel) sysGetresgid(a args) (uint64, errno) { return 0, k.putIDs(a, k.user.gid) }
-
-func (k *Kernel) putIDs(a args, id uint32) errno {
-	for _, addr := range a[:3] {
-		if err := copyOut(k, addr, id); err != 0 {
-			return err
+	for _, p := range k.processes {
+		if int(p.id) == id {
+			return p
 		}
 	}
+	return nil
+}
+
+func (k *Kernel) sysGetpid(args) (uint64, errno)  { return uint64(k.id), 0 }
+func (k *Kernel) sysGetppid(args) (uint64, errno) { return uint64(k.parent), 0 }
+func (k *Kernel) sysGetpgrp(args) (uint64, errno) { return uint64(k.group), 0 }
+
+// onProcess builds a call whose first argument names a process.
+func onProcess(do func(*process, args) int32) handler {
+	return func(k *Kernel, a args) (uint64, errno) {
+		p := k.processByID(a.int(0))
+		if p == nil {
+			return 0, unix.ESRCH
+		}
+		return uint64(do(p, a)), 0
+	}
+}
+
+func (p *process) getpgid(args) int32 { return p.group }
+func (p *process) getsid(args) int32  { return p.session }
+
+func (p *process) setpgid(a args) int32 {
+	p.group = cmp.Or(int32(a[1]), p.id)
 	return 0
 }
 
-// setIDs builds a call that sets so many ids. It succeeds if it would change none.
-func setIDs(count int, current handler) handler {
-	return func(k *Kernel, a args) (uint64, errno) {
-		id, _ := current(k, a)
-		for _, want := range a[:count] {
-			if uint32(want) != unchangedID && uint32(want) != uint32(id) {
-				return 0, k.refuse(unix.EPERM, "the program tried to become another user or group; run it with the option that keeps its privileges")
-			}
-		}
-		return 0, 0
-	}
-}
-
-func (k *Kernel) sysGetgroups(a args) (uint64, errno) {
-	count := len(k.user.groups)
-	if a.int(0) == 0 {
-		return uint64(count), 0
-	}
-	if a.int(0) < count {
-		return 0, unix.EINVAL
-	}
-	for i, gid := range k.user.groups {
-		if err := copyOut(k, a[1]+4*uint64(i), gid); err != 0 {
-			return 0, err
-		}
-	}
-	return uint64(count), 0
+func (k *Kernel) sysSetsid(args) (uint64, errno) {
+	k.group, k.session = k.id, k.id
+	return uint64(k.id), 0
 }
 
 func (k *Kernel) sysUmask(a args) (uint64, errno) {
 	old := k.umask
 	k.umask = uint32(a[0]) & 0o777
 	return uint64(old), 0
-}
-
-func (k *Kernel) sysExitGroup(a args) (uint64, errno) { return 0, k.end(Exited, int(uint8(a[0]))) }
-
-// sysFork ends the run: a program that is told that fork failed takes a path that it never takes natively.
-func (k *Kernel) sysFork(args) (uint64, errno) {
-	return 0, k.refuse(k.end(Unsupported, 0), "the program tried to start another process, which is not supported; "+
-		"name the program that does the work, or use the option that keeps it in one process")
-}
-
-func (k *Kernel) sysExecve(args) (uint64, errno) {
-	return 0, k.refuse(k.end(Unsupported, 0), "the program tried to replace itself with another (exec), which is not supported; "+
-		"name the program that it starts")
 }
 
 func defaultLimits() (limits [limitCount]unix.Rlimit) {
@@ -136,7 +138,7 @@ func (k *Kernel) sysSetrlimit(a args) (uint64, errno) { return k.sysPrlimit(args
 func (k *Kernel) sysPrlimit(a args) (uint64, errno) {
 	resource := uint32(a[1])
 	switch {
-	case a.int(0) != 0 && a.int(0) != processID:
+	case a.int(0) != 0 && a.int(0) != int(k.id):
 		return 0, unix.ESRCH
 	case resource >= limitCount:
 		return 0, unix.EINVAL
@@ -204,7 +206,7 @@ func (k *Kernel) sysPrctl(a args) (uint64, errno) {
 		text, _, _ = bytes.Cut(text, []byte{0})
 		clear(name[copy(name[:], text):])
 		return 0, 0
-	case unix.PR_SET_DUMPABLE, unix.PR_SET_PDEATHSIG, unix.PR_SET_NO_NEW_PRIVS, unix.PR_SET_TIMERSLACK:
+	case unix.PR_SET_DUMPABLE, unix.PR_SET_PDEATHSIG, unix.PR_SET_NO_NEW_PRIVS, unix.PR_SET_TIMERSLACK, unix.PR_SET_KEEPCAPS:
 		return 0, 0
 	}
 	return 0, unix.EINVAL

@@ -35,7 +35,7 @@ func (k *Kernel) mount(workingDir string) error {
 	if root == nil {
 		return errors.New("cannot read the root directory")
 	}
-	root.parent, k.fs.root = root, root
+	root.parent, k.fs.root, k.root = root, root, root
 	k.mountDev(k.makeSealedDir(root, "dev"))
 	k.mountProc(k.makeSealedDir(root, "proc"))
 	cpu := k.makeSealedDir(root, "sys", "devices", "system", "cpu")
@@ -76,7 +76,7 @@ func (k *Kernel) mountProc(proc *inode) {
 	pid := strconv.Itoa(processID)
 	self := k.makeSealedDir(proc, pid)
 	k.makeLink(proc, "self", pid)
-	k.fs.descriptors = k.makeSealedDir(self, "fd")
+	k.fs.self, k.fs.descriptors = self, k.makeSealedDir(self, "fd")
 	k.makeLink(self, "exe", "").resolve = func(k *Kernel) *inode { return k.exe }
 	k.makeLink(self, "cwd", "").resolve = func(k *Kernel) *inode { return k.cwd }
 	k.makeGenerated(self, "maps", (*Kernel).describeMappings)
@@ -89,6 +89,7 @@ func (k *Kernel) mountProc(proc *inode) {
 	k.makeText(self, "statm", fmt.Sprintf("%[1]d %[1]d 0 0 0 0 0\n", nominalUsage/mem.PageSize))
 	k.makeText(self, "mounts", "overlay / overlay rw 0 0\n")
 	k.makeLink(proc, "mounts", "self/mounts")
+	k.makeText(k.makeSealedDir(proc, "sys", "net", "core"), "somaxconn", fmt.Sprintln(unix.SOMAXCONN))
 	k.makeText(proc, "loadavg", "0.00 0.00 0.00 1/1 "+pid+"\n")
 	k.makeGenerated(proc, "uptime", func(k *Kernel) []byte { return fmt.Appendf(nil, "%d.00 0.00\n", (startUptime+k.clock)/second) })
 	k.makeText(proc, "cpuinfo", "processor\t: 0\nphysical id\t: 0\ncore id\t\t: 0\ncpu cores\t: 1\n\n")
@@ -151,7 +152,7 @@ func (k *Kernel) descriptorLink(name []byte) *inode {
 	if link == nil && strconv.Itoa(fd) == string(name) {
 		// Like the host's inodes, it outlives the run, so nothing in it may depend on the run.
 		link = &inode{
-			mutable: mutable{mode: unix.S_IFLNK | 0o700, uid: k.user.uid, gid: k.user.gid, links: 1, parent: dir, name: string(name)},
+			mutable: mutable{mode: unix.S_IFLNK | 0o700, uid: k.user.uid.effective, gid: k.user.gid.effective, links: 1, parent: dir, name: string(name)},
 			dev:     overlayDevice + 1, ino: uint64(fd) + 1,
 			resolve: func(k *Kernel) *inode {
 				n, _ := k.nodeOf(fd)
@@ -171,7 +172,7 @@ func (k *Kernel) processName() string { return unix.ByteSliceToString(k.threads[
 // describeStatus returns the lines of /proc/self/status that programs look for.
 func (k *Kernel) describeStatus() []byte {
 	text := fmt.Appendf(nil, "Name:\t%s\nState:\tR (running)\nTgid:\t%[2]d\nPid:\t%[2]d\nPPid:\t%d\nTracerPid:\t0\n",
-		k.processName(), processID, parentID)
+		k.processName(), k.id, k.parent)
 	for _, size := range []string{"VmPeak", "VmSize", "VmHWM", "VmRSS"} {
 		text = fmt.Appendf(text, "%s:\t%8d kB\n", size, nominalUsage>>10)
 	}
@@ -183,10 +184,10 @@ func (k *Kernel) describeStat() []byte {
 	const first, last = 4, 52 // the numeric ones
 	const ppid, pgrp, session, utime, numThreads, vsize, rss, startStack = 4, 5, 6, 14, 20, 23, 24, 28
 	fields := [last + 1]uint64{
-		ppid: parentID, pgrp: processID, session: processID, utime: k.clock / (second / clockTicksPerSecond),
+		ppid: uint64(k.parent), pgrp: uint64(k.group), session: uint64(k.session), utime: k.clock / (second / clockTicksPerSecond),
 		numThreads: uint64(len(k.threads)), vsize: nominalUsage, rss: nominalUsage / mem.PageSize, startStack: initialSP,
 	}
-	text := fmt.Appendf(nil, "%d (%s) R", processID, k.processName())
+	text := fmt.Appendf(nil, "%d (%s) R", k.id, k.processName())
 	for _, field := range fields[first:] {
 		text = fmt.Appendf(text, " %d", field)
 	}
@@ -228,4 +229,15 @@ func (k *Kernel) describeMapping(text *bytes.Buffer, m mapping, perm mem.Perm, n
 		offset, dev, ino, name = m.offset, m.node.dev, m.node.ino, k.pathOf(m.node)
 	}
 	fmt.Fprintf(text, "%08x-%08x %s %08x %02x:%02x %d %s\n", m.addr, m.end(), flags, offset, unix.Major(dev), unix.Minor(dev), ino, name)
+}
+
+func (k *Kernel) addFile(path string, content []byte) errno {
+	p, err := k.walk(k.cwd, []byte(path), makeDirs)
+	if err != 0 {
+		return err
+	}
+	n := k.makeNode(p.dir, string(p.name), unix.S_IFREG|0o555)
+	err = k.resize(n, int64(len(content)))
+	copy(n.data, content)
+	return err
 }

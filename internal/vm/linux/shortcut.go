@@ -5,7 +5,7 @@ import "golang.org/x/sys/unix"
 // The caller may carry out two kinds of call itself, while nothing else could happen during them.
 
 func (k *Kernel) isQuiet() bool {
-	return len(k.threads) <= 1 && len(k.timers) == 0 && len(k.pending) == 0
+	return len(k.processes) == 1 && len(k.threads) <= 1 && len(k.timers) == 0 && len(k.pending) == 0
 }
 
 // Discarded returns a bit for each of the standard outputs to which a write would now only check its buffer, and take time.

@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -17,11 +18,12 @@ const (
 
 // Flags of struct sigaction, from <asm/signal.h>.
 const (
-	saRestorer  = 0x0400_0000
-	saOnStack   = 0x0800_0000
-	saRestart   = 0x1000_0000
-	saNoDefer   = 0x4000_0000
-	saResetHand = 0x8000_0000
+	saNoChildWait = 0x2
+	saRestorer    = 0x0400_0000
+	saOnStack     = 0x0800_0000
+	saRestart     = 0x1000_0000
+	saNoDefer     = 0x4000_0000
+	saResetHand   = 0x8000_0000
 )
 
 // Values of si_code, from <asm-generic/siginfo.h>.
@@ -30,6 +32,8 @@ const (
 	fromKernel = 0x80
 	fromTimer  = -2
 	fromTkill  = -6
+	fromExit   = 1 // CLD_EXITED
+	fromDeath  = 2 // CLD_KILLED
 )
 
 type signalSet uint64
@@ -45,6 +49,8 @@ func (set signalSet) has(s unix.Signal) bool { return set&(1<<(s-1)) != 0 }
 
 var (
 	unblockable = setOf(unix.SIGKILL, unix.SIGSTOP)
+	// erring signals say that the program has a bug, if it raises them itself.
+	erring = setOf(unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT)
 	// harmless signals do nothing by default. A stopped process is taken to be continued at once.
 	harmless = setOf(unix.SIGCHLD, unix.SIGCONT, unix.SIGURG, unix.SIGWINCH, unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
 )
@@ -80,20 +86,20 @@ type siginfo struct {
 func (k *Kernel) infoOf(s sentSignal) siginfo {
 	info := siginfo{number: int32(s.number), code: s.code, sender: s.sender, value: s.value}
 	if s.code != fromTimer && s.code != fromKernel {
-		info.uid = k.user.uid
+		info.uid = k.user.uid.effective
 	}
 	return info
 }
 
-func (k *Kernel) ignores(s unix.Signal) bool {
-	handler := k.actions[s].handler
+func (p *process) ignores(s unix.Signal) bool {
+	handler := p.actions[s].handler
 	return handler == ignoreHandler || handler == defaultHandler && harmless.has(s)
 }
 
 // unblocked reports whether some thread could take s now.
-func (k *Kernel) unblocked(s sentSignal) bool {
-	for i := range k.threads {
-		if t := &k.threads[i]; s.isFor(t) && !t.mask.has(s.number) {
+func (p *process) unblocked(s sentSignal) bool {
+	for i := range p.threads {
+		if t := &p.threads[i]; s.isFor(t) && !t.mask.has(s.number) {
 			return true
 		}
 	}
@@ -101,25 +107,25 @@ func (k *Kernel) unblocked(s sentSignal) bool {
 }
 
 // wouldNotice reports whether sending s would wake a thread or end the process.
-func (k *Kernel) wouldNotice(s sentSignal) bool {
-	for i := range k.threads {
-		if t := &k.threads[i]; s.isFor(t) && t.wait.signals.has(s.number) {
+func (p *process) wouldNotice(s sentSignal) bool {
+	for i := range p.threads {
+		if t := &p.threads[i]; s.isFor(t) && t.wait.signals.has(s.number) {
 			return true
 		}
 	}
-	return k.unblocked(s) && !k.ignores(s.number)
+	return p.unblocked(s) && !p.ignores(s.number)
 }
 
 func (k *Kernel) send(s sentSignal) errno {
 	same := func(other sentSignal) bool { return other.number == s.number && other.thread == s.thread }
 	switch {
-	case s.number == unix.SIGABRT:
+	case s.number == unix.SIGABRT && !k.isFromOutside(s):
 		// A crash handler must not hide an abort, nor move it away from where it happened.
 		return k.end(Killed, int(s.number))
 	case k.unblocked(s) && k.ignores(s.number), s.number < firstRealTime && slices.ContainsFunc(k.pending, same):
 		return 0
 	case k.unblocked(s) && k.actions[s.number].handler == defaultHandler:
-		return k.end(Killed, int(s.number))
+		return k.die(s)
 	case s.number >= firstRealTime && s.code != fromTimer && len(k.pending) >= maxQueued:
 		return unix.EAGAIN
 	}
@@ -128,11 +134,23 @@ func (k *Kernel) send(s sentSignal) errno {
 	return 0
 }
 
+func (p *process) isFromOutside(s sentSignal) bool {
+	return s.code != fromTimer && s.sender != 0 && s.sender != p.id
+}
+
+// die ends the process by a signal.
+func (k *Kernel) die(s sentSignal) errno {
+	if erring.has(s.number) && !k.isFromOutside(s) {
+		return k.end(Killed, int(s.number))
+	}
+	return k.exit(Outcome{Killed, int(s.number)})
+}
+
 // firstPending returns the index of the lowest signal of a set that waits for t, or -1.
-func (k *Kernel) firstPending(t *thread, set signalSet) int {
+func (p *process) firstPending(t *thread, set signalSet) int {
 	first := -1
-	for i, s := range k.pending {
-		if s.isFor(t) && set.has(s.number) && (first < 0 || s.number < k.pending[first].number) {
+	for i, s := range p.pending {
+		if s.isFor(t) && set.has(s.number) && (first < 0 || s.number < p.pending[first].number) {
 			first = i
 		}
 	}
@@ -140,19 +158,19 @@ func (k *Kernel) firstPending(t *thread, set signalSet) int {
 }
 
 // nextSignal returns the index of the signal that t has to act on, or -1. It drops ignored ones on the way.
-func (k *Kernel) nextSignal(t *thread) int {
+func (p *process) nextSignal(t *thread) int {
 	for {
-		i := k.firstPending(t, ^t.mask)
-		if i < 0 || !k.ignores(k.pending[i].number) {
+		i := p.firstPending(t, ^t.mask)
+		if i < 0 || !p.ignores(p.pending[i].number) {
 			return i
 		}
-		k.takeSignal(i)
+		p.takeSignal(i)
 	}
 }
 
-func (k *Kernel) takeSignal(i int) sentSignal {
-	s := k.pending[i]
-	k.pending = slices.Delete(k.pending, i, i+1)
+func (p *process) takeSignal(i int) sentSignal {
+	s := p.pending[i]
+	p.pending = slices.Delete(p.pending, i, i+1)
 	return s
 }
 
@@ -163,7 +181,7 @@ func (k *Kernel) deliverSignals() {
 		s := k.takeSignal(i)
 		action := k.actions[s.number]
 		if action.handler == defaultHandler {
-			k.outcome = Outcome{Killed, int(s.number)}
+			_ = k.die(s) // the caller looks at the outcome
 			return
 		}
 		if !k.enterHandler(s, action) {
@@ -297,34 +315,49 @@ func (k *Kernel) sysSigtimedwait(a args) (uint64, errno) {
 	return 0, err
 }
 
-// sendChecked sends a signal that the guest describes. The guest's is the only process there is.
-func (k *Kernel) sendChecked(pid int, s sentSignal) (uint64, errno) {
+// sendChecked sends a signal that the guest describes. No id leads to a process of the host.
+func (k *Kernel) sendChecked(pid int, s sentSignal) (_ uint64, err errno) {
+	p := k.processByID(pid)
 	switch {
-	case pid != processID, s.thread != 0 && k.threadByID(s.thread) == nil:
+	case p == nil && s.thread == 0 && slices.ContainsFunc(k.zombies, func(z zombie) bool { return int(z.id) == pid }):
+		return 0, 0
+	case p == nil, pid == 0, s.thread != 0 && p.threadByID(s.thread) == nil:
 		return 0, unix.ESRCH
 	case s.number == 0:
 		return 0, 0
 	case !validSignal(s.number):
 		return 0, unix.EINVAL
 	}
-	return 0, k.send(s)
+	if k.as(p, func() { err = k.send(s) }); err == errReplaced && p != k.process {
+		err = 0
+	}
+	return 0, err
 }
 
 func (k *Kernel) sysKill(a args) (uint64, errno) {
-	pid := a.int(0)
-	if pid == 0 || pid == -processID { // its process group
-		pid = processID
+	pid, s := a.int(0), sentSignal{number: unix.Signal(a.int(1)), code: fromKill, sender: k.id}
+	if pid > 0 {
+		return k.sendChecked(pid, s)
 	}
-	return k.sendChecked(pid, sentSignal{number: unix.Signal(a.int(1)), code: fromKill, sender: processID})
+	err, group := unix.ESRCH, cmp.Or(int32(-pid), k.group)
+	for _, p := range slices.Clone(k.processes) {
+		if p != k.process && (pid == -1 || p.group == group) {
+			_, err = k.sendChecked(int(p.id), s)
+		}
+	}
+	if k.group == group && err != errEnded {
+		return k.sendChecked(int(k.id), s)
+	}
+	return 0, err
 }
 
-func (k *Kernel) sysTkill(a args) (uint64, errno) { return k.sysTgkill(args{processID, a[0], a[1]}) }
+func (k *Kernel) sysTkill(a args) (uint64, errno) { return k.sysTgkill(args{uint64(k.id), a[0], a[1]}) }
 
 func (k *Kernel) sysTgkill(a args) (uint64, errno) {
 	if a.int(0) <= 0 || a.int(1) <= 0 {
 		return 0, unix.EINVAL
 	}
-	return k.sendChecked(a.int(0), sentSignal{number: unix.Signal(a.int(2)), thread: int32(a[1]), code: fromTkill, sender: processID})
+	return k.sendChecked(a.int(0), sentSignal{number: unix.Signal(a.int(2)), thread: int32(a[1]), code: fromTkill, sender: k.id})
 }
 
 func (k *Kernel) sysSigqueueinfo(a args) (uint64, errno) {

@@ -68,37 +68,42 @@ func (s *stringArea) addAll(words []uint64, texts []string) ([]uint64, span) {
 
 func (s *stringArea) end() uint64 { return stringBase + uint64(len(*s)) }
 
-func (k *Kernel) buildStack(cfg Config, exe *object, interpBase, start uint64) error {
+func (k *Kernel) buildStack(c command, exe *object, interpBase, start uint64) error {
 	strings := make(stringArea, 16) // the bytes of AT_RANDOM
 	k.random.fill(strings)
 	platform, bindNow := strings.add("x86_64"), strings.add("LD_BIND_NOW=1")
 
-	words := []uint64{uint64(len(cfg.Args))}
-	words, k.cmdline = strings.addAll(words, cfg.Args)
-	words, k.environ = strings.addAll(append(words, 0), cfg.Env)
-	if exe.interp != nil && !cfg.LazyBinding {
+	words := []uint64{uint64(len(c.args))}
+	words, k.cmdline = strings.addAll(words, c.args)
+	words, k.environ = strings.addAll(append(words, 0), c.env)
+	room := stringSpace
+	if c.holdsInput {
+		room -= int(InputString.Size) + len(c.prefix)
+		words[len(words)-c.inputFromEnd] = InputString.Addr - uint64(len(c.prefix))
+	}
+	if exe.interp != nil && c.bindNow {
 		k.bindNowSlots, k.bindNowString = initialSP+wordSize*uint64(len(words)), bindNow
 		words = append(words, bindNow, bindNow)
 	}
 	words = append(words, 0)
 
-	uid, gid := uint64(k.user.uid), uint64(k.user.gid)
+	uid, gid := uint64(k.user.uid.effective), uint64(k.user.gid.effective)
 	auxv := []uint64{
 		atMinSigStack, minSignalStack, atHWCap, baselineHWCap, atHWCap2, 0,
 		atPageSize, mem.PageSize, atClockTick, clockTicksPerSecond,
 		atPhdr, exe.headerAddress(), atPhent, programHeaderSize, atPhnum, uint64(exe.header.Phnum),
 		atBase, interpBase, atFlags, 0, atEntry, k.entry,
 		atUID, uid, atEUID, uid, atGID, gid, atEGID, gid, atSecure, 0,
-		atRandom, stringBase, atExecFn, strings.add(cfg.Path), atPlatform, platform, atNull, 0,
+		atRandom, stringBase, atExecFn, strings.add(c.path), atPlatform, platform, atNull, 0,
 	}
 	k.auxv = span{initialSP + wordSize*uint64(len(words)), wordSize * uint64(len(auxv))}
 	var vectors []byte
 	for _, word := range append(words, auxv...) {
 		vectors = binary.LittleEndian.AppendUint64(vectors, word)
 	}
-	if len(strings) > stringSpace || len(vectors) > vectorSpace {
+	if len(strings) > room || len(vectors) > vectorSpace {
 		return fmt.Errorf("the arguments and the environment are too large (%d strings, %d KiB; the limits are about %d and %d KiB); "+
-			"unset some variables", len(cfg.Args)+len(cfg.Env), len(strings)>>10, vectorSpace/wordSize, stringSpace>>10)
+			"unset some variables", len(c.args)+len(c.env), len(strings)>>10, vectorSpace/wordSize, room>>10)
 	}
 
 	perm := mem.Read | mem.Write
@@ -110,6 +115,12 @@ func (k *Kernel) buildStack(cfg Config, exe *object, interpBase, start uint64) e
 	}
 	k.space.Poke(stringBase, strings)
 	k.space.Poke(initialSP, vectors)
+	if c.holdsInput {
+		k.space.Poke(InputString.Addr-uint64(len(c.prefix)), []byte(c.prefix))
+		if err := k.space.Protect(InputString.Addr, InputString.Size, 0); err != nil {
+			return err
+		}
+	}
 	*k.regs = x86.Regs{RIP: start}
 	k.regs.FPU.Reset()
 	k.regs.GPR[x86.RSP] = initialSP
@@ -121,7 +132,7 @@ func (k *Kernel) buildStack(cfg Config, exe *object, interpBase, start uint64) e
 // ld.so has kept a pointer to the auxiliary vector, which other code finds just past the environment's end.
 // So the vector stays put, and the two extra entries make way for the terminator and one pair that is ignored.
 func (k *Kernel) AtEntry() {
-	if k.bindNowSlots == 0 {
+	if k.started = true; k.bindNowSlots == 0 {
 		return
 	}
 	// A library's constructor may have edited the environment already.

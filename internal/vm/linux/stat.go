@@ -142,7 +142,7 @@ func (k *Kernel) access(n *inode, a args) errno {
 
 // editAttributes prepares for a change that only n's owner may make.
 func (k *Kernel) editAttributes(n *inode) errno {
-	if !k.user.isRoot() && n.uid != k.user.uid {
+	if !k.user.isRoot() && n.uid != k.user.uid.effective {
 		return unix.EPERM
 	}
 	k.fs.change(n)

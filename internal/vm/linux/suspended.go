@@ -6,11 +6,15 @@ import (
 	"symfuzz/internal/x86"
 )
 
-// Suspended yields the registers of every thread but the running one.
+// Suspended yields the registers of every thread of the running process that is not running itself.
 func (k *Kernel) Suspended() iter.Seq[*x86.Regs] {
 	return func(yield func(*x86.Regs) bool) {
 		for i := range k.threads {
-			if i != k.current && !yield(&k.threads[i].regs) {
+			regs := &k.threads[i].regs
+			if i == k.current {
+				regs = k.regs
+			}
+			if (i != k.current || k.outcome.Kind == Idle) && !yield(regs) {
 				return
 			}
 		}

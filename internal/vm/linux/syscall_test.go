@@ -18,7 +18,7 @@ func TestManualListsEveryCall(t *testing.T) {
 		t.Fatal(err)
 	}
 	listed := map[string]support{}
-	for _, row := range regexp.MustCompile("(?m)^\\| (`.*?) \\| (full|partial|ignored|absent|refused) \\|").FindAllSubmatch(manual, -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| (`.*?) \\| (full|partial|ignored|absent) \\|").FindAllSubmatch(manual, -1) {
 		for _, name := range regexp.MustCompile(`\w+`).FindAll(row[1], -1) {
 			listed[string(name)] = support(row[2])
 		}
@@ -56,7 +56,7 @@ type scriptRunner struct {
 const scriptStep = 1 + len(args{})
 
 func newScriptRunner(tb testing.TB) *scriptRunner {
-	r := &scriptRunner{guest: newGuest(tb, Config{InputPath: "input"})}
+	r := &scriptRunner{guest: newGuest(tb, Config{Input: inputAt("input")})}
 	for number, call := range calls {
 		if call.run != nil && call.support != absent && call.support != ignored {
 			r.numbers = append(r.numbers, uint64(number))
@@ -82,6 +82,13 @@ func newScriptRunner(tb testing.TB) *scriptRunner {
 	r.must(unix.SYS_OPEN, r.str("dir"), unix.O_RDONLY)
 	r.must(unix.SYS_PIPE, page)
 	r.must(unix.SYS_OPEN, r.str("input"), unix.O_RDWR)
+	for _, kind := range []uint64{unix.SOCK_STREAM, unix.SOCK_DGRAM} {
+		r.must(unix.SYS_SOCKET, unix.AF_INET, kind)
+	}
+	r.must(unix.SYS_SOCKETPAIR, unix.AF_UNIX, unix.SOCK_STREAM, 0, page)
+	for _, a := range []address{{family: unix.AF_INET, ip: loopback, port: 80}, {family: unix.AF_UNIX, path: "new"}} {
+		r.values = append(r.values, r.str(string(a.bytes())), uint64(len(a.bytes())))
+	}
 	r.SetInput([]byte("the input"))
 	r.space.Snapshot()
 	r.Snapshot()

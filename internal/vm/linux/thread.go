@@ -17,6 +17,7 @@ type thread struct {
 	regs     x86.Regs // stale while the thread runs
 	clearTID uint64   // the futex that announces its exit
 	wait     wait
+	vfork    vfork
 
 	mask      signalSet
 	savedMask signalSet // the mask to go back to, if maskSaved
@@ -29,6 +30,7 @@ type thread struct {
 type wait struct {
 	inCall   bool // the next call is such a repetition
 	asleep   bool
+	timed    bool // only its deadline or a signal ends it
 	deadline uint64
 	futex    uint64 // the address waited on, or 0
 	bitset   uint32
@@ -41,12 +43,12 @@ func threadName(exePath string) (name [16]byte) {
 	return name
 }
 
-func (k *Kernel) thread() *thread { return &k.threads[k.current] }
+func (p *process) thread() *thread { return &p.threads[p.current] }
 
-func (k *Kernel) threadByID(id int32) *thread {
-	for i := range k.threads {
-		if k.threads[i].id == id {
-			return &k.threads[i]
+func (p *process) threadByID(id int32) *thread {
+	for i := range p.threads {
+		if p.threads[i].id == id {
+			return &p.threads[i]
 		}
 	}
 	return nil
@@ -54,7 +56,7 @@ func (k *Kernel) threadByID(id int32) *thread {
 
 // Threaded reports whether the running thread must be interrupted now and then, for another thread or a timer.
 func (k *Kernel) Threaded() bool {
-	return len(k.threads) > 1 || slices.ContainsFunc(k.timers, func(t timer) bool { return t.expiry != never })
+	return len(k.threads) > 1 || len(k.processes) > 1 || slices.ContainsFunc(k.timers, func(t timer) bool { return t.expiry != never })
 }
 
 // Preempt ends the running thread's turn. Like Syscall it may change any register, and end the run.
@@ -88,64 +90,6 @@ func (k *Kernel) blockRestartable() errno {
 	return k.block(never)
 }
 
-// wakePollers makes the threads that may be waiting for a descriptor or a signal look again.
-func (k *Kernel) wakePollers() {
-	for i := range k.threads {
-		if w := &k.threads[i].wait; w.futex == 0 {
-			w.asleep = false
-		}
-	}
-}
-
-func (k *Kernel) runnable(t *thread) bool {
-	return !t.wait.asleep || k.clock >= t.wait.deadline || k.nextSignal(t) >= 0
-}
-
-func (k *Kernel) switchTo(index int) {
-	if index != k.current {
-		k.thread().regs = *k.regs
-		k.current = index
-		*k.regs = k.thread().regs
-	}
-}
-
-// yield switches to the next thread in turn that can run, which may be the same one.
-func (k *Kernel) yield() bool {
-	for step := 1; step <= len(k.threads); step++ {
-		if i := (k.current + step) % len(k.threads); k.runnable(&k.threads[i]) {
-			k.switchTo(i)
-			return true
-		}
-	}
-	return false
-}
-
-// schedule settles what the guest runs next. If every thread sleeps, the clock jumps to the next event.
-func (k *Kernel) schedule() {
-	for k.fireTimers(); k.outcome.Kind == Continue; k.fireTimers() {
-		if k.runnable(k.thread()) || k.yield() {
-			t := k.thread()
-			t.wait.asleep = false
-			if !t.wait.inCall { // or else the repeated call decides how a signal interrupts it
-				k.deliverSignals()
-			}
-			return
-		}
-		next := k.nextAlarm()
-		for i := range k.threads {
-			next = min(next, k.threads[i].wait.deadline)
-		}
-		if next > maxIdleTime {
-			k.outcome = Outcome{Kind: Deadlock}
-			return
-		}
-		k.clock = next
-	}
-}
-
-// maxIdleTime is a century: a sleep that ends later is for ever, and the clocks stay far from overflowing.
-const maxIdleTime = 100 * 365 * 24 * 3600 * second
-
 func (k *Kernel) sysSchedYield(args) (uint64, errno) {
 	k.regs.GPR[x86.RAX] = 0
 	k.thread().wait = wait{}
@@ -155,17 +99,28 @@ func (k *Kernel) sysSchedYield(args) (uint64, errno) {
 
 func (k *Kernel) sysClone(a args) (uint64, errno) {
 	const threadFlags = unix.CLONE_VM | unix.CLONE_SIGHAND | unix.CLONE_THREAD
-	flags, stack, parentTID, childTID, tls := a[0], a[1], a[2], a[3], a[4]
+	flags := a[0]
 	switch {
 	case flags&unix.CLONE_THREAD == 0:
-		return k.sysFork(a)
+		return k.fork(a)
 	case flags&threadFlags != threadFlags:
 		return 0, unix.EINVAL
 	case len(k.threads) == maxThreads:
 		return 0, k.refuse(unix.EAGAIN, "the program started more than the 1,024 threads that it may have; configure it to use fewer")
 	}
-	k.lastTID++
-	child := thread{id: k.lastTID, name: k.thread().name, regs: *k.regs, mask: k.thread().mask}
+	child := k.newThread(a)
+	if flags&unix.CLONE_CHILD_SETTID != 0 {
+		_ = copyOut(k, a[3], child.id) // Linux ignores a bad pointer
+	}
+	k.threads = append(k.threads, child)
+	return uint64(child.id), 0
+}
+
+// newThread returns the thread that the arguments of clone describe.
+func (k *Kernel) newThread(a args) thread {
+	flags, stack, parentTID, childTID, tls := a[0], a[1], a[2], a[3], a[4]
+	k.lastID++
+	child := thread{id: k.lastID, name: k.thread().name, regs: *k.regs, mask: k.thread().mask}
 	child.regs.GPR[x86.RAX] = 0
 	if stack != 0 {
 		child.regs.GPR[x86.RSP] = stack
@@ -176,15 +131,10 @@ func (k *Kernel) sysClone(a args) (uint64, errno) {
 	if flags&unix.CLONE_CHILD_CLEARTID != 0 {
 		child.clearTID = childTID
 	}
-	// Linux ignores a bad pointer in these two.
 	if flags&unix.CLONE_PARENT_SETTID != 0 {
-		_ = copyOut(k, parentTID, child.id)
+		_ = copyOut(k, parentTID, child.id) // as above
 	}
-	if flags&unix.CLONE_CHILD_SETTID != 0 {
-		_ = copyOut(k, childTID, child.id)
-	}
-	k.threads = append(k.threads, child)
-	return uint64(child.id), 0
+	return child
 }
 
 // sysExit ends the running thread.

@@ -31,9 +31,17 @@ func (k *Kernel) timer(id int32) *timer {
 
 // fireTimers sends the signals that are due.
 func (k *Kernel) fireTimers() {
+	for i := len(k.processes) - 1; i >= 0; i-- { // a signal may take its process off the list
+		if p := k.processes[i]; len(p.timers) > 0 {
+			k.as(p, k.fireOwnTimers)
+		}
+	}
+}
+
+func (k *Kernel) fireOwnTimers() {
 	for i := range k.timers {
 		t := &k.timers[i]
-		if t.expiry > k.clock {
+		if t.expiry > k.clock || k.ended {
 			continue
 		}
 		if t.interval == 0 {
@@ -42,16 +50,16 @@ func (k *Kernel) fireTimers() {
 			t.expiry = k.after(t.interval - (k.clock-t.expiry)%t.interval)
 		}
 		if t.signal.number != 0 && !slices.Contains(k.pending, t.signal) {
-			_ = k.send(t.signal) // a fatal signal has set the outcome
+			_ = k.send(t.signal) // a fatal signal has ended the process
 		}
 	}
 }
 
 // nextAlarm returns when a timer next sends a signal that some thread would notice.
-func (k *Kernel) nextAlarm() uint64 {
+func (p *process) nextAlarm() uint64 {
 	next := uint64(never)
-	for _, t := range k.timers {
-		if t.signal.number != 0 && k.wouldNotice(t.signal) {
+	for _, t := range p.timers {
+		if t.signal.number != 0 && p.wouldNotice(t.signal) {
 			next = min(next, t.expiry)
 		}
 	}

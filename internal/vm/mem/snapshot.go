@@ -72,7 +72,7 @@ func (s *Space) bySnapshot(first, end uint64) func(yield func(from, to uint64) b
 
 // Snapshot makes the present state the one that Restore returns to. It is called once.
 func (s *Space) Snapshot() {
-	s.saved, s.savedCommitted = pageTable[page](s.host, savedOffset), s.committed
+	s.saved, s.savedCommitted, s.savedText = pageTable[page](s.host, savedOffset), s.committed, s.text
 	for first := uint64(0); first < pageCount; first += stretch {
 		if *(*[stretch]page)(s.table[first:]) != [stretch]page{} {
 			s.protectStretch(first)
@@ -221,7 +221,7 @@ func (s *Space) Restore() {
 		s.restoreMapping(span)
 	}
 	s.remapped = s.remapped[:0]
-	s.committed, s.hasMarks = s.savedCommitted, false
+	s.committed, s.text, s.hasMarks = s.savedCommitted, s.savedText, false
 
 	s.restores++
 	s.restorePages(s.restores%sampleEvery == 0)

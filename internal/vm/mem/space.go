@@ -57,6 +57,7 @@ type Space struct {
 	committed             uint64 // bytes of writable pages, scratch aside
 	hasMarks              bool   // some byte was marked Symbolic since the last Restore
 	changes, changedPages uint64 // for TakeChanges
+	text, savedText       uint64 // versions of the pages that cannot be written, now and at the snapshot
 	newCode               []Span
 	resident              []byte // scratch space for Touched
 	failure               error
@@ -158,6 +159,7 @@ func (s *Space) prepare(addr, size uint64, perm Perm) (first, end uint64, err er
 		return 0, 0, ErrOutOfMemory
 	}
 	s.committed += after - before
+	s.noteTextChange(first, end, perm)
 	s.changes, s.changedPages = s.changes+1, s.changedPages+end-first
 	changed := Span{addr, (end - first) * PageSize}
 	if s.saved != nil {
@@ -422,6 +424,8 @@ func (s *Space) Poke(addr uint64, data []byte) bool {
 		return false
 	}
 	if size > 0 {
+		first, end := pages(addr, size)
+		s.noteTextChange(first, end, 0)
 		s.overwrite(addr, size, func(dst []byte) { copy(dst, data) })
 		s.ClearShadow(addr, size, Symbolic)
 		s.noteWrite(addr, size)

@@ -191,3 +191,12 @@ func (r *Registry) Nearest(addr uint64) (best Block, found bool) {
 	}
 	return best, found
 }
+
+// Clone returns a registry with the same pools, and no snapshot.
+func (r *Registry) Clone() Registry {
+	c := Registry{saved: r.pools}
+	if r.pools != nil {
+		c.edit(Blocks)
+	}
+	return c
+}

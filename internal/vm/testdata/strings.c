@@ -70,6 +70,8 @@ int main(void)
         COPY(memmove((char *)memcpy(to, a, n) + k, to, n - k), n), COPY(memmove(to, (char *)memcpy(to, a, n) + k, n - k), n);
         COPY(strcpy(to, a), n + 1), COPY(stpcpy(to, a), n + 1), COPY(strncpy(to, a, m), m), COPY(stpncpy(to, a, m), m);
         COPY(strcat(strcpy(to, a), b), n + m + 1), COPY(strncat(strcpy(to, b), a, k), m + k + 1), COPY(wcscpy(to, wa), 4 * n + 4);
+        COPY(wcpcpy(to, wa), 4 * n + 4), COPY(wcsncpy(to, wa, m), 4 * m), COPY(wcpncpy(to, wa, m), 4 * m);
+        COPY(wcscat(wcscpy(to, wa), wb), 4 * (n + m + 1)), COPY(wcsncat(wcscpy(to, wb), wa, k), 4 * (m + k + 1));
         a = realloc(a, m + 1), SHOW(digest(a, both));
         to = calloc(n, 2), SHOW(digest(to, 2 * n));
         free(a), free(b), free(few), free(wa), free(wb), free(to);
