@@ -15,7 +15,7 @@ import (
 const catalogFile = "bench/reports.tsv"
 
 // The columns from report to seed are for whoever builds the subjects.
-var catalogColumns = []string{"name", "report", "commit", "program", "seed", "arguments", "kind", "function"}
+var catalogColumns = []string{"name", "report", "commit", "program", "seed", "flags", "arguments", "kind", "function"}
 
 var (
 	// A name is also that of a folder, and of the result files.
@@ -26,9 +26,9 @@ var (
 
 // bugReport is a row of the catalog.
 type bugReport struct {
-	name, kind string
-	args       []string
-	pattern    judge.Pattern
+	name, kind  string
+	flags, args []string
+	pattern     judge.Pattern
 }
 
 func (r bugReport) isLeak() bool { return leakKind.MatchString(r.kind) }
@@ -45,7 +45,7 @@ func parseCatalog(text io.Reader) (reports []bugReport, err error) {
 	}
 	for _, row := range rows[1:] {
 		cell := func(column string) string { return strings.TrimSpace(row[slices.Index(catalogColumns, column)]) }
-		r := bugReport{name: cell("name"), kind: cell("kind"), args: strings.Fields(cell("arguments"))}
+		r := bugReport{name: cell("name"), kind: cell("kind"), flags: strings.Fields(cell("flags")), args: strings.Fields(cell("arguments"))}
 		switch {
 		case !validName.MatchString(r.name):
 			return nil, fmt.Errorf("%q cannot be a folder's name; use letters, digits and _", r.name)

@@ -27,6 +27,9 @@ func TestCatalogIsRead(t *testing.T) {
 	if r := byName["wavpack33"]; r.kind != "SEGV" || r.isLeak() || !slices.Equal(r.args, []string{"-y", "@@.wav", "-o", "out.wv"}) {
 		t.Errorf("got %+v", r)
 	}
+	if r := byName["modbus498"]; !slices.Equal(r.flags, []string{"--via", "socket"}) || len(r.args) > 0 {
+		t.Errorf("got %+v", r)
+	}
 	if r := byName["iw18"]; !r.isLeak() {
 		t.Errorf("%q is no leak", r.kind)
 	}
@@ -34,7 +37,7 @@ func TestCatalogIsRead(t *testing.T) {
 
 func TestBadCatalogIsExplained(t *testing.T) {
 	row := func(name, kind, function string) string {
-		return name + "\tr\tc\tp\ts\t@@\t" + kind + "\t" + function + "\n"
+		return name + "\tr\tc\tp\ts\t\t@@\t" + kind + "\t" + function + "\n"
 	}
 	for text, want := range map[string]string{
 		"":                                       "must name the columns",
@@ -53,7 +56,7 @@ func TestBadCatalogIsExplained(t *testing.T) {
 }
 
 func FuzzCatalog(f *testing.F) {
-	f.Add(catalogHeader + "a\to/r#1\t5fa4864^\tp\ta 5\" file\t-y @@.wav\tstack-buffer-(under|over)flow\tf\n")
+	f.Add(catalogHeader + "a\to/r#1\t5fa4864^\tp\ta 5\" file\t--via socket\t-y @@.wav\tstack-buffer-(under|over)flow\tf\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		reports, _ := parseCatalog(strings.NewReader(text))
 		for _, r := range reports {

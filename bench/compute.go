@@ -14,6 +14,7 @@ import (
 	"symfuzz/bench/internal/results"
 	"symfuzz/internal/program"
 	"symfuzz/internal/vm"
+	"symfuzz/internal/vm/linux"
 )
 
 // computation is a program that works through a file several times, and prints a checksum.
@@ -80,7 +81,7 @@ func runChecked(ctx context.Context, args []string, input, want []byte) (seconds
 		return 0, err
 	}
 	var got bytes.Buffer
-	machine, err := vm.New(vm.Config{Program: loaded, Args: args, InputPath: args[1], Stdout: &got, Mode: vm.Fast, Cancel: ctx.Done()})
+	machine, err := vm.New(vm.Config{Program: loaded, Args: args, Input: linux.Channel{Via: linux.ViaFile, Path: args[1]}, Stdout: &got, Mode: vm.Fast, Cancel: ctx.Done()})
 	if err != nil {
 		return 0, err
 	}

@@ -32,7 +32,7 @@ int main(int argc, char **argv) {
 
 // flawedReport fills a folder in which one program stands for every build.
 func flawedReport(t *testing.T, program, kind, seed string) builtReport {
-	reports, err := parseCatalog(strings.NewReader(catalogHeader + "flawed\t\t\t\t\t@@.x out\t" + kind + "\tspill\n"))
+	reports, err := parseCatalog(strings.NewReader(catalogHeader + "flawed\t\t\t\t\t\t@@.x out\t" + kind + "\tspill\n"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -14,7 +14,7 @@ import (
 func (s *session) reproduce(ctx context.Context, p part, r builtReport, t tool, trial int) (outcome, error) {
 	budget := p.budget
 	c := campaign{
-		tool: t, subject: r.subject(), aim: []string{"--targets", filepath.Join(r.dir, reportText)},
+		tool: t, subject: r.subject(), aim: append([]string{"--targets", filepath.Join(r.dir, reportText)}, r.flags...),
 		trial: trial, limit: withRoomToJudge(budget), trusted: true,
 	}
 	checked, run := []shelf{crashShelf}, runSymFuzz
