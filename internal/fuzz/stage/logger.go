@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"errors"
 	"time"
 
 	"symfuzz/internal/fuzz"
@@ -32,6 +33,12 @@ func (l *Logger) with(q quota, work func()) {
 			l.Fail(err)
 			return
 		}
+	}
+	if !l.machine.ReadsInput() {
+		if l.machine.Result().End != vm.Interrupted {
+			l.Fail(errors.New("started once more, the program ended before it read its input; if it starts slowly, raise the limit with -t"))
+		}
+		return
 	}
 	l.listen(q)
 	l.On(l.machine, work)
