@@ -14,7 +14,7 @@ demo: build
 # Some releases put the sanitizer runtime in clang's own package, so it is looked for afterwards.
 test-tools:
 	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools nats-server git llvm gnuplot-nox chromium
-	@scripts/need libclang-rt-dev afl++ procps rustc dwz
+	@scripts/need libclang-rt-dev afl++ procps rustc dwz gdb lcov
 
 # The race detector runs on the packages whose state the workers share.
 test: test-tools

@@ -114,9 +114,10 @@ func TestAPatchLeadsToItsBug(t *testing.T) {
 		text, _ := exec.Command(testprog.Tool(t, "diff"), "-u", from, to).Output() // its status is 1 for a difference
 		return string(text)
 	}
-	trigger := c.expose(testprog.Build(t, buggy, "-O2"), diff(fixed, buggy))
+	old := testprog.Build(t, fixed, "-O2")
+	trigger := c.expose(testprog.Build(t, buggy, "-O2"), diff(fixed, buggy), "--baseline", old)
 	c.wantBug(testprog.Build(t, buggy, "-O1", "-fsanitize=address"), trigger)
-	c.fuzz(0, testprog.Build(t, fixed, "-O2"), diff(buggy, fixed), "-i", trigger, "-V", "1")
+	c.fuzz(0, old, diff(buggy, fixed), "-i", trigger, "-V", "1")
 }
 
 // The changed line cannot fault, and only 2 of 2^32 inputs go out of bounds after it.

@@ -36,6 +36,8 @@ const (
 	UntilReached Until = "reached"
 	UntilExposed Until = "exposed"
 	UntilTime    Until = "time"
+	// UntilLoaded is for a patch that leaves nothing to search for.
+	UntilLoaded Until = "loaded"
 )
 
 // Config describes a campaign.
@@ -46,12 +48,16 @@ type Config struct {
 	Dictionary [][]byte
 	MaxLength  int // of an input; 0 means the most that is possible
 	// InputFlags are those that say how the program gets its input, for a replay.
-	InputFlags []string
-	Store      *store.Store
-	Listener   Listener
-	Confirm    string // a build of the program on which findings are run natively, or ""
-	Peers      []Peer
-	Engine     *supervisor.Engine // nil if the process has no supervisor
+	InputFlags       []string
+	SuppressionFiles []string
+	Baseline         Baseline // or nil
+	// Terse spares findings their root causes, where no one will read them.
+	Terse    bool
+	Store    *store.Store
+	Listener Listener
+	Confirm  string // a build of the program on which findings are run natively, or ""
+	Peers    []Peer
+	Engine   *supervisor.Engine // nil if the process has no supervisor
 
 	Disabled technique.Set
 	Schedule schedule.Name

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"fmt"
+	"slices"
 
 	"symfuzz/internal/distance"
 	"symfuzz/internal/finding"
@@ -14,6 +15,10 @@ import (
 
 // Found records a finding, and turns the campaign away from what that has done.
 func (c *campaign) Found(found triage.Found) {
+	if c.Baseline != nil {
+		found.Baseline = c.Baseline.Judge(found.Finding, found.Input, c.Note)
+	}
+	found.Input = nil
 	c.found(found)
 	c.share(found.Item)
 	if c.ranking != nil {
@@ -33,8 +38,13 @@ func (c *campaign) checkGoal() {
 	c.checkingGoal.Lock()
 	defer c.checkingGoal.Unlock()
 	var wanted []int
-	for i, t := range c.snapshot().Targets {
-		if c.Until == UntilReached && t.Reached || t.Exposed && !c.triage.Wants(i) {
+	now := c.snapshot()
+	for i, t := range now.Targets {
+		done := t.Exposed && !c.triage.Wants(i)
+		if t.Exposed && c.Baseline != nil {
+			done = slices.ContainsFunc(now.Findings, func(f triage.Found) bool { return f.Baseline == store.New && slices.Contains(f.Targets, i) })
+		}
+		if c.Until == UntilReached && t.Reached || done {
 			c.focus.Retire(i)
 		} else {
 			wanted = append(wanted, i)
@@ -52,7 +62,7 @@ func (c *campaign) checkGoal() {
 
 // rankSites gives a campaign with no target something to aim at. The other schedules are baselines, and stay as they are.
 func (c *campaign) rankSites() {
-	if c.Schedule != schedule.Auto {
+	if c.Schedule != schedule.Auto || c.Until == UntilLoaded {
 		return
 	}
 	switch ranking, err := rank.Rank(c.Command.Program); {

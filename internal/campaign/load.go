@@ -54,7 +54,9 @@ func (w *worker) loadCorpus(ctx context.Context) error {
 	}
 	w.scheduler.Update(w.executor.Counters)
 	w.resuming.Store(false)
-	w.checkGoal()
+	if w.checkGoal(); w.Until == UntilLoaded {
+		w.stop(Unchanged)
+	}
 	return nil
 }
 

@@ -31,6 +31,7 @@ type Listener interface {
 // progress holds what the campaign has achieved, and tells the listener. It is safe for concurrent use.
 type progress struct {
 	start     time.Time
+	isChange  []bool // by target
 	events    chan func(Listener)
 	listening sync.WaitGroup
 
@@ -54,6 +55,7 @@ func newProgress(config Config) *progress {
 	p := &progress{start: config.Start, events: make(chan func(Listener), maxEvents), notes: map[string]bool{}}
 	p.before = time.Duration(config.Store.Previous().Elapsed * float64(time.Second))
 	for _, t := range config.Targets {
+		p.isChange = append(p.isChange, t.Change != nil)
 		p.achieved.Targets = append(p.achieved.Targets, verdict.TargetState{Spec: t.Spec, Sites: len(t.Sites)})
 	}
 	p.listening.Go(func() {
@@ -160,12 +162,34 @@ func (p *progress) found(found triage.Found) {
 	} else {
 		a.Findings, a.lastCrash = append(a.Findings, found), max(a.lastCrash, found.Item.Time)
 	}
-	for _, target := range found.Targets {
-		if t := &a.Targets[target]; !t.Exposed {
-			t.Exposed, t.ExposedAt = true, found.Item.Time
+	if found.Baseline == store.Existing {
+		found = p.markExisting(found)
+	}
+	for target := range a.Targets {
+		a.Targets[target].Exposed = false
+	}
+	for _, f := range a.Findings {
+		for _, target := range f.Targets {
+			if t := &a.Targets[target]; !t.Exposed {
+				t.Exposed, t.ExposedAt = true, f.Item.Time
+			}
 		}
 	}
 	if p.mu.Unlock(); i < 0 {
 		p.events <- func(l Listener) { l.Found(found, now) }
 	}
+}
+
+// markExisting gives that verdict to all findings at one's place, and returns that one. An old error exposes no change. The caller holds the lock.
+func (p *progress) markExisting(found triage.Found) triage.Found {
+	place := found.Place()
+	for i := range p.achieved.Findings {
+		if f := &p.achieved.Findings[i]; f.Place() == place {
+			f.Finding, f.Baseline = new(*f.Finding), store.Existing
+			if f.Targets = slices.DeleteFunc(slices.Clone(f.Targets), func(target int) bool { return p.isChange[target] }); f.Item == found.Item {
+				found = *f
+			}
+		}
+	}
+	return found
 }

@@ -17,6 +17,7 @@ import (
 	"symfuzz/internal/fuzz/schedule"
 	"symfuzz/internal/fuzz/stage"
 	"symfuzz/internal/program"
+	"symfuzz/internal/rootcause"
 	"symfuzz/internal/supervisor"
 	"symfuzz/internal/target"
 	"symfuzz/internal/triage"
@@ -53,7 +54,7 @@ func (c *campaign) setUp(ctx context.Context) error {
 	c.deep = &stage.Deep{Eager: c.wantsDeepErrors(), Leaks: c.Command.Checks&vm.CheckLeaks != 0, Unbudgeted: !c.Fuzzes(), Focus: c.focus}
 	c.triage = triage.New(triage.Config{
 		Command: c.patientCommand(), HangLimit: c.Command.Timeout, Targets: c.Targets, Store: c.Store, Sources: &c.sources, Native: c.Confirm, Events: c,
-		Work: c.state.TotalWork, Machine: c.examinerConfig,
+		Work: c.state.TotalWork, Machine: c.examinerConfig, Causes: c.newAnalyzer(),
 	})
 	c.survey = verdict.NewSurvey(c.focus, c.Targets, &c.sources, c.workers[0].machine.Stack(make([]program.Location, 0, finding.MaxStoredFrames)), c.saveTraced)
 	c.startSolver()
@@ -62,6 +63,13 @@ func (c *campaign) setUp(ctx context.Context) error {
 		w.join(ctx)
 	}
 	return nil
+}
+
+func (c *campaign) newAnalyzer() *rootcause.Analyzer {
+	if c.Terse {
+		return nil
+	}
+	return rootcause.New(c.exactConfig(context.Background()), &c.sources)
 }
 
 // wantsDeepErrors reports whether the checks or the targets ask for errors that the Fast machine does not show.

@@ -23,6 +23,7 @@ const (
 	TimeUp      Ending = "the time is up"
 	Interrupted Ending = "interrupted"
 	Exhausted   Ending = "the solver has nothing left to try"
+	Unchanged   Ending = "the patch changes no code of the program"
 	NoSeedEnds  Ending = "the program does not finish on any input tried"
 )
 
@@ -67,6 +68,7 @@ func (c *campaign) status(final bool) Status {
 		s.Solver = &solver
 	}
 	s.Summary = c.summary(s)
+	s.Summary.ChangedLines = c.changedLines(s.Targets, final)
 	c.survey.Describe(&s.Summary, s.Targets, s.Findings, &solver, final)
 	return s
 }
@@ -133,6 +135,7 @@ func (c *campaign) summary(s Status) store.Summary {
 	summary := store.Summary{
 		Elapsed: store.Seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args, InputFlags: c.InputFlags, Extension: c.Command.Extension,
 		TimeoutMS: c.Command.Timeout.Milliseconds(), Checks: c.Command.Checks.Names(),
+		Suppressions: c.SuppressionFiles, Suppressed: c.suppressed(), Environment: c.triage.Environment(),
 		Inputs: s.Inputs, Edges: s.Edges, Hangs: s.Hangs, OutOfMemory: s.OutOfMemory, Ranked: c.rankedSites(), Techniques: map[string]technique.Counts{},
 	}
 	maps.Copy(summary.Techniques, c.Store.Previous().Techniques)
@@ -163,7 +166,7 @@ func (c *campaign) summary(s Status) store.Summary {
 			Function: nullUnless(site.Function != "", site.Function),
 			Location: nullUnless(site.Source() != "", site.Source()),
 			Input:    f.Item.Name, Found: store.Seconds(f.Item.Time), FoundBy: f.Item.Origin, Targets: f.Targets,
-			Evidence: f.Evidence,
+			Baseline: f.Baseline, Evidence: f.Evidence,
 		})
 	}
 	return summary

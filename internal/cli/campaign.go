@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +16,9 @@ import (
 	"symfuzz/internal/report"
 	"symfuzz/internal/store"
 	"symfuzz/internal/supervisor"
+	"symfuzz/internal/target"
 	"symfuzz/internal/technique"
+	"symfuzz/internal/triage"
 	"symfuzz/internal/vm"
 )
 
@@ -33,14 +35,17 @@ type campaignFlags struct {
 	cluster   clusterFlag // only fuzz registers it
 	out, name string      // only fuzz has a flag for name
 	confirm   string
-	seconds   float64
+	baseline  baselineFlag
+	duration  durationFlag
 	disabled  []string
+	unchanged bool // the patch leaves nothing to search for
 }
 
 func (f *campaignFlags) register(cmd *cobra.Command) {
 	f.targets.register(cmd)
 	cmd.Flags().StringVarP(&f.out, "output", "o", "symfuzz-out", "write to the folder `OUT`, or resume the campaign there")
-	cmd.Flags().Float64VarP(&f.seconds, "duration", "V", 0, "stop after `SECONDS` (default no limit)")
+	cmd.Flags().VarP(&f.duration, "duration", "V", "stop after `TIME`: seconds, or as in 90s, 5m or 2h (default no limit)")
+	f.baseline.register(cmd)
 	cmd.Flags().StringVar(&f.confirm, "confirm", "", "run each finding natively on `PROGRAM`, your sanitizer build, and record whether it agrees")
 	cmd.Flags().StringSliceVar(&f.disabled, "disable", nil, "turn off the techniques of these `NAMES`, for measuring")
 	cmd.Flags().Lookup("disable").Hidden = true
@@ -51,11 +56,7 @@ func (f *campaignFlags) register(cmd *cobra.Command) {
 
 // configure turns the flags into a campaign's configuration. Nothing is written yet.
 func (f *campaignFlags) configure(cmd *cobra.Command, args []string, seeds []store.SeedFile) (config campaign.Config, err error) {
-	const longest = math.MaxInt32 // 68 years, well within a time.Duration
-	if math.IsNaN(f.seconds) || f.seconds < 0 || f.seconds > longest {
-		return config, errors.New("-V must be a number of seconds, or 0 for no limit")
-	}
-	config.Start, config.Duration = time.Now(), time.Duration(f.seconds*float64(time.Second))
+	config.Start, config.Duration = time.Now(), time.Duration(f.duration)
 	if config.Engine = engineOf(cmd); config.Engine != nil {
 		keepTime(&config)
 	}
@@ -73,11 +74,22 @@ func (f *campaignFlags) configure(cmd *cobra.Command, args []string, seeds []sto
 	if err := config.Command.CheckNative(); err != nil && f.confirm != "" {
 		return config, fmt.Errorf("--confirm: %w", err)
 	}
-	config.Seeds, config.InputFlags = seeds, f.limits.input.words()
+	config.Seeds, config.InputFlags, config.SuppressionFiles = seeds, f.limits.input.words(), f.limits.suppressions
 	if config.Command.ChoosesPath() {
-		config.Command.Extension = sharedExtension(seeds)
+		var paths []string
+		for _, seed := range seeds {
+			paths = append(paths, seed.Path)
+		}
+		config.Command.Extension = sharedExtension(paths)
 	}
-	config.Targets, err = f.targets.resolveIn(cmd, &config.Command, seeds)
+	if err := f.baseline.load(cmd, &f.limits, config.Command); err != nil {
+		return config, err
+	}
+	config.Targets, err = f.targets.resolveIn(cmd, &config.Command, &f.baseline, seeds)
+	if f.unchanged = errors.Is(err, target.ErrUnchanged); f.unchanged {
+		note(cmd, "the patch changes no code of the program, which is the same as the baseline, so only the seeds are run")
+		return config, nil
+	}
 	for _, t := range config.Targets {
 		if check := vm.Kind(t.Kind.Optional()).Check(); check&^config.Command.Checks != 0 {
 			config.Command.Checks |= check
@@ -127,13 +139,21 @@ func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, opening 
 	fmt.Fprintln(cmd.ErrOrStderr(), report.Escape(opening))
 	display := newDisplay(cmd.ErrOrStderr())
 	config.Listener = display
-	status, err := campaign.Run(ctx, config)
+	if f.unchanged {
+		config.Until = campaign.UntilLoaded
+	}
+	var status campaign.Status
+	stopBaseline, err := f.baseline.start(ctx, &config)
+	if err == nil {
+		status, err = campaign.Run(ctx, config)
+	}
+	stopBaseline()
 	display.close()
 	if err != nil {
 		return err
 	}
 	report.Summary(cmd.OutOrStdout(), status, config.Store.Dir(), os.Args[0])
-	if len(status.Findings) > 0 {
+	if slices.ContainsFunc(status.Findings, func(f triage.Found) bool { return f.Baseline != store.Existing }) {
 		return exitStatus(exitFinding)
 	}
 	return nil

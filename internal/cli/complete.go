@@ -20,7 +20,7 @@ func completeFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		directive := cobra.ShellCompDirectiveNoFileComp
 		switch value, _ := pflag.UnquoteUsage(flag); value {
-		case "", "FILE", "SEEDS", "DICT", "PROGRAM", "PATH":
+		case "", "FILE", "SEEDS", "CORPUS", "DICT", "PROGRAM", "PATH":
 			return // the shell's own completion of paths
 		case "OUT", "DIR":
 			directive = cobra.ShellCompDirectiveFilterDirs

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ const maxWorkers = 512
 
 type fuzzOptions struct {
 	campaignFlags
-	seeds              string
+	seeds              []string
 	schedule, until    string
 	dictionaries       []string
 	seed               uint64
@@ -38,9 +39,11 @@ func newFuzzCommand() *cobra.Command {
 and save a confirmed input for each error found. In the arguments, @@ stands for the
 input's path; without it the input is standard input.
 
-It exits with 0 when there is no finding, 1 when there is one, and 2 when it could not do its job.`,
+It exits with 0 when there is no finding, 1 when there is one, and 2 when it could not do its job.
+With --baseline, only a new finding counts.`,
 		Example: `  symfuzz fuzz --target parser.c:120 -i seeds -- ./program @@
-  symfuzz fuzz --ordered --target close_session --target session.c:88 -V 600 -- ./server`,
+  symfuzz fuzz --ordered --target close_session --target session.c:88 -V 10m -- ./server
+  git diff main... | symfuzz fuzz --targets - --baseline ./old/program -i corpus -V 5m -- ./program @@`,
 		Args:                  needProgram,
 		DisableFlagsInUseLine: true,
 		RunE:                  o.run,
@@ -48,7 +51,7 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 	o.register(cmd)
 	o.cluster.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.seeds, "seeds", "i", "", "start from the file or folder `SEEDS` (- only resumes)")
+	flags.StringArrayVarP(&o.seeds, "seeds", "i", nil, "start from the file or folder `SEEDS` (repeatable; - only resumes)")
 	flags.StringArrayVarP(&o.dictionaries, "dictionary", "x", nil, "use the tokens of `DICT`, in AFL++'s or libFuzzer's format (repeatable)")
 	flags.Uint64VarP(&o.seed, "random-seed", "s", 0, "start the random choices from the number `SEED` (default a random one)")
 	flags.IntVarP(&o.workers, "jobs", "j", min(runtime.GOMAXPROCS(0), maxWorkers), "run `N` workers")
@@ -87,7 +90,7 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 	if config.Schedule, err = schedule.Parse(o.schedule); err != nil {
 		return err
 	}
-	if err := checkFuzzConfig(config); err != nil {
+	if err := o.check(config); err != nil {
 		return err
 	}
 	if err := o.cluster.parse(cmd); err != nil {
@@ -99,13 +102,13 @@ func (o *fuzzOptions) run(cmd *cobra.Command, args []string) error {
 	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Fuzzing %s with -j %d -s %d. Ctrl-C stops.", args[0], o.workers, config.Seed))
 }
 
-func checkFuzzConfig(config campaign.Config) error {
+func (o *fuzzOptions) check(config campaign.Config) error {
 	switch {
 	case config.Workers < 1 || config.Workers > maxWorkers:
 		return fmt.Errorf("-j must be from 1 to %d", maxWorkers)
 	case config.Until != campaign.UntilReached && config.Until != campaign.UntilExposed && config.Until != campaign.UntilTime:
 		return fmt.Errorf("unknown goal %q for --until; choose from reached, exposed, time", config.Until)
-	case config.Until == campaign.UntilReached && len(config.Targets) == 0:
+	case config.Until == campaign.UntilReached && len(config.Targets) == 0 && !o.unchanged:
 		return errors.New("--until reached needs a target; name one with --target or --targets")
 	}
 	return nil
@@ -127,13 +130,12 @@ func (o *fuzzOptions) loadDictionaries(cmd *cobra.Command, config *campaign.Conf
 
 func (o *fuzzOptions) readSeeds() (seeds []store.SeedFile, err error) {
 	// AFL++ resumes with "-i -". A campaign resumes here in any case, so that only means no seeds.
-	if o.seeds == "-" && !store.Exists(o.out, o.name) {
+	roots := slices.DeleteFunc(slices.Clone(o.seeds), func(root string) bool { return root == "-" || root == "" })
+	if slices.Contains(o.seeds, "-") && !store.Exists(o.out, o.name) {
 		return nil, fmt.Errorf("-i - resumes a campaign, and %s holds none; check -o and --name, or name seeds with -i", filepath.Join(o.out, o.name))
 	}
-	if o.seeds != "" && o.seeds != "-" {
-		if seeds, err = store.ReadSeeds(o.seeds, mutate.MaxInputSize); err != nil {
-			return nil, fmt.Errorf("-i: %w", err)
-		}
+	if seeds, err = store.ReadSeeds(mutate.MaxInputSize, roots...); err != nil {
+		return nil, fmt.Errorf("-i: %w", err)
 	}
 	return seeds, nil
 }

@@ -13,7 +13,6 @@ import (
 
 	"symfuzz/internal/finding"
 	"symfuzz/internal/program"
-	"symfuzz/internal/store"
 	"symfuzz/internal/vm"
 	"symfuzz/internal/vm/linux"
 )
@@ -127,12 +126,12 @@ func extensionOf(path string) string {
 	return ""
 }
 
-// sharedExtension returns the one that more than half of the seeds have, or "".
-func sharedExtension(seeds []store.SeedFile) string {
+// sharedExtension returns the one that more than half of some files have, or "".
+func sharedExtension(paths []string) string {
 	counts := map[string]int{}
-	for _, seed := range seeds {
-		extension := extensionOf(seed.Path)
-		if counts[extension]++; counts[extension] > len(seeds)/2 {
+	for _, path := range paths {
+		extension := extensionOf(path)
+		if counts[extension]++; counts[extension] > len(paths)/2 {
 			return extension
 		}
 	}

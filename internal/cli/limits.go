@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"symfuzz/internal/finding"
+	"symfuzz/internal/intake"
+	"symfuzz/internal/suppress"
 	"symfuzz/internal/vm"
 )
 
@@ -18,7 +20,7 @@ const defaultMemoryMB = vm.DefaultMemoryLimit >> 20
 // limitFlags are the limits, the optional checks and the channel for one run of the program.
 type limitFlags struct {
 	milliseconds, megabytes uint32
-	checks                  []string
+	checks, suppressions    []string
 	input                   inputFlags
 	mustEnd                 bool // the time limit cannot be turned off
 }
@@ -31,6 +33,7 @@ func (f *limitFlags) register(cmd *cobra.Command, timeout time.Duration) {
 	cmd.Flags().Uint32VarP(&f.milliseconds, "timeout", "t", uint32(timeout.Milliseconds()), usage)
 	cmd.Flags().Uint32VarP(&f.megabytes, "memory", "m", defaultMemoryMB, "let a run use `MB` mebibytes of memory")
 	cmd.Flags().StringSliceVar(&f.checks, "check", nil, "also report `KIND`: leaks, uninitialized, hangs or memory (repeatable, or with commas)")
+	cmd.Flags().StringArrayVar(&f.suppressions, "suppressions", nil, "take the errors that `FILE` lists for no findings: lines of KIND:PATTERN, or Valgrind's blocks (repeatable)")
 	f.input.register(cmd)
 }
 
@@ -53,6 +56,30 @@ func (f *limitFlags) command(cmd *cobra.Command, args []string) (finding.Command
 		Args: args, Env: os.Environ(), Checks: checks,
 		MemoryLimit: uint64(f.megabytes) << 20, Timeout: time.Duration(f.milliseconds) * time.Millisecond,
 	}
+	for _, path := range f.suppressions {
+		rules, err := readSuppressions(cmd, path)
+		if err != nil {
+			return command, fmt.Errorf("--suppressions %s: %w", path, err)
+		}
+		command.Suppressions = append(command.Suppressions, rules...)
+	}
 	err = f.input.complete(cmd, &command)
 	return command, err
+}
+
+func readSuppressions(cmd *cobra.Command, path string) (suppress.List, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := intake.ReadText(file)
+	if err != nil {
+		return nil, err
+	}
+	rules, skipped, err := suppress.Parse(text)
+	if skipped != "" {
+		note(cmd, path+": "+skipped)
+	}
+	return rules, err
 }

@@ -24,36 +24,40 @@ const minimizeBudget = 30 * time.Second
 const minimizeTimeout = 10 * campaignTimeout
 
 type minimizeOptions struct {
-	input, output string
-	limits        limitFlags
+	inputs []string
+	output string
+	limits limitFlags
 }
 
 func newMinimizeCommand() *cobra.Command {
 	var o minimizeOptions
 	cmd := &cobra.Command{
-		Use:   "minimize --input FILE -o FILE [flags] -- PROGRAM [ARG...]",
-		Short: "Shrink an input, and keep its finding",
+		Use:   "minimize --input FILE|CORPUS -o FILE|CORPUS [flags] -- PROGRAM [ARG...]",
+		Short: "Shrink an input and keep its finding, or a corpus and keep its coverage",
 		Long: `Remove what can be removed from an input while each of its errors keeps its kind and its stack,
 and say which of the remaining bytes decide them. In the arguments, @@ stands for the input's
 path; without it the input is standard input.
 
+Given a folder or several inputs, it copies those that their coverage needs to a new folder.
+
 It exits with 0 when it has written the result, and with 2 otherwise.`,
-		Example:               "  symfuzz minimize --input crash.bin -o small.bin -- ./program @@",
+		Example: `  symfuzz minimize --input crash.bin -o small.bin -- ./program @@
+  symfuzz minimize --input corpus --input symfuzz-out -o smaller -- ./program @@`,
 		Args:                  needProgram,
 		DisableFlagsInUseLine: true,
 		RunE:                  o.run,
 	}
-	cmd.Flags().StringVar(&o.input, "input", "", "shrink `FILE`")
-	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write the result to `FILE`")
+	cmd.Flags().StringArrayVar(&o.inputs, "input", nil, "shrink `FILE`, or a folder or a campaign as a corpus (repeatable)")
+	cmd.Flags().StringVarP(&o.output, "output", "o", "", "write the result to `FILE`, or to that folder for a corpus")
 	o.limits.register(cmd, minimizeTimeout)
 	return cmd
 }
 
 func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
-	if o.input == "" || o.output == "" {
+	if o.inputs == nil || o.output == "" {
 		return errors.New("minimize needs the input to shrink and a file for the result; name them with --input and -o")
 	}
-	input, err := readInputFile(o.input)
+	paths, err := store.ListInputs(o.inputs)
 	if err != nil {
 		return fmt.Errorf("--input: %w", err)
 	}
@@ -61,8 +65,22 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if isCorpus(o.inputs, paths) {
+		return o.runOnCorpus(cmd, command, paths)
+	}
+	return o.runOnFile(cmd, command, paths[0])
+}
+
+// isCorpus reports whether the flags have named anything but one file.
+func isCorpus(named, paths []string) bool { return len(named) > 1 || !slices.Equal(named, paths) }
+
+func (o *minimizeOptions) runOnFile(cmd *cobra.Command, command finding.Command, path string) error {
+	input, err := readInputFile(path)
+	if err != nil {
+		return fmt.Errorf("--input: %w", err)
+	}
 	if command.ChoosesPath() && filepath.Ext(o.output) == "" {
-		command.Extension = extensionOf(o.input)
+		command.Extension = extensionOf(path)
 	}
 	// The program can see its input's path, and the result is to be replayed from this one.
 	config := command.Machine(o.output)
@@ -74,10 +92,10 @@ func (o *minimizeOptions) run(cmd *cobra.Command, args []string) error {
 	defer examiner.Close()
 	findings, _ := examiner.Examine(input)
 	if findings = finding.Reportable(findings); findings == nil {
-		return fmt.Errorf("%s shows no error, so there is nothing to keep; `symfuzz replay` shows what the program does with it", o.input)
+		return fmt.Errorf("%s shows no error, so there is nothing to keep; `symfuzz replay` shows what the program does with it", path)
 	}
 	if findings[0].PastTimeLimit {
-		return fmt.Errorf("%s runs past the time limit, and so would each try at shrinking it; it is not minimized, and -t raises the limit", o.input)
+		return fmt.Errorf("%s runs past the time limit, and so would each try at shrinking it; it is not minimized, and -t raises the limit", path)
 	}
 
 	small, finished := examiner.Minimize(input, minimizeBudget, findings...)

@@ -74,10 +74,11 @@ and checks memory accesses as the program runs. No rebuild and no harness are ne
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newFuzzCommand(), newSolveCommand(), newAnalyzeCommand(), newReplayCommand(), newMinimizeCommand(), newStatusCommand(), newReportCommand())
+	root.AddCommand(newFuzzCommand(), newSolveCommand(), newAnalyzeCommand(), newReplayCommand(), newMinimizeCommand(), newCoverCommand(), newStatusCommand(), newReportCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SetInterspersed(!strings.Contains(cmd.Use, "PROGRAM")) // what follows PROGRAM is its own, even without `--`
 		completeFlags(cmd)
+		noteRepeats(cmd)
 	}
 	return root
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +16,8 @@ import (
 
 type solveOptions struct {
 	campaignFlags
-	input, until string
+	inputs []string
+	until  string
 }
 
 func newSolveCommand() *cobra.Command {
@@ -35,20 +37,20 @@ It exits with 0 when there is no finding, 1 when there is one, and 2 when it cou
 		RunE:                  o.run,
 	}
 	o.register(cmd)
-	cmd.Flags().StringVar(&o.input, "input", "", "start from `FILE`")
+	cmd.Flags().StringArrayVar(&o.inputs, "input", nil, "start from `FILE` (repeatable)")
 	cmd.Flags().StringVar(&o.until, "until", string(campaign.UntilExposed), "stop at `GOAL`: every target reached, or every target exposed")
 	return cmd
 }
 
 func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
-	if o.input == "" {
+	if o.inputs == nil {
 		return errors.New("solve needs an input to start from; name an ordinary one with --input")
 	}
 	until := campaign.Until(o.until)
 	if until != campaign.UntilReached && until != campaign.UntilExposed {
 		return fmt.Errorf("unknown goal %q for --until; choose from reached, exposed", until)
 	}
-	seeds, err := store.ReadSeeds(o.input, mutate.MaxInputSize)
+	seeds, err := store.ReadSeeds(mutate.MaxInputSize, o.inputs...)
 	if err != nil {
 		return fmt.Errorf("--input: %w", err)
 	}
@@ -56,12 +58,12 @@ func (o *solveOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(config.Targets) == 0 {
+	if len(config.Targets) == 0 && !o.unchanged {
 		return errors.New("solve needs a target; name one with --target or --targets")
 	}
 	if len(config.Seeds) == 0 {
-		return fmt.Errorf("--input: %s holds no file", o.input)
+		return fmt.Errorf("--input: %s holds no file", strings.Join(o.inputs, ", "))
 	}
 	config.Disabled, config.Schedule, config.Workers, config.Until = config.Disabled|stage.Mutations, schedule.Auto, 1, until
-	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], o.input))
+	return o.campaignFlags.run(cmd, config, fmt.Sprintf("Solving %s from %s. Ctrl-C stops.", args[0], strings.Join(o.inputs, ", ")))
 }

@@ -22,59 +22,40 @@ import (
 
 // targetFlags are the flags that say what a command aims at.
 type targetFlags struct {
-	specs   []string
-	list    string
-	ordered bool
+	specs, lists []string
+	ordered      bool
 }
 
 func (f *targetFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.specs, "target", nil, "aim at `SPEC`: function, file.c:LINE or 0xADDRESS, optionally after libname.so! (repeatable)")
-	flags.StringVar(&f.list, "targets", "", "aim at what `FILE` names: a crash report or backtrace, a diff, warnings, SARIF, or one SPEC a line (- is standard input)")
+	flags.StringArrayVar(&f.lists, "targets", nil, "aim at what `FILE` names: a crash report or backtrace, a diff, warnings, SARIF, or one SPEC a line (repeatable; - is standard input)")
 	flags.BoolVar(&f.ordered, "ordered", false, "make the sites one target that must run in that order, the faulting site last")
 }
 
 // resolve finds the targets in the program, and prints a note for each site that had to be moved or skipped.
 func (f *targetFlags) resolve(cmd *cobra.Command, prog *program.Program) ([]target.Target, error) {
-	return f.resolveAmong(cmd, &prog, func() []*program.Program { return nil })
+	return f.resolveIn(cmd, &finding.Command{Program: prog}, new(baselineFlag), nil)
 }
 
 // resolveIn is resolve for a command. If the targets lie in a program that this starts on its first seed, the command then follows that one.
-func (f *targetFlags) resolveIn(cmd *cobra.Command, command *finding.Command, seeds []store.SeedFile) ([]target.Target, error) {
-	return f.resolveAmong(cmd, &command.Program, func() (children []*program.Program) {
-		if !command.Program.StartsPrograms() || command.Program.Harness != 0 {
-			return nil
-		}
-		input := surveyInput
-		if len(seeds) > 0 {
-			input = seeds[0].Data
-		}
-		started, _ := command.Survey(input) // the campaign would say why the program cannot start
-		for _, e := range started {
-			if e.Program().Main != command.Program.Main {
-				children = append(children, command.Program.Following(e.Program()))
-			}
-		}
-		return children
-	})
-}
-
-func (f *targetFlags) resolveAmong(cmd *cobra.Command, prog **program.Program, children func() []*program.Program) ([]target.Target, error) {
-	if f.list == "" && len(f.specs) == 0 {
+func (f *targetFlags) resolveIn(cmd *cobra.Command, command *finding.Command, old *baselineFlag, seeds []store.SeedFile) (targets []target.Target, err error) {
+	if f.lists == nil && f.specs == nil {
 		if f.ordered {
 			return nil, errors.New("--ordered needs sites; name them with --target or --targets")
 		}
 		return nil, nil
 	}
-	doc, err := f.read(cmd)
-	if err != nil {
+	request := target.Request{Specs: f.specs, Ordered: f.ordered, Baseline: old.follow(command.Program, seeds)}
+	if request.Documents, err = f.read(cmd, request.Baseline != nil); err != nil {
 		return nil, err
 	}
-	targets, notes, err := target.ResolveWith(*prog, f.specs, doc, f.ordered)
+	targets, notes, err := request.Resolve(command.Program)
 	if err != nil {
-		for _, child := range children() {
-			if theirs, theirNotes, failure := target.ResolveWith(child, f.specs, doc, f.ordered); failure == nil {
-				*prog, targets, err = child, theirs, nil
+		for _, child := range childrenOf(*command, seeds) {
+			request.Baseline = old.follow(child, seeds)
+			if theirs, theirNotes, failure := request.Resolve(child); failure == nil {
+				command.Program, targets, err = child, theirs, nil
 				notes = append(theirNotes, "the targets lie in "+child.Main.Path+", which the program starts")
 				break
 			}
@@ -84,6 +65,24 @@ func (f *targetFlags) resolveAmong(cmd *cobra.Command, prog **program.Program, c
 		note(cmd, text)
 	}
 	return targets, err
+}
+
+// childrenOf returns the other programs that a command starts on its first seed. One with no arguments is not run.
+func childrenOf(command finding.Command, seeds []store.SeedFile) (children []*program.Program) {
+	if command.Args == nil || !command.Program.StartsPrograms() || command.Program.Harness != 0 {
+		return nil
+	}
+	input := surveyInput
+	if len(seeds) > 0 {
+		input = seeds[0].Data
+	}
+	started, _ := command.Survey(input) // the campaign would say why the program cannot start
+	for _, e := range started {
+		if e.Program().Main != command.Program.Main {
+			children = append(children, command.Program.Following(e.Program()))
+		}
+	}
+	return children
 }
 
 // suggestCalls adds to the error for a library that has no harness: it names the exported functions that --call can fill, and that lead to the targets.
@@ -123,22 +122,28 @@ func (f *targetFlags) suggestCalls(cmd *cobra.Command, failure error) error {
 	return fmt.Errorf("%w. These lead to the target, and need no harness: %s", failure, strings.Join(names[:min(len(names), mostNamed)], ", "))
 }
 
-func (f *targetFlags) read(cmd *cobra.Command) (*intake.Document, error) {
-	if f.list == "" {
-		return &intake.Document{}, nil
-	}
-	source := cmd.InOrStdin()
-	if f.list != "-" {
-		file, err := os.Open(f.list)
-		if err != nil {
-			return nil, fmt.Errorf("--targets: %w", err)
+// read takes a text that changes nothing for an empty diff, if there is a baseline to tell what has changed.
+func (f *targetFlags) read(cmd *cobra.Command, hasBaseline bool) (docs []*intake.Document, err error) {
+	for i, list := range f.lists {
+		if list == "" || slices.Contains(f.lists[:i], list) {
+			continue
 		}
-		defer file.Close()
-		source = file
+		source := cmd.InOrStdin()
+		if list != "-" {
+			file, err := os.Open(list)
+			if err != nil {
+				return nil, fmt.Errorf("--targets: %w", err)
+			}
+			defer file.Close()
+			source = file
+		}
+		doc, err := intake.Read(source)
+		if _, changesNothing := errors.AsType[intake.NoChange](err); changesNothing && hasBaseline {
+			doc = &intake.Document{}
+		} else if err != nil {
+			return nil, fmt.Errorf("--targets %s: %w", list, err)
+		}
+		docs = append(docs, doc)
 	}
-	doc, err := intake.Read(source)
-	if err != nil {
-		return nil, fmt.Errorf("--targets %s: %w", f.list, err)
-	}
-	return doc, nil
+	return docs, nil
 }

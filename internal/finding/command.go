@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/suppress"
 	"symfuzz/internal/vm"
 	"symfuzz/internal/vm/linux"
 )
@@ -23,10 +24,11 @@ type Command struct {
 	// Input is zero unless a flag has chosen the channel. The arguments then decide.
 	Input linux.Channel
 	// Extension is given to the input's path, where the arguments add none.
-	Extension   string
-	MemoryLimit uint64
-	Timeout     time.Duration // 0 means none
-	Checks      vm.Checks
+	Extension    string
+	MemoryLimit  uint64
+	Timeout      time.Duration // 0 means none
+	Checks       vm.Checks
+	Suppressions suppress.List
 }
 
 // Placeholders counts those in the arguments.
@@ -60,7 +62,7 @@ func (c Command) suffix() string {
 func (c Command) Machine(inputPath string) vm.Config {
 	config := vm.Config{
 		Program: c.Program, Args: slices.Clone(c.Args), Env: c.Env, Input: c.Input,
-		MemoryLimit: c.MemoryLimit, Timeout: c.Timeout, Mode: vm.Exact, Checks: c.Checks,
+		MemoryLimit: c.MemoryLimit, Timeout: c.Timeout, Mode: vm.Exact, Checks: c.Checks, Suppressions: c.Suppressions,
 	}
 	if c.Via() == linux.ViaFile {
 		inputPath = cmp.Or(c.Input.Path, inputPath+c.Extension)
@@ -112,7 +114,7 @@ func (c Command) Confirm(inputPath string, input []byte, suspected *Finding) (*F
 		return nil, work, nil
 	}
 	shown := findings[i]
-	shown.Targets, shown.Deep, shown.Preceded = suspected.Targets, suspected.Deep, suspected.Preceded
+	shown.Targets, shown.Follows, shown.Deep, shown.Preceded = suspected.Targets, suspected.Follows, suspected.Deep, suspected.Preceded
 	shown.RestsOnUnset, shown.PastTimeLimit = suspected.RestsOnUnset, suspected.PastTimeLimit
 	return shown, work, nil
 }

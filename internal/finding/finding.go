@@ -28,7 +28,7 @@ type Finding struct {
 	Stack      []Frame // innermost first, with inlined frames
 	Object     *Object
 	Targets    []int  // the indexes of the targets that it exposes
-	Follows    []int  // those of them that are changed lines in another function
+	Follows    []int  // those of them that are changes that it only comes after
 	Fragility  uint64 // as the function of that name gives it
 	// RestsOnUnset says that the error goes away when memory that the program has not set holds junk. Only triage can tell.
 	RestsOnUnset bool
@@ -36,6 +36,10 @@ type Finding struct {
 	Deep, Preceded bool
 	// PastTimeLimit says that an Exact run of its input does not end in time.
 	PastTimeLimit bool
+	// AfterStrayWrite says that a suppressed error of the run was a write.
+	AfterStrayWrite bool
+	// Cause says how the input brings it about, or is "". Like the Values of frames, it is filled in only for a report.
+	Cause string
 
 	locations []program.Location // the stack as the machine gave it
 }
@@ -50,8 +54,12 @@ type Object struct {
 // Frame is one level of a call stack.
 type Frame struct {
 	program.Frame
-	At program.Location // its Module is nil for code outside every file
+	At     program.Location // its Module is nil for code outside every file
+	Values *Values          // or nil
 }
+
+// Values is what a frame's variables held at an error. Only the error's own frame has Variables: those that its line names.
+type Values struct{ Arguments, Variables []program.Value }
 
 // Source returns the frame's place as file.c:LINE, or "" without debug information.
 func (f Frame) Source() string {
@@ -71,7 +79,7 @@ func Describe(result *vm.Result) (findings []*Finding) {
 	for _, e := range result.Independent() {
 		f := &Finding{
 			Kind: e.Kind, Write: e.Write, Addr: e.Addr, Size: e.Size, Replaced: e.Function, Detail: e.Detail,
-			Stack: symbolize(e.Stack), Fragility: Fragility(&e), locations: slices.Clone(e.Stack),
+			Stack: symbolize(e.Stack), Fragility: Fragility(&e), locations: slices.Clone(e.Stack), AfterStrayWrite: result.StrayWrite,
 		}
 		if o := e.Object; o != nil {
 			f.Object = &Object{Addr: o.Addr, Size: o.Size, Freed: o.Freed, AllocStack: symbolize(o.AllocStack), FreeStack: symbolize(o.FreeStack)}
@@ -114,7 +122,7 @@ func symbolize(stack []program.Location) (frames []Frame) {
 			continue
 		}
 		for _, frame := range at.Module.Symbolize(at.Addr) {
-			frames = append(frames, Frame{frame, at})
+			frames = append(frames, Frame{Frame: frame, At: at})
 		}
 	}
 	return frames

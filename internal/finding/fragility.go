@@ -64,6 +64,8 @@ func (f *Finding) Caveat() string {
 	switch {
 	case f.Preceded:
 		return "an earlier error in the same run may have caused this one, and a sanitizer would stop there"
+	case f.AfterStrayWrite && !f.Kind.IsRecoverable():
+		return "a suppressed error in the same run wrote where it should not, and may have caused this one"
 	case f.RestsOnUnset:
 		return "it goes away if memory that the program never set holds other bytes, so it may not recur natively"
 	case f.Fragility > 1:

@@ -27,7 +27,7 @@ func TestAnErrorInALibrarysHeaderAgrees(t *testing.T) {
 	run := readReport("==1==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x10\n    #0 0x1 in load /usr/include/stb/image.h:30:4\n" +
 		"    #1 0x2 in main /a.c:3:4\n\nSUMMARY: AddressSanitizer: heap-buffer-overflow /usr/include/stb/image.h:30:4 in load\n")
 	for line, want := range map[int]bool{30: true, 90: false} {
-		site := Frame{program.Frame{File: "/usr/include/stb/image.h", Line: line}, program.Location{Module: module}}
+		site := Frame{Frame: program.Frame{File: "/usr/include/stb/image.h", Line: line}, At: program.Location{Module: module}}
 		if _, agrees := run.Showing(&Finding{Kind: "heap-buffer-overflow", Stack: []Frame{site}}); agrees != want || run.Detail != "heap-buffer-overflow image.h:30 in load" {
 			t.Errorf("line %d: agrees is %v for %+v", line, agrees, run)
 		}

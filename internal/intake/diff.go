@@ -71,7 +71,7 @@ func readDiff(lines []string) (*Document, error) {
 		}
 	}
 	if doc.Changes == nil {
-		return nil, errors.New("the diff changes no code: it has only comments, blank lines, or files that are binary, renamed or deleted")
+		return nil, NoChange{errors.New("the diff changes no code: it has only comments, blank lines, or files that are binary, renamed or deleted")}
 	}
 	return doc, nil
 }

@@ -20,12 +20,15 @@ type Document struct {
 	Notes    []string // on what was left out
 }
 
+// NoChange is the error for a text that could be the diff of a change to no code.
+type NoChange struct{ error }
+
 const formats = "give a crash report or a backtrace, a compiler's warnings, a unified diff, SARIF, " +
 	"or a list with a function, file.c:LINE or 0xADDRESS on each line"
 
 // Read detects a file's format and reads it.
 func Read(r io.Reader) (*Document, error) {
-	text, err := readText(r)
+	text, err := ReadText(r)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +44,7 @@ func Read(r io.Reader) (*Document, error) {
 
 func parse(text string) (*Document, error) {
 	if strings.TrimSpace(text) == "" {
-		return nil, errors.New("the file is empty; " + formats)
+		return nil, NoChange{errors.New("the file is empty; " + formats)}
 	}
 	lines := strings.Split(text, "\n")
 	patch, diffStart := findDiff(lines)

@@ -18,8 +18,8 @@ const maxSize = 32 << 20
 // colour matches a terminal's control sequences, also as a log viewer spells them out.
 var colour = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]|\x1b\]8;[^\x07\x1b\n]*(\x07|\x1b\\)|\x1b\(B|(\^\[|␛)\[[0-9;]*[mK]`)
 
-// readText returns plain UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with those of any system.
-func readText(r io.Reader) (string, error) {
+// ReadText returns plain UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with those of any system.
+func ReadText(r io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, maxSize+1))
 	if err != nil {
 		return "", err

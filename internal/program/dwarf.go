@@ -191,7 +191,11 @@ func filePath(unit *dwarf.Entry, f *dwarf.LineFile) string {
 	if f == nil {
 		return ""
 	}
-	if dir, _ := unit.Val(dwarf.AttrCompDir).(string); path.IsAbs(dir) && !path.IsAbs(f.Name) {
+	dir, _ := unit.Val(dwarf.AttrCompDir).(string)
+	if own, _ := unit.Val(dwarf.AttrName).(string); path.IsAbs(own) && path.Clean(f.Name) == path.Join(dir, own) {
+		return path.Clean(own) // it also puts that folder before an absolute name, as Clang writes for a file elsewhere
+	}
+	if path.IsAbs(dir) && !path.IsAbs(f.Name) {
 		return path.Join(dir, f.Name)
 	}
 	return path.Clean(f.Name)

@@ -71,6 +71,14 @@ func (m *Module) SpareDynamicEntry() (uint64, bool) {
 	return 0, false
 }
 
+// Dynamic returns the address of the dynamic section, or 0.
+func (m *Module) Dynamic() uint64 {
+	if i := slices.IndexFunc(m.file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_DYNAMIC }); i >= 0 {
+		return m.file.Progs[i].Vaddr
+	}
+	return 0
+}
+
 // interpreter returns the path of the dynamic loader, or "" for a static program.
 func (m *Module) interpreter() string {
 	for _, p := range m.file.Progs {

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"iter"
 	"slices"
@@ -20,7 +21,7 @@ func (r *scopeReader) placeByLists(locals []local, code *frameCode, frameBase by
 			continue
 		}
 		var places []int64
-		for expression := range r.locations(v.list) {
+		for _, expression := range r.locations(v.list) {
 			c := cursor{data: expression}
 			if op, offset := c.byte(), int64(signExtend(c.leb())); (op == fromBase || op == opFrameOffset) && !c.more() && !c.failed {
 				places = append(places, offset)
@@ -33,27 +34,38 @@ func (r *scopeReader) placeByLists(locals []local, code *frameCode, frameBase by
 	}
 }
 
-// locations yields the expressions of the list that an attribute names.
-func (r *scopeReader) locations(list *dwarf.Field) iter.Seq[[]byte] {
-	base, isVersion5 := r.unit.Val(dwarf.AttrLoclistsBase).(int64)
-	from := func(section []byte, offset uint64) *cursor {
-		c := &cursor{data: section}
-		c.take(offset)
-		return c
-	}
-	if r.at(r.unit.Offset).base != 0 {
-		return slices.Values([][]byte(nil)) // a split unit's lists are not read
-	}
-	switch at := list.Val.(type) {
-	case uint64: // an index into the unit's table of offsets
+// locations yields the expressions of the list that an attribute names, each with the code for which it holds.
+func (r *scopeReader) locations(list *dwarf.Field) iter.Seq2[Range, []byte] {
+	table, _ := r.unit.Val(dwarf.AttrLoclistsBase).(int64)
+	base, _ := r.unit.Val(dwarf.AttrLowpc).(uint64)
+	at, isOffset := list.Val.(int64)
+	index, isIndex := list.Val.(uint64) // into the unit's table of offsets
+	switch {
+	case r.at(r.unit.Offset).base != 0: // a split unit's lists are not read
+	case isIndex:
 		const offsetSize = 4
-		return locationList(from(r.lists(), uint64(base)+from(r.lists(), uint64(base)+at*offsetSize).uint(offsetSize)))
-	case int64:
-		if !isVersion5 {
-			return oldLocationList(from(r.oldLists(), uint64(at)))
-		}
+		return r.locationList(from(r.lists(), uint64(table)+from(r.lists(), uint64(table)+index*offsetSize).uint(offsetSize)), base)
+	case isOffset && r.isVersion5():
+		return r.locationList(from(r.lists(), uint64(at)), base)
+	case isOffset:
+		return oldLocationList(from(r.oldLists(), uint64(at)), base)
 	}
-	return slices.Values([][]byte(nil))
+	return func(func(Range, []byte) bool) {}
+}
+
+func from(section []byte, offset uint64) *cursor {
+	c := &cursor{data: section}
+	c.take(offset)
+	return c
+}
+
+// isVersion5 reads the end of the unit's header, which in that version is the version, the type, an address's size and four bytes more.
+func (r *scopeReader) isVersion5() bool {
+	return bytes.HasPrefix(from(r.at(0).info, uint64(r.unit.Offset)-8).data, []byte{5, 0, 1, wordSize})
+}
+
+func (r *scopeReader) indexedAddress(index uint64) uint64 {
+	return from(r.addresses, uint64(number(r.unit, dwarf.AttrAddrBase))+index*wordSize).uint(wordSize)
 }
 
 // The kinds of entry in a location list of DWARF 5.
@@ -69,29 +81,34 @@ const (
 	listStartLength
 )
 
-func locationList(c *cursor) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
+func (r *scopeReader) locationList(c *cursor, base uint64) iter.Seq2[Range, []byte] {
+	return func(yield func(Range, []byte) bool) {
 		for {
+			var code Range
 			switch c.byte() {
 			case listBaseIndex:
-				c.uleb()
+				base = r.indexedAddress(c.uleb())
 				continue
 			case listBase:
-				c.take(wordSize)
+				base = c.uint(wordSize)
 				continue
-			case listStartIndexEndIndex, listStartIndexLength, listOffsetPair:
-				c.uleb()
-				c.uleb()
+			case listStartIndexEndIndex:
+				code = Range{r.indexedAddress(c.uleb()), r.indexedAddress(c.uleb())}
+			case listStartIndexLength:
+				code.Start = r.indexedAddress(c.uleb())
+				code.End = code.Start + c.uleb()
+			case listOffsetPair:
+				code = Range{base + c.uleb(), base + c.uleb()}
 			case listStartEnd:
-				c.take(2 * wordSize)
+				code = Range{c.uint(wordSize), c.uint(wordSize)}
 			case listStartLength:
-				c.take(wordSize)
-				c.uleb()
+				code.Start = c.uint(wordSize)
+				code.End = code.Start + c.uleb()
 			case listDefault:
 			default:
 				return
 			}
-			if !yield(c.take(c.uleb()).data) {
+			if !yield(code, c.take(c.uleb()).data) {
 				return
 			}
 		}
@@ -99,12 +116,14 @@ func locationList(c *cursor) iter.Seq[[]byte] {
 }
 
 // oldLocationList reads a list of DWARF 4 or earlier.
-func oldLocationList(c *cursor) iter.Seq[[]byte] {
+func oldLocationList(c *cursor, base uint64) iter.Seq2[Range, []byte] {
 	const setsBase = ^uint64(0)
-	return func(yield func([]byte) bool) {
+	return func(yield func(Range, []byte) bool) {
 		for {
-			start, end := c.uint(wordSize), c.uint(wordSize)
-			if start|end == 0 || start != setsBase && !yield(c.take(c.uint(2)).data) {
+			switch start, end := c.uint(wordSize), c.uint(wordSize); {
+			case start == setsBase:
+				base = end
+			case start|end == 0 || !yield(Range{base + start, base + end}, c.take(c.uint(2)).data):
 				return
 			}
 		}

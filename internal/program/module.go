@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/go-delve/delve/pkg/dwarf/frame"
 )
 
 const pageSize = 4096
@@ -63,6 +65,7 @@ type Module struct {
 	debug       func() *debugInfo
 	sanitizer   func() sanitizerInfo
 	exported    func() map[string]Symbol
+	callFrames  func() frame.FrameDescriptionEntries
 
 	problemLock sync.Mutex
 	problems    []string
@@ -157,6 +160,7 @@ func newModule(path string, file *elf.File) *Module {
 	m.debug = sync.OnceValue(m.readDebugInfo)
 	m.sanitizer = sync.OnceValue(m.readSanitizer)
 	m.exported = sync.OnceValue(m.readExportedFunctions)
+	m.callFrames = sync.OnceValue(m.readCallFrames)
 	return m
 }
 

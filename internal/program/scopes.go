@@ -15,8 +15,8 @@ type scope struct {
 	parent   *scope // what it is inlined into, or nil
 	children []*scope
 	call     Frame // where the parent calls it; Function is unset
-	// These are zero if it is inlined.
-	offset dwarf.Offset
+	offset   dwarf.Offset
+	// These are nil if it is inlined.
 	frame  func() *StackFrame
 	layout func() *FrameLayout
 }
@@ -35,6 +35,7 @@ type scopeTree struct {
 	outer   []scopeRange // in order of Start
 	inlined []*scope
 	statics map[string][]dwarf.Offset // the types of the variables that lie in no frame, by name
+	reader  *scopeReader
 }
 
 type scopeRange struct {
@@ -82,7 +83,7 @@ func (d *debugInfo) readScopes(unit *dwarf.Entry, files []string) *scopeTree {
 		return err
 	})
 	r := &scopeReader{debugInfo: d, unit: unit, files: files, declarations: map[dwarf.Offset]*declaration{}, listsTemporaries: listsTemporaries(unit), recordSizes: map[int64]bool{}}
-	r.tree.statics = map[string][]dwarf.Offset{}
+	r.tree.statics, r.tree.reader = map[string][]dwarf.Offset{}, r
 	d.attempt(func() error { return r.walk(unit) })
 	slices.SortStableFunc(r.tree.outer, func(a, b scopeRange) int { return cmp.Compare(a.Start, b.Start) })
 	return &r.tree
@@ -134,10 +135,9 @@ func (r *scopeReader) add(entry *dwarf.Entry, parent *scope) (*scope, error) {
 	if len(ranges) == 0 {
 		return parent, err
 	}
-	s := &scope{declaration: r.declare(entry, maxReferences), ranges: ranges, parent: parent}
+	s := &scope{declaration: r.declare(entry, maxReferences), ranges: ranges, parent: parent, offset: entry.Offset}
 	if parent == nil {
 		offset := entry.Offset
-		s.offset = offset
 		s.frame = sync.OnceValue(func() *StackFrame { return r.readStackFrame(offset, ranges) })
 		s.layout = sync.OnceValue(func() *FrameLayout { return r.readFrameLayout(offset, ranges) })
 		for _, part := range ranges {

@@ -55,8 +55,9 @@ func (m *Module) SourceFiles() []string {
 
 // LineCode is code that was compiled from one source line.
 type LineCode struct {
-	Range          // empty where the compiler marked the line but left it no instruction
-	Line      int  // counted from 1
+	Range         // empty where the compiler marked the line but left it no instruction
+	Line      int // counted from 1
+	Column    int
 	Statement bool // the compiler recommends Start for a breakpoint
 	Function  int  // the line on which the function around it is declared, or 0
 	// Symbol names that function, and Inlined the one whose body this is if the line calls it. Both may be mangled.
@@ -75,7 +76,7 @@ func (m *Module) Lines(file string) []LineCode {
 			if r.file != file || r.line <= 0 {
 				continue
 			}
-			code := LineCode{Range: r.Range, Line: int(r.line), Statement: r.statement}
+			code := LineCode{Range: r.Range, Line: int(r.line), Column: int(r.column), Statement: r.statement}
 			if s := scopes.at(r.Start); s != nil && r.Start < r.End {
 				code.Function, code.Symbol = s.line, s.symbol()
 			}
@@ -84,7 +85,7 @@ func (m *Module) Lines(file string) []LineCode {
 		for _, s := range scopes.inlined {
 			if s.call.File == file && s.call.Line > 0 {
 				for _, r := range s.ranges {
-					lines = append(lines, LineCode{Range: r, Line: s.call.Line, Function: s.parent.line, Symbol: s.parent.symbol(), Inlined: s.symbol()})
+					lines = append(lines, LineCode{Range: r, Line: s.call.Line, Column: s.call.Column, Function: s.parent.line, Symbol: s.parent.symbol(), Inlined: s.symbol()})
 				}
 			}
 		}

@@ -32,14 +32,22 @@ func (s *SourceText) Lines(path string) []string {
 }
 
 func readLines(path string) []string {
+	if text := ReadSource(path); text != "" {
+		return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	}
+	return nil
+}
+
+// ReadSource returns a source file's text, or "" if it cannot be read.
+func ReadSource(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxSourceSize {
-		return nil
+		return ""
 	}
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil
+		return ""
 	}
-	return strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+	return string(text)
 }
 
 // GCC places a call at the function's name in C, and at the parenthesis in C++.

@@ -45,7 +45,7 @@ func (l *Log) Found(f triage.Found, now time.Duration) {
 	if len(f.Targets) > 0 {
 		verb = "exposed "
 	}
-	l.line(now, verb+Headline(f.Finding))
+	l.line(now, verb+Headline(f.Finding)+noveltyText(f.Baseline))
 	if caveat := f.Evidence.Caveat; caveat != "" {
 		l.line(now, "  "+caveat)
 	}
@@ -60,7 +60,7 @@ func (l *Log) Progress(s campaign.Status) {
 	l.lastProgress, l.gap = time.Now(), min(l.gap*5/4+time.Second/4, longestGap)
 	parts := []string{
 		fmt.Sprintf("%s (%s/s)", count(s.Execs, "run"), grouped(uint64(s.Speed))),
-		count(s.Inputs, "input"), count(s.Edges, "edge"), count(len(s.Findings), "finding"),
+		count(s.Inputs, "input"), count(s.Edges, "edge"), count(len(foldedFindings(s.Summary)), "finding"),
 	}
 	if len(s.Targets) > 0 {
 		var reached, exposed int
@@ -105,12 +105,12 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 	}
 }
 
-// firstExposures returns the findings that were the first to expose a target.
+// firstExposures returns the findings that were the first to expose a target, one for each place.
 func firstExposures(s campaign.Status) (first []triage.Found) {
-	exposed := make([]bool, len(s.Targets))
+	exposed, places := make([]bool, len(s.Targets)), map[string]bool{}
 	for _, f := range s.Findings {
-		if slices.ContainsFunc(f.Targets, func(i int) bool { return !exposed[i] }) {
-			first = append(first, f)
+		if slices.ContainsFunc(f.Targets, func(i int) bool { return !exposed[i] }) && !places[f.Place()] {
+			first, places[f.Place()] = append(first, f), true
 		}
 		for _, i := range f.Targets {
 			exposed[i] = true

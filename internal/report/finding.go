@@ -35,10 +35,39 @@ func Finding(w io.Writer, f *finding.Finding) {
 		fmt.Fprintln(w, allocated)
 		writeStack(w, "", o.AllocStack)
 	}
+	writeValues(w, f)
+	if f.Cause != "" {
+		fmt.Fprintln(w, "CAUSE:", Escape(f.Cause))
+	}
 	if caveat := f.Caveat(); caveat != "" {
 		fmt.Fprintln(w, "HINT:", caveat)
 	}
+	fmt.Fprintln(w, toSuppress+Escape(f.Suppression()))
 	fmt.Fprintln(w, "SUMMARY: SymFuzz:", Headline(f))
+}
+
+// writeValues comes after the stacks, so that tools which read those find nothing new in them.
+func writeValues(w io.Writer, f *finding.Finding) {
+	var calls, variables []string
+	for _, each := range f.Stack {
+		frame := each.Stored()
+		if frame.Arguments != nil {
+			calls = append(calls, callText(frame))
+		}
+		for _, v := range frame.Variables {
+			variables = append(variables, v.Name+" = "+v.Text)
+		}
+	}
+	for i, lines := range [][]string{calls, variables} {
+		if lines == nil {
+			continue
+		}
+		fmt.Fprintln(w, [...]string{"arguments:", "variables of the faulting line:"}[i])
+		for _, line := range lines {
+			fmt.Fprintf(w, "    %s\n", Escape(line))
+		}
+		fmt.Fprintln(w)
+	}
 }
 
 // Headline names a finding in a few words: its kind, and its innermost place outside the runtime libraries.

@@ -36,6 +36,9 @@ type page struct {
 	Figures                                   []figure
 	Targets                                   []pageTarget // those that got furthest first
 	Findings                                  []pageFinding
+	Suppressed                                []store.Suppressed
+	Changes                                   []pageChange
+	ChangesRun                                string
 	Plots                                     []*plot
 }
 
@@ -54,6 +57,15 @@ type pageFinding struct {
 	ID                        int
 	Open                      bool
 	Meaning, Exposes, Command string
+	Suppressions              []string
+	OthersText                string
+	Others                    []pageFinding
+}
+
+// pageChange is the changed lines of one file.
+type pageChange struct {
+	File  string
+	Lines []store.ChangedLine
 }
 
 // HTML writes a campaign as one page that loads nothing and runs no script. tool is the name that runs SymFuzz.
@@ -64,7 +76,8 @@ func HTML(w io.Writer, instances []store.Instance, tool string) error {
 		"blockerText": blockerText, "findingPlace": findingPlace, "foundBy": foundBy, "inputText": inputText,
 		"confirmationText": confirmationText, "stateText": stateText, "foreignText": foreignText, "solverText": solverText,
 		"events": events, "quoted": quotedFrame, "listing": listing, "dump": dump, "hopState": hopState,
-		"obstacleText": obstacleText, "remarks": remarks, "progressText": progressText, "grouped": grouped, "count": count[int],
+		"obstacleText": obstacleText, "remarks": remarks, "progressText": progressText, "argumentsText": argumentsText, "callersText": callersText, "suppressedText": suppressedText, "untabbed": untabbed,
+		"grouped": grouped, "count": count[int],
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -77,8 +90,19 @@ func newPage(o outcome, tool string) page {
 	p := page{
 		Style: template.CSS(pageStyle), StyleHash: base64.StdEncoding.EncodeToString(hash[:]),
 		MostListed: mostVerdicts, Tally: tally(o.targets),
-		Instances: o.instances, Headline: o.headline(), Figures: o.figures(), Plots: o.plots(),
+		Instances: o.instances, Headline: o.headline(), Figures: o.figures(), Plots: o.plots(), Suppressed: o.suppressed(),
 	}
+	var changed covered
+	for _, line := range o.changedLines() {
+		if len(p.Changes) == 0 || p.Changes[len(p.Changes)-1].File != line.File {
+			p.Changes = append(p.Changes, pageChange{File: line.File})
+		}
+		p.Changes[len(p.Changes)-1].Lines = append(p.Changes[len(p.Changes)-1].Lines, line)
+		if changed.all++; line.Ran {
+			changed.ran++
+		}
+	}
+	p.ChangesRun = fmt.Sprintf("%d of %d ran", changed.ran, changed.all)
 	if i := slices.IndexFunc(o.instances, func(i store.Instance) bool { return len(i.Command) > 0 }); i >= 0 {
 		p.Program, p.Command = path.Base(o.instances[i].Command[0]), Command(o.instances[i].Command)
 	}
@@ -89,8 +113,11 @@ func newPage(o outcome, tool string) page {
 	for i, f := range o.findings {
 		p.Findings = append(p.Findings, pageFinding{
 			FindingSummary: f.FindingSummary, ID: i, Open: i < mostOpen,
-			Meaning: infoOf(f.Kind).meaning, Exposes: o.exposesText(f), Command: f.replayCommand(tool),
+			Meaning: infoOf(f.Kind).meaning, Exposes: o.exposesText(f), Command: f.replayCommand(tool), Suppressions: f.suppressions(), OthersText: othersText(f),
 		})
+		for _, other := range f.others {
+			p.Findings[i].Others = append(p.Findings[i].Others, pageFinding{FindingSummary: other.FindingSummary, Command: other.replayCommand(tool)})
+		}
 		for _, target := range f.Targets {
 			exposers[target] = append(exposers[target], p.Findings[i])
 		}
@@ -107,7 +134,7 @@ func newPage(o outcome, tool string) page {
 
 func (o outcome) headline() string {
 	if len(o.targets) == 0 {
-		return count(len(o.findings), "finding")
+		return findingsText(o.findings)
 	}
 	var exposed int
 	for _, t := range o.targets {
@@ -115,7 +142,7 @@ func (o outcome) headline() string {
 			exposed++
 		}
 	}
-	return fmt.Sprintf("%d of %s exposed, %s", exposed, count(len(o.targets), "target"), count(len(o.findings), "finding"))
+	return fmt.Sprintf("%d of %s exposed, %s", exposed, count(len(o.targets), "target"), findingsText(o.findings))
 }
 
 // figures adds up the instances' work. They share their inputs, so coverage is that of the best.
@@ -194,10 +221,12 @@ func listing(f store.Frame) (lines []listedLine) {
 	}
 	for i, text := range f.Source.Lines {
 		number := f.Source.FirstLine + i
-		lines = append(lines, listedLine{number, Escape(strings.ReplaceAll(text, "\t", "    ")), number == f.Line})
+		lines = append(lines, listedLine{number, untabbed(text), number == f.Line})
 	}
 	return lines
 }
+
+func untabbed(line string) string { return Escape(strings.ReplaceAll(line, "\t", "    ")) }
 
 // dumpRow is a line of a hex dump.
 type dumpRow struct {

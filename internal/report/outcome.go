@@ -20,13 +20,14 @@ type outcome struct {
 	instances []store.Instance
 	targets   []store.TargetSummary
 	judges    []store.Instance // by target, the instance that its verdict is from
-	findings  []ownedFinding   // those that expose a target first
+	findings  []ownedFinding   // one for each faulty line: the new ones first, and of those the ones that expose a target
 }
 
 // ownedFinding is a finding and the instance that saved it. Its Targets index those of the outcome.
 type ownedFinding struct {
 	store.FindingSummary
-	owner store.Instance
+	owner  store.Instance
+	others []ownedFinding // of the same line
 }
 
 func combine(instances []store.Instance) outcome {
@@ -52,14 +53,64 @@ func combine(instances []store.Instance) outcome {
 				}
 			}
 			if i := findings.index(instance.Name, findingKey(f)); i == len(o.findings) {
-				o.findings = append(o.findings, ownedFinding{f, instance})
+				o.findings = append(o.findings, ownedFinding{FindingSummary: f, owner: instance})
 			} else if o.findings[i].FoundBy == store.Import && f.FoundBy != store.Import {
-				o.findings[i] = ownedFinding{f, instance}
+				o.findings[i] = ownedFinding{FindingSummary: f, owner: instance}
 			}
 		}
 	}
-	slices.SortStableFunc(o.findings, func(a, b ownedFinding) int { return min(len(b.Targets), 1) - min(len(a.Targets), 1) })
+	o.findings = fold(o.findings)
+	slices.SortStableFunc(o.findings, func(a, b ownedFinding) int { return b.urgency() - a.urgency() })
 	return o
+}
+
+func (f ownedFinding) urgency() int {
+	if f.Baseline == store.Existing {
+		return min(len(f.Targets), 1)
+	}
+	return 2 + min(len(f.Targets), 1)
+}
+
+// findingsText counts them, and the new ones if there was a baseline.
+func findingsText(findings []ownedFinding) string {
+	counts := map[store.Novelty]int{}
+	for _, f := range findings {
+		counts[f.Baseline]++
+	}
+	if counts[""] == len(findings) {
+		return count(len(findings), "finding")
+	}
+	return fmt.Sprintf("%s: %d new, %d existing", count(len(findings), "finding"), len(findings)-counts[store.Existing], counts[store.Existing])
+}
+
+// suppressed adds up the instances' counts.
+func (o outcome) suppressed() (all []store.Suppressed) {
+	for _, instance := range o.instances {
+		for _, s := range instance.Suppressed {
+			if i := slices.IndexFunc(all, func(known store.Suppressed) bool { return known.Rule == s.Rule }); i >= 0 {
+				all[i].Runs += s.Runs
+			} else {
+				all = append(all, s)
+			}
+		}
+	}
+	return all
+}
+
+// changedLines has each once. It has run if it has for any instance.
+func (o outcome) changedLines() (all []store.ChangedLine) {
+	indexes := map[store.ChangedLine]int{}
+	for _, instance := range o.instances {
+		for _, line := range instance.ChangedLines {
+			key := store.ChangedLine{File: line.File, Line: line.Line}
+			if i, known := indexes[key]; known {
+				all[i].Ran = all[i].Ran || line.Ran
+			} else {
+				indexes[key], all = len(all), append(all, line)
+			}
+		}
+	}
+	return all
 }
 
 // matcher numbers things so that two share a number if they have the same key and come from different instances.
@@ -128,6 +179,12 @@ func replayCommand(tool string, instance store.Instance, input string, f store.F
 		return ""
 	}
 	words := []string{tool, "replay", "--input", inputPath(instance, input)}
+	if len(instance.Environment) > 0 {
+		words = slices.Concat([]string{"env"}, instance.Environment, words)
+	}
+	for _, path := range instance.Suppressions {
+		words = append(words, "--suppressions", path)
+	}
 	if check := vm.Kind(f.Kind).Check(); check != 0 {
 		words = append(words, "--check", check.String())
 	}

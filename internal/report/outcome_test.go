@@ -20,7 +20,7 @@ import (
 func crashAt(function string, by store.Origin, targets ...int) store.FindingSummary {
 	return store.FindingSummary{
 		Kind: "SEGV", Input: "crashes/" + function, FoundBy: by, Targets: targets,
-		Evidence: store.Evidence{Stack: []store.Frame{{Function: function, File: "a.c", Line: 1}}},
+		Evidence: store.Evidence{Stack: []store.Frame{{Function: function, File: "a.c", Line: len(function)}}},
 	}
 }
 

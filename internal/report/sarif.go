@@ -14,26 +14,32 @@ import (
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
 
+	"symfuzz/internal/program"
+	"symfuzz/internal/sourcetree"
 	"symfuzz/internal/store"
 )
 
 // sourceRoot is the name by which SARIF viewers know the top of the source tree.
 const sourceRoot = "%SRCROOT%"
 
-// SARIF writes a campaign as a SARIF 2.1.0 log. Each finding is a result. The verdicts are
-// notifications, since code scanning would raise an alert for a result of any kind.
+// SARIF writes a campaign as a SARIF 2.1.0 log. Each finding that is not in the baseline is a result. The
+// others and the verdicts are notifications, since code scanning would raise an alert for a result of any kind.
 // Files under the folder root get relative addresses. tool is the name that runs SymFuzz.
 func SARIF(w io.Writer, instances []store.Instance, tool, root string) error {
 	o := combine(instances)
-	s := sarifWriter{root: root, run: sarif.NewRun()}
+	s := sarifWriter{root: root, tree: sourcetree.New(root), run: sarif.NewRun()}
 	s.run.Tool = sarif.NewTool().WithDriver(sarif.NewToolComponent().WithName("SymFuzz"))
 	s.run.OriginalUriBaseIds = map[string]sarif.ArtifactLocation{
 		sourceRoot: *sarif.NewSimpleArtifactLocation(fileURI(strings.TrimSuffix(root, "/") + "/")),
 	}
-	for _, f := range o.findings {
-		s.addResult(f, o.exposesText(f), tool)
-	}
 	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
+	for _, f := range o.findings {
+		if f.Baseline == store.Existing {
+			invocation.AddToolExecutionNotification(s.existing(f, tool))
+		} else {
+			s.addResult(f, o.exposesText(f), tool)
+		}
+	}
 	for _, t := range o.targets {
 		invocation.AddToolExecutionNotification(s.verdict(t))
 	}
@@ -47,16 +53,20 @@ func SARIF(w io.Writer, instances []store.Instance, tool, root string) error {
 
 type sarifWriter struct {
 	root string
+	tree *sourcetree.Tree
 	run  *sarif.Run
 }
 
 func (s sarifWriter) addResult(f ownedFinding, exposes, tool string) {
-	lines := []string{findingTitle(f.FindingSummary), f.Error, f.Caveat, exposes}
+	lines := []string{findingTitle(f.FindingSummary), f.Error, f.Cause, f.Caveat, exposes}
 	if text := inputText(f.Evidence); text != "" {
 		lines = append(lines, "input: "+text)
 	}
 	if f.Native != nil {
 		lines = append(lines, confirmationText(f.Native))
+	}
+	for _, line := range f.suppressions() {
+		lines = append(lines, toSuppress+line)
 	}
 	lines = append(lines, f.replayCommand(tool))
 	kind := Escape(f.Kind)
@@ -68,14 +78,16 @@ func (s sarifWriter) addResult(f ownedFinding, exposes, tool string) {
 	}
 	result.AddLocation(s.location(site))
 	result.PartialFingerprints = map[string]string{"symfuzzStack/v1": fingerprint(f.FindingSummary)}
+	if hash := s.lineHash(site); hash != "" {
+		result.PartialFingerprints["primaryLocationLineHash"] = hash
+	}
+	if f.Baseline == store.New {
+		result.WithBaselineState("new")
+	}
 
 	flow := sarif.NewThreadFlow()
 	for _, event := range events(f.FindingSummary) {
-		stack := sarif.NewStack().WithMessage(message(event.Title))
-		for _, frame := range event.Stack {
-			stack.AddFrame(sarif.NewStackFrame().WithLocation(s.location(frame)))
-		}
-		result.AddStack(stack)
+		result.AddStack(s.stack(event.Title, event.Stack))
 		if at, ok := siteOf(event.Stack); ok {
 			flow.Locations = slices.Insert(flow.Locations, 0, sarif.NewThreadFlowLocation().WithLocation(s.location(at).WithMessage(message(event.Title))))
 		}
@@ -83,7 +95,40 @@ func (s sarifWriter) addResult(f ownedFinding, exposes, tool string) {
 	if len(flow.Locations) > 1 {
 		result.AddCodeFlow(sarif.NewCodeFlow().AddThreadFlow(flow))
 	}
+	for _, other := range f.others {
+		result.AddStack(s.stack(other.Kind+" in "+inputPath(other.owner, other.Input), withoutStartUp(other.Stack)))
+	}
 	s.run.Results = append(s.run.Results, result)
+}
+
+func (s sarifWriter) stack(title string, frames []store.Frame) *sarif.Stack {
+	stack := sarif.NewStack().WithMessage(message(title))
+	for _, frame := range frames {
+		each := sarif.NewStackFrame().WithLocation(s.location(frame))
+		for _, v := range frame.Arguments {
+			each.AddParameter(Escape(v.Name + "=" + v.Text))
+		}
+		stack.AddFrame(each)
+	}
+	return stack
+}
+
+// lineHash is "" for a file that is not in the checkout.
+func (s sarifWriter) lineHash(f store.Frame) string {
+	relative, ok := s.tree.Find(f.File)
+	if !ok {
+		return ""
+	}
+	return lineHash(program.ReadSource(filepath.Join(s.root, relative)), f.Line)
+}
+
+func (s sarifWriter) existing(f ownedFinding, tool string) *sarif.Notification {
+	note := sarif.NewNotification().WithLevel(sarif.LevelNote).WithMessage(message(findingTitle(f.FindingSummary)+", which the baseline has too", f.replayCommand(tool))).
+		WithProperties(sarif.NewPropertyBag().Add("baseline", f.Baseline))
+	if site, ok := siteOf(f.Stack); ok {
+		note.AddLocation(s.location(site))
+	}
+	return note
 }
 
 // rule returns the index of a kind's rule, which it adds on first use.
@@ -143,7 +188,7 @@ func (s sarifWriter) location(f store.Frame) *sarif.Location {
 }
 
 func (s sarifWriter) artifact(file string) *sarif.ArtifactLocation {
-	if relative, err := filepath.Rel(s.root, file); err == nil && filepath.IsLocal(relative) {
+	if relative, ok := s.tree.Find(file); ok {
 		file = relative
 	}
 	if filepath.IsAbs(file) {

@@ -30,7 +30,7 @@ var verdictStyles = map[store.Verdict]lipgloss.Style{
 // It leaves out what does not fit the size. A width or height of 0 is no limit.
 func Screen(instance store.Instance, width, height int) string {
 	lines := append([]string{titleLine(instance)}, figureLines(instance)...)
-	targets, findings := targetRows(instance.Targets), findingRows(instance.Findings)
+	targets, findings := targetRows(instance.Targets), findingRows(foldedFindings(instance.Summary))
 	if height > 0 {
 		const headings = 4 // two, with a blank line before each
 		room := max(height-len(lines)-headings, 2)
@@ -41,7 +41,7 @@ func Screen(instance store.Instance, width, height int) string {
 		lines = append(append(lines, "", bold.Render("Targets")+"  "+faint.Render(tally(instance.Targets))), targets...)
 	}
 	if !instance.Foreign {
-		lines = append(append(lines, "", bold.Render("Findings")+"  "+faint.Render(fmt.Sprint(len(instance.Findings)))), findings...)
+		lines = append(append(lines, "", bold.Render("Findings")+"  "+faint.Render(fmt.Sprint(len(foldedFindings(instance.Summary))))), findings...)
 	}
 	if height > 0 {
 		lines = lines[:min(len(lines), height)]
@@ -136,32 +136,26 @@ func progressText(t store.TargetSummary) string {
 		parts = append(parts, fmt.Sprintf("distance %g", *t.Distance))
 	}
 	if b := t.Blocker; b != nil && len(b.Bytes) > 0 {
-		parts = append(parts, fmt.Sprintf("blocked at %s by %s", where(b.Frame), bytesText(b.Bytes)))
+		parts = append(parts, fmt.Sprintf("blocked at %s by %s", where(b.Frame), store.BytesText(b.Bytes)))
 	} else if b != nil {
 		parts = append(parts, "blocked at "+where(b.Frame))
 	}
 	return strings.Join(parts, ", ")
 }
 
-func findingRows(findings []store.FindingSummary) []string {
+func findingRows(findings []ownedFinding) []string {
 	var rows [][]string
-	for _, f := range targetsFirst(findings) {
-		kind, note := amber, foundBy(f)
+	for _, f := range findings {
+		kind, note := amber, foundBy(f.FindingSummary)+noveltyText(f.Baseline)
 		if len(f.Targets) > 0 {
 			kind = red
 		}
 		if f.Native != nil {
 			note += ", native run " + string(f.Native.Outcome)
 		}
-		rows = append(rows, []string{kind.Render(Escape(f.Kind)), Escape(findingPlace(f)), faint.Render(Escape(note))})
+		rows = append(rows, []string{kind.Render(Escape(f.Kind)), Escape(findingPlace(f.FindingSummary)), faint.Render(Escape(note))})
 	}
 	return table(rows)
-}
-
-func targetsFirst(findings []store.FindingSummary) []store.FindingSummary {
-	return slices.SortedStableFunc(slices.Values(findings), func(a, b store.FindingSummary) int {
-		return min(len(b.Targets), 1) - min(len(a.Targets), 1)
-	})
 }
 
 // table indents rows, and aligns their cells.

@@ -30,10 +30,10 @@ func foreignText(instance store.Instance) string {
 // writeFindings lists the findings at targets last, next to the verdicts.
 func (o outcome) writeFindings(w io.Writer, tool string, stacks bool) {
 	findings := slices.Clone(o.findings)
-	slices.SortStableFunc(findings, func(a, b ownedFinding) int { return min(len(a.Targets), 1) - min(len(b.Targets), 1) })
-	fmt.Fprintf(w, "\n%s\n", count(len(findings), "finding"))
+	slices.SortStableFunc(findings, func(a, b ownedFinding) int { return a.urgency() - b.urgency() })
+	fmt.Fprintf(w, "\n%s\n", findingsText(findings))
 	for _, f := range findings {
-		fmt.Fprintf(w, "  %s, %s\n", Escape(findingTitle(f.FindingSummary)), Escape(foundBy(f.FindingSummary)))
+		fmt.Fprintf(w, "  %s, %s%s\n", Escape(findingTitle(f.FindingSummary)), Escape(foundBy(f.FindingSummary)), Escape(noveltyText(f.Baseline)))
 		if len(o.targets) > 1 {
 			writeDetail(w, o.exposesText(f))
 		}
@@ -43,12 +43,28 @@ func (o outcome) writeFindings(w io.Writer, tool string, stacks bool) {
 			writeFrames(w, "freed here:", f.Freed)
 			writeFrames(w, "allocated here:", f.Allocated)
 		}
+		writeDetail(w, f.Cause)
 		writeDetail(w, f.Caveat)
 		writeDetail(w, inputText(f.Evidence))
 		if f.Native != nil {
 			writeDetail(w, confirmationText(f.Native))
 		}
 		writeDetail(w, f.replayCommand(tool))
+		for _, line := range f.suppressions() {
+			writeDetail(w, toSuppress+line)
+		}
+		if len(f.others) > 0 {
+			writeDetail(w, othersText(f))
+		}
+		for i := 0; i < len(f.others) && stacks; i++ {
+			if callers := callersText(f.others[i].FindingSummary); i == 0 || callers != callersText(f.others[i-1].FindingSummary) {
+				writeDetail(w, "  "+callers)
+			}
+			writeDetail(w, "    "+inputPath(f.others[i].owner, f.others[i].Input))
+		}
+	}
+	for _, s := range o.suppressed() {
+		fmt.Fprintf(w, "  %s\n", Escape(suppressedText(s)))
 	}
 }
 
@@ -57,7 +73,10 @@ func writeFrames(w io.Writer, title string, frames []store.Frame) {
 		writeDetail(w, title)
 	}
 	for i, frame := range withoutStartUp(frames) {
-		writeDetail(w, fmt.Sprintf("  #%d %s", i, strings.TrimSpace(frame.Function+" "+where(frame))))
+		writeDetail(w, fmt.Sprintf("  #%d %s", i, strings.TrimSpace(callText(frame)+" "+where(frame))))
+		for _, v := range frame.Variables {
+			writeDetail(w, "       "+v.Name+" = "+v.Text)
+		}
 	}
 }
 

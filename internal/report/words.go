@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -126,7 +125,7 @@ func blockerText(b *store.Blocker) string {
 		text = "blocked by the branch at " + placeText(b.Frame)
 	}
 	if len(b.Bytes) > 0 {
-		text += ", which tests input " + bytesText(b.Bytes)
+		text += ", which tests input " + store.BytesText(b.Bytes)
 	}
 	if b.TestedAt != nil {
 		text += "; that decides the test at " + placeText(*b.TestedAt)
@@ -161,26 +160,6 @@ func remarks(t store.TargetSummary) (lines []string) {
 	return lines
 }
 
-// bytesText lists offsets, as in "bytes 0-7, 12".
-func bytesText(spans []store.Span) string {
-	const mostListed = 12
-	var parts []string
-	for _, span := range spans[:min(len(spans), mostListed)] {
-		part := strconv.Itoa(span.Offset)
-		if span.Length > 1 {
-			part += "-" + strconv.Itoa(span.Offset+span.Length-1)
-		}
-		parts = append(parts, part)
-	}
-	if len(spans) > mostListed {
-		parts = append(parts, "...")
-	}
-	if len(spans) == 1 && spans[0].Length == 1 {
-		return "byte " + parts[0]
-	}
-	return "bytes " + strings.Join(parts, ", ")
-}
-
 // where is a frame's file.c:LINE, or else a spec for its address.
 func where(f store.Frame) string {
 	switch {
@@ -197,6 +176,40 @@ func placeText(f store.Frame) string {
 		return where(f)
 	}
 	return where(f) + " in " + f.Function
+}
+
+// callText is a frame's function, with its arguments if they are known.
+func callText(f store.Frame) string {
+	if f.Arguments == nil {
+		return f.Function
+	}
+	return f.Function + " (" + argumentsText(f) + ")"
+}
+
+func argumentsText(f store.Frame) string {
+	var parts []string
+	for _, v := range f.Arguments {
+		parts = append(parts, v.Name+"="+v.Text)
+	}
+	return strings.Join(parts, ", ")
+}
+
+const toSuppress = "to suppress it: "
+
+func suppressedText(s store.Suppressed) string {
+	return fmt.Sprintf("suppressed in %s: %s", count(uint64(s.Runs), "run"), s.Rule)
+}
+
+func othersText(f ownedFinding) string {
+	return "the same line fails in " + count(len(f.others), "other saved input")
+}
+
+// noveltyText goes after a finding's title.
+func noveltyText(n store.Novelty) string {
+	if n == "" {
+		return ""
+	}
+	return " (" + string(n) + ")"
 }
 
 // sourceLine returns the text of a frame's own line, or "".
@@ -283,7 +296,7 @@ func Deciding(spans []store.Span, known bool) string {
 	case len(spans) == 0:
 		return "no single byte's value decides it"
 	}
-	return "decided by " + bytesText(spans)
+	return "decided by " + store.BytesText(spans)
 }
 
 func confirmationText(c *store.Confirmation) string {

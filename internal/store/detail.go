@@ -1,5 +1,10 @@
 package store
 
+import (
+	"strconv"
+	"strings"
+)
+
 // Verdict is what a campaign can say of a target. None of them means that the site is safe.
 type Verdict string
 
@@ -22,6 +27,38 @@ type Frame struct {
 	// Runtime is set for code of the C and C++ runtime libraries, and for code outside every file.
 	Runtime bool     `json:"runtime,omitempty"`
 	Source  *Excerpt `json:"source,omitempty"`
+	// Arguments are as they were at a finding. Only its own frame has Variables: those that its line names.
+	Arguments []Value `json:"arguments,omitempty"`
+	Variables []Value `json:"variables,omitempty"`
+}
+
+// Value is what a variable held, much as a debugger prints it.
+type Value struct {
+	Name string `json:"name"`
+	Text string `json:"value"`
+}
+
+// Novelty says whether the build before a change has a finding's error too. It is "" if there was no such build to compare with.
+type Novelty string
+
+// The values of a Novelty.
+const (
+	New      Novelty = "new"
+	Existing Novelty = "existing"
+)
+
+// ChangedLine is a line of a diff that has code.
+type ChangedLine struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	Text string `json:"text,omitempty"`
+	Ran  bool   `json:"ran"`
+}
+
+// Suppressed counts the runs in which a rule has covered an error.
+type Suppressed struct {
+	Rule string `json:"rule"`
+	Runs int64  `json:"runs"`
 }
 
 // Excerpt is the source code around a line, as it was when the campaign ran.
@@ -46,6 +83,26 @@ func Spans(offsets []int) (spans []Span) {
 		}
 	}
 	return spans
+}
+
+// BytesText lists offsets, as in "bytes 0-7, 12".
+func BytesText(spans []Span) string {
+	const mostListed = 12
+	var parts []string
+	for _, span := range spans[:min(len(spans), mostListed)] {
+		part := strconv.Itoa(span.Offset)
+		if span.Length > 1 {
+			part += "-" + strconv.Itoa(span.Offset+span.Length-1)
+		}
+		parts = append(parts, part)
+	}
+	if len(spans) > mostListed {
+		parts = append(parts, "...")
+	}
+	if len(spans) == 1 && spans[0].Length == 1 {
+		return "byte " + parts[0]
+	}
+	return "bytes " + strings.Join(parts, ", ")
 }
 
 // Sample is enough of an input to show it without its file.

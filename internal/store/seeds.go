@@ -17,18 +17,20 @@ type SeedFile struct {
 	Truncated bool
 }
 
-// ReadSeeds reads a file, or the files in a folder and its subfolders, each up to maxSize bytes.
+// ReadSeeds reads files, and those in folders and their subfolders, each up to maxSize bytes.
 // It leaves out duplicates, and hidden subfolders such as .git and AFL++'s .state.
-func ReadSeeds(root string, maxSize int) ([]SeedFile, error) {
-	info, err := os.Stat(root)
-	if err != nil {
-		return nil, err
-	}
-	paths := []string{root}
-	if info.IsDir() {
-		if paths, err = regularFiles(root); err != nil {
+func ReadSeeds(maxSize int, roots ...string) ([]SeedFile, error) {
+	var paths []string
+	for _, root := range roots {
+		info, err := os.Stat(root)
+		files := []string{root}
+		if err == nil && info.IsDir() {
+			files, err = regularFiles(root)
+		}
+		if err != nil {
 			return nil, err
 		}
+		paths = append(paths, files...)
 	}
 	var seeds []SeedFile
 	seen := map[[sha256.Size]byte]bool{}

@@ -144,6 +144,12 @@ func (s *Store) Previous() Summary { return s.previous }
 // CurrentInput returns the path that the program is told its input has. No such file is written.
 func (s *Store) CurrentInput() string { return filepath.Join(s.dir, ".cur_input") }
 
+// WriteSuppressions saves the rules that the campaign has made for itself, and returns the file's path.
+func (s *Store) WriteSuppressions(lines []string) (string, error) {
+	const name = "existing.supp"
+	return filepath.Join(s.dir, name), s.write(name, []byte(strings.Join(lines, "\n")+"\n"), true)
+}
+
 // write replaces a file in one step. A durable file survives a power cut once write returns.
 func (s *Store) write(name string, data []byte, durable bool) error {
 	path := filepath.Join(s.dir, name)

@@ -163,10 +163,10 @@ func TestReadSeeds(t *testing.T) {
 		{Path: filepath.Join(root, "loop/b/empty"), Data: []byte{}},
 		{Path: filepath.Join(root, "loop/b/long"), Data: []byte("0123"), Truncated: true},
 	}
-	if got, err := ReadSeeds(filepath.Join(root, "loop"), 4); err != nil || !reflect.DeepEqual(got, want) {
+	if got, err := ReadSeeds(4, filepath.Join(root, "loop")); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("ReadSeeds = %+v, %v", got, err)
 	}
-	if got, err := ReadSeeds(filepath.Join(root, "a"), 4); err != nil || len(got) != 1 {
+	if got, err := ReadSeeds(4, filepath.Join(root, "a")); err != nil || len(got) != 1 {
 		t.Errorf("a single file: %+v, %v", got, err)
 	}
 }

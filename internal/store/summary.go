@@ -25,21 +25,25 @@ type Summary struct {
 	// Solver is the symbolic engine's own account of its work, if it was on.
 	Solver json.RawMessage `json:"solver,omitempty"`
 
-	Command     []string `json:"command,omitempty"`     // the program and its arguments
-	InputFlags  []string `json:"input_flags,omitempty"` // those that say how it gets its input
-	Extension   string   `json:"extension,omitempty"`   // that the input's path was given
-	MemoryMB    int      `json:"memory_mb,omitempty"`   // the limit for one run, unless it is the default
-	TimeoutMS   int64    `json:"timeout_ms,omitempty"`  // the limit for one run
-	Checks      []string `json:"checks,omitempty"`      // the optional ones that are on
-	Ending      string   `json:"ending,omitempty"`      // why it stopped; empty while it runs, and if it was killed
-	Speed       float64  `json:"execs_per_s"`
-	Inputs      int      `json:"inputs"`
-	Edges       int      `json:"edges"`
-	Hangs       int      `json:"hangs"`
-	OutOfMemory int      `json:"out_of_memory"`      // the inputs saved for running out of memory
-	Coverage    []Point  `json:"coverage,omitempty"` // Edges over time
+	Command      []string `json:"command,omitempty"`      // the program and its arguments
+	InputFlags   []string `json:"input_flags,omitempty"`  // those that say how it gets its input
+	Extension    string   `json:"extension,omitempty"`    // that the input's path was given
+	MemoryMB     int      `json:"memory_mb,omitempty"`    // the limit for one run, unless it is the default
+	TimeoutMS    int64    `json:"timeout_ms,omitempty"`   // the limit for one run
+	Checks       []string `json:"checks,omitempty"`       // the optional ones that are on
+	Suppressions []string `json:"suppressions,omitempty"` // the paths of the files
+	Environment  []string `json:"environment,omitempty"`  // the variables that a replay needs
+	Ending       string   `json:"ending,omitempty"`       // why it stopped; empty while it runs, and if it was killed
+	Speed        float64  `json:"execs_per_s"`
+	Inputs       int      `json:"inputs"`
+	Edges        int      `json:"edges"`
+	Hangs        int      `json:"hangs"`
+	OutOfMemory  int      `json:"out_of_memory"`      // the inputs saved for running out of memory
+	Coverage     []Point  `json:"coverage,omitempty"` // Edges over time
 
-	Ranked *RankedSites `json:"ranked_sites,omitempty"`
+	Suppressed   []Suppressed  `json:"suppressed,omitempty"`
+	ChangedLines []ChangedLine `json:"changed_lines,omitempty"`
+	Ranked       *RankedSites  `json:"ranked_sites,omitempty"`
 	// Techniques has what each part of the search has done, by its name.
 	Techniques map[string]technique.Counts `json:"techniques,omitempty"`
 }
@@ -85,12 +89,16 @@ type FindingSummary struct {
 	Found    float64 `json:"found_s"`
 	FoundBy  Origin  `json:"found_by"`
 	Targets  []int   `json:"targets"`
+	Baseline Novelty `json:"baseline,omitempty"`
 	Evidence
 }
 
 // Evidence is what a person needs to understand a finding.
 type Evidence struct {
 	Error string `json:"error,omitempty"` // the bad access, in words
+	Cause string `json:"cause,omitempty"` // how the input brings it about
+	// Suppression is the rule that would cover it.
+	Suppression string `json:"suppression,omitempty"`
 	// Caveat says why the finding may not recur natively.
 	Caveat string `json:"caveat,omitempty"`
 	// PastTimeLimit says that the run does not end, so a replay needs the campaign's limit.

@@ -8,40 +8,65 @@ import (
 	"symfuzz/internal/program"
 )
 
-// ResolveWith is Resolve for some specs and a targets file. The specs' targets come first.
-func ResolveWith(prog *program.Program, specs []string, doc *intake.Document, ordered bool) (targets []Target, notes []string, err error) {
+// Request is all that the user has said to aim at.
+type Request struct {
+	Specs     []string
+	Documents []*intake.Document
+	Ordered   bool
+	// Baseline, unless it is nil, is the build before a diff. One with no Changes is then of a patch that names no code.
+	Baseline *program.Program
+}
+
+// Resolve finds the targets in a program, those of the specs first. With a Baseline, the error may be ErrUnchanged.
+func (q Request) Resolve(prog *program.Program) (targets []Target, notes []string, err error) {
 	r := newResolver(prog)
-	r.notes = slices.Clone(doc.Notes)
-	targets, err = r.resolveDocument(specs, doc, ordered)
+	r.baseline = q.Baseline
+	for _, doc := range q.Documents {
+		r.notes = append(r.notes, doc.Notes...)
+	}
+	targets, err = r.resolveRequest(q)
 	return targets, r.allNotes(), err
 }
 
-func (r *resolver) resolveDocument(specs []string, doc *intake.Document, ordered bool) ([]Target, error) {
-	if ordered {
-		if doc.Bugs != nil || doc.Changes != nil || doc.Mentions != nil && doc.Specs == nil {
-			return nil, errors.New("--ordered is for a list of sites; a report, a diff or SARIF gives its own order, so leave the flag out")
+func (r *resolver) resolveRequest(q Request) ([]Target, error) {
+	if q.Ordered {
+		for _, doc := range q.Documents {
+			if doc.Specs == nil {
+				return nil, errors.New("--ordered is for a list of sites; a report, a diff or SARIF gives its own order, so leave the flag out")
+			}
+			q.Specs = slices.Concat(q.Specs, doc.Specs)
 		}
-		return r.resolveSpecs(slices.Concat(specs, doc.Specs), true, false)
+		return r.resolveSpecs(q.Specs, true, false)
 	}
-	named, err := r.resolveSpecs(specs, false, false)
+	targets, err := r.resolveSpecs(q.Specs, false, false)
 	if err != nil {
 		return nil, err
 	}
-	var read []Target
+	var unchanged error
+	for _, doc := range q.Documents {
+		read, err := r.resolveDocument(doc)
+		if targets = append(targets, read...); errors.Is(err, ErrUnchanged) {
+			unchanged = err
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if targets == nil {
+		return nil, unchanged
+	}
+	return withoutRepeats(targets), nil
+}
+
+func (r *resolver) resolveDocument(doc *intake.Document) ([]Target, error) {
 	switch {
 	case doc.Bugs != nil:
-		read, err = r.resolveBugs(doc.Bugs)
-	case doc.Changes != nil:
-		read, err = r.resolveChanges(doc.Changes)
-	case doc.Mentions != nil && doc.Specs == nil:
-		read, err = r.resolveMentions(doc.Mentions, doc.Mentions.Unknown)
-	default:
-		read, err = r.resolveList(doc)
+		return r.resolveBugs(doc.Bugs)
+	case doc.Specs != nil:
+		return r.resolveList(doc)
+	case doc.Mentions != nil:
+		return r.resolveMentions(doc.Mentions, doc.Mentions.Unknown)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return withoutRepeats(append(named, read...)), nil
+	return r.resolveChanges(doc.Changes)
 }
 
 func (r *resolver) resolveList(doc *intake.Document) ([]Target, error) {

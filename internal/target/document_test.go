@@ -22,7 +22,7 @@ func resolveText(t *testing.T, prog *program.Program, text string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	targets, notes, err := ResolveWith(prog, nil, doc, false)
+	targets, notes, err := Request{Documents: []*intake.Document{doc}}.Resolve(prog)
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -148,7 +148,7 @@ func TestReportOnFilesOfOneName(t *testing.T) {
 	for _, text := range []string{`C:\ci\disk\util.c` + warning, "==1== Invalid read of size 4\n==1==    at 0x109000: disk (util.c:1)\n"} {
 		doc, _ := intake.Read(strings.NewReader(text))
 		want, _ := resolveOne(t, prog, "disk")
-		if got, _, err := ResolveWith(prog, nil, doc, false); err != nil || !overlap(&got[0].Sites[0], &want.Sites[0]) {
+		if got, _, err := (Request{Documents: []*intake.Document{doc}}).Resolve(prog); err != nil || !overlap(&got[0].Sites[0], &want.Sites[0]) {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}

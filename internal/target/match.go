@@ -94,9 +94,9 @@ func (t *Target) calledThrough(whole []program.Location, start int) bool {
 	return len(callers) == 0 || callers[0].far && len(whole) >= program.MaxStack
 }
 
-// MerelyPrecedes reports whether the target is a changed line outside the function of an error, which may then be older than the change.
-func (t *Target) MerelyPrecedes(function string) bool {
-	return t.Extent == AfterSite && t.LastSite().around != "" && !t.inFunction(function)
+// MerelyPrecedes reports whether the target is a change that does not hold an error's own instruction. The error may then be older than the change.
+func (t *Target) MerelyPrecedes(at program.Location) bool {
+	return t.Change != nil && !t.LastSite().Contains(at)
 }
 
 func (t *Target) inFunction(function string) bool {

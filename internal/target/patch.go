@@ -6,10 +6,23 @@ import (
 	"slices"
 
 	"symfuzz/internal/intake"
+	"symfuzz/internal/program"
 )
 
 // maxChangedLines is how many lines get a target each. Every target costs a table of distances, and a share of the time.
 const maxChangedLines = 200
+
+// Change is the lines of one file that a target stands for. A function whose code differs from the baseline's has none.
+type Change struct {
+	Name, Path string // as the diff and as the debug information have it
+	Lines      []ChangedLine
+}
+
+// ChangedLine is one that has code.
+type ChangedLine struct {
+	Number  int
+	Entries []program.Location
+}
 
 // changedLines are lines with code, in a file that a diff calls name.
 type changedLines struct {
@@ -59,18 +72,33 @@ func (r *resolver) resolveChanges(changes []intake.Change) ([]Target, error) {
 			text += fmt.Sprintf("-%d", last)
 		}
 		if site, err := r.lineSite(spec{text: text}, c.file, c.lines...); err == nil {
-			targets = append(targets, Target{Spec: text, Sites: []Site{site}, Extent: AfterSite})
+			targets = append(targets, Target{Spec: text, Sites: []Site{site}, Extent: AfterSite, Change: r.changeOf(c, site)})
 		}
 	}
 	r.noteSkipped("files of the diff that have no code in the program", foreign)
 	r.noteSkipped("changes outside the program's functions", outside)
+	if r.baseline != nil {
+		return r.compareWithBaseline(targets, foreign != nil || outside != nil)
+	}
 	if targets != nil {
 		return targets, nil
 	}
 	if r.files(r.prog.Main) == nil {
 		return nil, fmt.Errorf("%s has no line information, which a diff needs; rebuild it with -g and do not strip it", quote(r.prog.Main.Name))
 	}
-	return nil, errors.New("the diff changes no function of the program; check that it was built with the patch, or leave out --targets to test all of it")
+	return nil, errors.New("the diff changes no function of the program; check that it was built with the patch, or give the build before it with --baseline")
+}
+
+func (r *resolver) changeOf(c changedLines, whole Site) *Change {
+	change := &Change{Name: c.name, Path: c.file.path}
+	for _, line := range c.lines {
+		site := whole
+		if len(c.lines) > 1 {
+			site, _ = r.lineSite(spec{}, c.file, line)
+		}
+		change.Lines = append(change.Lines, ChangedLine{line, site.Entries})
+	}
+	return change
 }
 
 // editLines returns the added lines that have code. If there are none, as for a deletion

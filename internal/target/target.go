@@ -21,6 +21,8 @@ type Target struct {
 	Sites []Site
 
 	Extent Extent
+	// Change is nil unless the target is code that a patch has changed.
+	Change *Change
 
 	// The rest comes from a report.
 	Kind    errkind.Kind
@@ -155,11 +157,12 @@ func group(sites []Site, ordered bool) []Target {
 
 // resolver keeps what several specs may need from the same module.
 type resolver struct {
-	prog    *program.Program
-	notes   []string
-	files   cache[*program.Module, []string]
-	lines   cache[sourceFile, []program.LineCode]
-	inlines cache[*program.Module, []program.Inlined]
+	prog     *program.Program
+	baseline *program.Program // or nil
+	notes    []string
+	files    cache[*program.Module, []string]
+	lines    cache[sourceFile, []program.LineCode]
+	inlines  cache[*program.Module, []program.Inlined]
 	// functions gives the function that a report names, or nil.
 	functions        cache[string, *Site]
 	runtimeFunctions func() map[string]bool

@@ -25,7 +25,7 @@ const (
 
 func (t *Triage) polishBudget(f *finding.Finding) time.Duration {
 	most := mostPolishAside
-	if slices.ContainsFunc(f.Targets, t.Wants) {
+	if slices.ContainsFunc(f.Targets, func(target int) bool { return t.Wants(target) && !t.isOnlyFollowed(f, target) }) {
 		most = mostPolish
 	} else if f.Kind.IsRecoverable() {
 		return leastPolish // these come by the dozen, and their runs are slow
@@ -123,8 +123,8 @@ func (w *Worker) save(c candidate) bool {
 	if item == nil {
 		item = new(t.Store.Reserve(store.Crashes, c.from))
 	}
-	confirmed, work, err := t.commandFor(c.finding).Confirm(t.Store.Path(*item), c.input, c.finding)
-	if w.Work += work; err == nil && confirmed == nil {
+	confirmed, err := w.confirm(c.finding, t.Store.Path(*item), c.input)
+	if err == nil && confirmed == nil {
 		chance := "the input's file name"
 		if c.finding.PastTimeLimit {
 			chance = "the load on this computer"
@@ -144,8 +144,8 @@ func (w *Worker) save(c candidate) bool {
 	}
 	evidence := w.evidence(confirmed, *item, c.input, c.foundSize)
 	t.record(c.finding, item, true)
-	t.Events.Found(Found{confirmed, *item, t.Store.Path(*item), evidence})
-	if c.finding.IsFragile() && slices.ContainsFunc(c.finding.Targets, t.Wants) {
+	t.Events.Found(Found{Finding: confirmed, Item: *item, Path: t.Store.Path(*item), Input: c.input, Evidence: evidence})
+	if c.finding.IsFragile() && len(c.finding.Targets) > len(c.finding.Follows) && slices.ContainsFunc(c.finding.Targets, t.Wants) {
 		t.Events.Note("an input that exposes a target may show another error under another allocator, so a less fragile one is looked for")
 	}
 	return true

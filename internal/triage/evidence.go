@@ -1,8 +1,8 @@
 package triage
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"symfuzz/internal/finding"
 	"symfuzz/internal/store"
@@ -11,13 +11,11 @@ import (
 // evidence describes a saved finding for the reports. foundSize is its input's size before minimizing, or 0.
 func (w *Worker) evidence(f *finding.Finding, item store.Item, input []byte, foundSize int) store.Evidence {
 	t := w.shared
-	e := store.Evidence{Error: finding.Explanation(f), Caveat: f.Caveat(), PastTimeLimit: f.PastTimeLimit, Stack: t.Sources.Stack(f.Stack), MinimizedFrom: foundSize}
-	if f.Object != nil {
-		e.Allocated, e.Freed = t.Sources.Stack(f.Object.AllocStack), t.Sources.Stack(f.Object.FreeStack)
+	if w.deservesCause(f, item) {
+		w.Work += t.Causes.Explain(f, input)
 	}
-	if f.Replaced != "" {
-		e.Stack = slices.Insert(e.Stack, 0, store.Frame{Function: f.Replaced, Runtime: true})
-	}
+	e := t.Sources.Evidence(f)
+	e.MinimizedFrom = foundSize
 	if !f.PastTimeLimit { // each variant would take the whole time limit
 		if offsets, ok := w.DecidingBytes(input, t.polishBudget(f), f); ok {
 			e.Deciding = append([]store.Span{}, store.Spans(offsets)...)
@@ -29,6 +27,15 @@ func (w *Worker) evidence(f *finding.Finding, item store.Item, input []byte, fou
 	t.recall(&e, f, item, len(input))
 	e.Sample = store.NewSample(input, e.Deciding)
 	return e
+}
+
+// deservesCause spares that work for further stacks of one line, which reports fold under the first.
+func (w *Worker) deservesCause(f *finding.Finding, item store.Item) bool {
+	t := w.shared
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.explained[f.Place()] = cmp.Or(t.explained[f.Place()], item.Name)
+	return t.Causes != nil && (t.explained[f.Place()] == item.Name || len(f.Targets) > len(f.Follows))
 }
 
 // recall fills in what an earlier campaign in the folder knew of the same finding, and this one does not.

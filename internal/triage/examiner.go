@@ -7,6 +7,7 @@ import (
 
 	"symfuzz/internal/finding"
 	"symfuzz/internal/program"
+	"symfuzz/internal/suppress"
 	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
 )
@@ -114,11 +115,12 @@ func (x *Examiner) noticeUnfinished(m *vm.Machine, result *vm.Result) {
 
 // Ending is how the program itself fared in a run.
 type Ending struct {
-	End     vm.End
-	Status  int
-	Failure error
-	Refusal string
-	Idle    bool
+	End        vm.End
+	Status     int
+	Failure    error
+	Refusal    string
+	Idle       bool
+	Suppressed []*suppress.Rule
 }
 
 // Examine returns all the findings that an input shows, in order. Only those that are Preceded come after one that does damage.
@@ -133,8 +135,13 @@ func (x *Examiner) examine(input []byte, thorough bool) ([]*finding.Finding, End
 	}
 	wantsDepth := thorough || hung || slices.ContainsFunc(findings, (*finding.Finding).MayBeSymptom)
 	if wantsDepth && ending.End != vm.Interrupted && x.machine(true) != x.exact {
-		deeper, _ := x.explain(x.deep, input, loopLimit)
+		deeper, deepEnding := x.explain(x.deep, input, loopLimit)
 		findings = finding.Merge(findings, deeper)
+		for _, rule := range deepEnding.Suppressed {
+			if !slices.Contains(ending.Suppressed, rule) {
+				ending.Suppressed = append(ending.Suppressed, rule)
+			}
+		}
 	}
 	for _, f := range findings {
 		f.PastTimeLimit = hung
@@ -168,11 +175,11 @@ func (x *Examiner) explain(m *vm.Machine, input []byte, loopLimit uint32) ([]*fi
 		slowdown = 1 // it is not run again
 	}
 	x.Work += slowdown*time.Duration(result.Cost) + explainWork
-	findings, ending := finding.Describe(result), Ending{result.End, result.Status, result.Failure, result.Refusal, result.Idle}
+	findings, ending := finding.Describe(result), Ending{result.End, result.Status, result.Failure, result.Refusal, result.Idle, slices.Clone(result.Suppressed)}
 	for i, f := range findings {
 		// A run stops at an error that does damage, so its stages are those that came before that.
 		f.Targets = slices.DeleteFunc(finding.TargetsAt(&result.Errors[i], x.targets), func(i int) bool { return result.Stages[i] < x.targets[i].Required() })
-		f.Follows = slices.DeleteFunc(slices.Clone(f.Targets), func(i int) bool { return !x.targets[i].MerelyPrecedes(f.Site().Function) })
+		f.Follows = slices.DeleteFunc(slices.Clone(f.Targets), func(i int) bool { return !x.targets[i].MerelyPrecedes(f.Site().At) })
 		f.Deep = m == x.deep
 	}
 	if ending.End != vm.Hung {

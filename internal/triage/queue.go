@@ -59,6 +59,8 @@ type exposure struct {
 	until     time.Duration // the work until which it stays wanted otherwise
 }
 
+const forever = math.MaxInt64
+
 // urgency says how soon a candidate is confirmed.
 type urgency int
 
@@ -131,12 +133,13 @@ func (t *Triage) release(c candidate, took time.Duration) {
 	if c.group.busy = false; c.group.pending == c.finding.Fragility {
 		c.group.pending = none
 	}
-	if len(c.finding.Targets) == 0 && !c.finding.PastTimeLimit { // waiting for the limit says nothing of the others
+	if len(c.finding.Targets) == len(c.finding.Follows) && !c.finding.PastTimeLimit { // waiting for the limit says nothing of the others
 		t.asides, t.asideTime = t.asides+1, t.asideTime+took
 	}
 }
 
 // record notes a saved input. The targets that it does not conclude stay wanted for a time of grace, if it is new.
+// A change that it only follows stays wanted for good, since the error may be an old one that says nothing of the change.
 func (t *Triage) record(f *finding.Finding, item *store.Item, isNew bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -148,11 +151,15 @@ func (t *Triage) record(f *finding.Finding, item *store.Item, isNew bool) {
 	}
 	for _, target := range f.Targets {
 		e, exposed := t.exposures[target]
-		if !exposed && isNew {
-			e.until = t.Work() + max(grace, t.Work()/2)
-		}
-		if f.Concludes(target) {
+		switch {
+		case f.Concludes(target):
 			e = exposure{concluded: true}
+		case slices.Contains(f.Follows, target):
+			if !exposed {
+				e.until = forever
+			}
+		case isNew && (!exposed || e.until == forever):
+			e.until = t.Work() + max(grace, t.Work()/2)
 		}
 		t.exposures[target] = e
 	}
@@ -163,6 +170,12 @@ func (t *Triage) exposureOf(target int) (e exposure, exposed bool) {
 	defer t.mu.Unlock()
 	e, exposed = t.exposures[target]
 	return e, exposed
+}
+
+// isOnlyFollowed reports whether a finding merely comes after a change that another has exposed already.
+func (t *Triage) isOnlyFollowed(f *finding.Finding, target int) bool {
+	_, exposed := t.exposureOf(target)
+	return exposed && slices.Contains(f.Follows, target)
 }
 
 // Wants reports whether a target is not exposed, or is still in its time of grace.

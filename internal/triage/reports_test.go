@@ -51,7 +51,7 @@ func checkAims(t *testing.T, path, inputs string, aims []aim) {
 		if err != nil {
 			t.Fatalf("%s: %v", a.name, err)
 		}
-		resolved, _, err := target.ResolveWith(prog, nil, doc, false)
+		resolved, _, err := target.Request{Documents: []*intake.Document{doc}}.Resolve(prog)
 		if err != nil {
 			t.Fatalf("%s: %v", a.name, err)
 		}

@@ -13,6 +13,7 @@ import (
 	"symfuzz/internal/budget"
 	"symfuzz/internal/finding"
 	"symfuzz/internal/fuzz"
+	"symfuzz/internal/rootcause"
 	"symfuzz/internal/store"
 	"symfuzz/internal/target"
 	"symfuzz/internal/technique"
@@ -39,7 +40,9 @@ type Found struct {
 	*finding.Finding
 	Item     store.Item
 	Path     string
+	Input    []byte // valid during Events.Found
 	Evidence store.Evidence
+	Baseline store.Novelty
 }
 
 // Events is told what triage does. Any worker may call it.
@@ -60,7 +63,8 @@ type Config struct {
 	Targets   []target.Target
 	Store     *store.Store
 	Sources   *finding.Sources
-	Native    string // a build of the program on which findings are run natively, or ""
+	Native    string              // a build of the program on which findings are run natively, or ""
+	Causes    *rootcause.Analyzer // nil if findings need none
 	Events    Events
 	Machine   func() (vm.Config, error) // configures an Exact machine whose probes are the targets
 	Work      func() time.Duration      // the campaign's so far
@@ -73,7 +77,9 @@ type Triage struct {
 
 	mu        sync.Mutex
 	groups    map[string]*group
-	places    map[string]bool // of the saved findings
+	places    map[string]bool   // of the saved findings
+	explained map[string]string // the input whose cause is given, by a finding's Place
+	needed    map[string]bool   // the entries of the environment that a finding goes away without
 	waiting   []candidate
 	exposures map[int]exposure // by target
 	examiners []*Examiner      // those not in use
@@ -86,11 +92,15 @@ type Triage struct {
 func New(config Config) *Triage {
 	return &Triage{
 		Config: config, lent: make(chan struct{}, maxExaminers), groups: map[string]*group{}, places: map[string]bool{}, exposures: map[int]exposure{},
+		explained: map[string]string{}, needed: map[string]bool{},
 	}
 }
 
 // Close releases the machines.
 func (t *Triage) Close() {
+	if t.Causes != nil {
+		t.Causes.Close()
+	}
 	for _, x := range t.examiners {
 		x.Close()
 	}

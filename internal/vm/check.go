@@ -42,6 +42,7 @@ func (m *Machine) checkInstruction() action {
 	}
 	for _, a := range all {
 		from := origin{pc: inst.Addr, inst: inst}
+		m.noteWatchedAccess(access{a.addr, a.size, a.write || inst.Access() == x86.ReadWrite}, !a.write)
 		if !m.accessible(a) {
 			m.badAddress(a, from)
 		} else if !m.isHarmlessOverread(a) {
@@ -130,7 +131,7 @@ func (m *Machine) checkPoison(a access, from origin) {
 // checkRange checks an access that the machine makes for the guest. Unlike
 // generated code, it can afford to look for the ends of variables, and for return addresses in the way.
 func (m *Machine) checkRange(a access, from origin) {
-	if m.deep != nil {
+	if m.noteWatchedAccess(a, !a.write); m.deep != nil {
 		m.checkBoundsDeeply(a, from)
 		defer m.checkSetDeeply(a, from)
 	}

@@ -57,6 +57,7 @@ func (m *Machine) collect(in *image) {
 	if r.Hits, tally = in.cpu.TakeHits(r.Hits); before > 0 && len(r.Hits) > before {
 		r.Hits = mergeHits(r.Hits)
 	}
+	r.Ran = in.cpu.TakeRan(r.Ran)
 	used, running := in.heap.Usage(), tally.Instructions/instructionsPerNanosecond+tally.RuntimeTurns*runtimeTurnCost
 	if m.config.Mode == Exact {
 		running *= 2 // for its further checks

@@ -36,9 +36,12 @@ func (m *Machine) onStop(stop jit.Stop) (next action) {
 	if m.hidesString && m.looksAtString(stop) {
 		return pause
 	}
-	if m.deep != nil {
+	switch {
+	case m.deep != nil:
 		next = m.handleDeeply(stop)
-	} else {
+	case len(m.watchpoints) > 0 && (stop.Reason == jit.Replaced || stop.Reason == jit.Emulate):
+		next = m.handleWatched(stop)
+	default:
 		next = m.handle(stop)
 	}
 	if m.ended || m.image != m.running || next == redirect && m.stepping {
@@ -62,6 +65,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 		return m.tick(stop.Edge)
 	case jit.Breakpoint:
 		return m.breakpoint()
+	case jit.Alarm:
+		return m.ringAlarm()
 	case jit.Stepped:
 		return pause
 	case jit.Indirect:

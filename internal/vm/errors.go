@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/suppress"
 	"symfuzz/internal/vm/linux"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
@@ -31,9 +32,10 @@ type checker struct {
 	deepOrigin  origin // of the access that the deep checker is judging
 	badAccesses int
 	// damaged is an overwritten guard that was found with the first error, or the zero guard.
-	damaged guard
-	stacks  [maxErrors + maxRecoverable][maxFrames]program.Location
-	objects [maxErrors + maxRecoverable]Object
+	damaged  guard
+	stacks   [maxErrors + maxRecoverable][maxFrames]program.Location
+	objects  [maxErrors + maxRecoverable]Object
+	verdicts map[uint64]*suppress.Rule // by the hash of an error; nil for one that is not suppressed
 	leakChecker
 }
 
@@ -64,7 +66,10 @@ func (m *Machine) report(e Error, from origin) {
 		m.recover(e, from)
 		return
 	}
-	m.record(e, from)
+	if !m.record(e, from) {
+		m.charge(unwindCost)
+		return
+	}
 	m.charged += unwindCost // not by charge, which might end the run as a hang
 	if m.badAccesses++; m.config.Mode == Exact || m.badAccesses == maxBadAccesses || m.result.damagingErrors() == maxErrors {
 		m.end(Crashed)
@@ -109,7 +114,8 @@ func (m *Machine) crash(e Error, from origin) {
 	m.end(Crashed)
 }
 
-func (m *Machine) record(e Error, from origin) {
+// record reports false for an error that is suppressed.
+func (m *Machine) record(e Error, from origin) bool {
 	n := len(m.result.Errors)
 	e.Function, e.Stack = string(from.function), m.stack(m.stacks[n][:0], from.pc)
 	if from.stack != nil {
@@ -117,6 +123,9 @@ func (m *Machine) record(e Error, from origin) {
 		for i := range e.Stack {
 			e.Stack[i], _ = m.Locate(from.stack[i])
 		}
+	}
+	if e.Time = m.timeOf(from); m.suppresses(&e) || m.suppressesWithoutTailCalls(e, from) {
+		return false
 	}
 	depth := maxFrames
 	if e.Kind.IsRecoverable() {
@@ -126,7 +135,7 @@ func (m *Machine) record(e Error, from origin) {
 		return old.Kind == e.Kind && slices.Equal(old.Stack[:min(len(old.Stack), depth)], e.Stack[:min(len(e.Stack), depth)])
 	}
 	if slices.ContainsFunc(m.result.Errors, repeats) {
-		return
+		return true
 	}
 	if e.Kind.IsSignal() && m.snapshot != nil && m.snapshot.afterRefusal {
 		e.Detail = startupRefusalCaveat
@@ -139,6 +148,7 @@ func (m *Machine) record(e Error, from origin) {
 		m.damaged = m.firstDamagedGuard()
 	}
 	m.result.Errors = append(m.result.Errors, e)
+	return true
 }
 
 // blamedObject prefers, for an overflow, the object that the base register points into:

@@ -37,7 +37,9 @@ func (m *Machine) timeOut() {
 			}
 			young++
 		}
-		m.result.Errors = append(m.result.Errors, Error{Kind: Timeout, Stack: stack, Detail: fmt.Sprintf("the run did not end within %v", m.config.Timeout)})
+		if e := (Error{Kind: Timeout, Stack: stack, Detail: fmt.Sprintf("the run did not end within %v", m.config.Timeout), Time: m.Now()}); !m.suppresses(&e) {
+			m.result.Errors = append(m.result.Errors, e)
+		}
 	}
 	m.end(Hung)
 }

@@ -28,7 +28,10 @@ type history struct {
 	pasts     map[uint64]objectHistory
 }
 
-type objectHistory struct{ allocated, freed []program.Location }
+type objectHistory struct {
+	allocated, freed    []program.Location
+	allocTime, freeTime uint64
+}
 
 func (h history) clone() history { return history{maps.Clone(h.tailCalls), maps.Clone(h.pasts)} }
 
@@ -72,13 +75,17 @@ func (m *Machine) Explain(input []byte) *Result {
 	m.runToEnd()
 	m.setTracing(false)
 	m.mute(muted)
-	result.blame(m.lastWriter)
+	m.blame(m.lastWriter)
 	return result
 }
 
 // blame puts a write, unless it is nil, in the place of the error that its damage led to.
-func (r *Result) blame(writer *Error) {
-	if writer != nil && r.Damaged() {
+func (m *Machine) blame(writer *Error) {
+	switch r := &m.result; {
+	case writer == nil || !r.Damaged():
+	case m.suppresses(writer):
+		r.Errors = r.Errors[:len(r.Independent())-1]
+	default:
 		r.Errors[len(r.Independent())-1] = *writer
 	}
 }
@@ -103,7 +110,7 @@ func (m *Machine) blameStartup() {
 		return
 	}
 	config := m.config
-	config.Stdout, config.Stderr, config.Notice, config.Dialogue = nil, nil, nil, nil
+	config.Stdout, config.Stderr, config.Notice, config.Dialogue, config.Monitor = nil, nil, nil, nil, nil
 	again, err := start(config, m.damaged)
 	if err != nil {
 		m.notice("cannot tell which write damaged the stack: " + err.Error())
@@ -111,7 +118,7 @@ func (m *Machine) blameStartup() {
 	}
 	defer again.Close()
 	if again.lastWriter != nil {
-		m.result.blame(again.lastWriter)
+		m.blame(again.lastWriter)
 		m.damaged = guard{}
 	}
 }
@@ -129,7 +136,7 @@ func (m *Machine) watch(g guard) {
 func (m *Machine) noteWriter(a access, from origin) {
 	if g := m.watched; a.addr < g.addr+g.size && a.addr+a.size > g.addr && m.holds(g) {
 		e := g.overwrittenBy(a)
-		e.Stack = m.newStack(from.pc)
+		e.Stack, e.Time = m.newStack(from.pc), m.Now()
 		m.lastWriter = &e
 	}
 }
@@ -147,20 +154,20 @@ func (m *Machine) noteAllocation(addr uint64) {
 		}
 	}
 	if m.tracing {
-		m.pasts[addr] = objectHistory{allocated: m.callSite(&m.tracedSites).stack}
+		m.pasts[addr] = objectHistory{allocated: m.callSite(&m.tracedSites).stack, allocTime: m.Now()}
 	}
 }
 
 func (m *Machine) noteFree(addr uint64) {
 	if m.tracing {
-		m.pasts[addr] = objectHistory{m.pasts[addr].allocated, m.callSite(&m.tracedSites).stack}
+		m.pasts[addr] = objectHistory{m.pasts[addr].allocated, m.callSite(&m.tracedSites).stack, m.pasts[addr].allocTime, m.Now()}
 	}
 }
 
 func (m *Machine) withHistory(o Object) Object {
 	if m.tracing {
 		past := m.pasts[o.Addr]
-		o.AllocStack, o.FreeStack = past.allocated, past.freed
+		o.AllocStack, o.FreeStack, o.AllocTime, o.FreeTime = past.allocated, past.freed, past.allocTime, past.freeTime
 	}
 	return o
 }

@@ -172,6 +172,7 @@ func (m *Machine) installDriver() {
 	m.space.Poke(m.stubs+slotsOffset, table)
 	m.cpu.Replace(slots[slotNextInput], jit.Replacement{Number: nextInputNumber})
 	m.cpu.Replace(slots[slotFinish], jit.Replacement{Number: finishNumber})
+	m.SetAlarm(m.alarm)
 }
 
 // nextInput gives the harness its arguments.

@@ -118,6 +118,14 @@ func (m *Machine) newImage(e *Executable) (_ *image, err error) {
 	if m.config.Mode == Exact {
 		in.heap.Spread()
 	}
+	if m.config.Clocked {
+		in.cpu.StartClock()
+		in.cpu.SetClock(0, Never)
+		in.cpu.SetStops(m.stops)
+	}
+	if m.config.ListInstructions {
+		in.cpu.ListInstructions()
+	}
 	in.regs, in.probeSlots = in.cpu.Regs(), in.cpu.Probes(m.slotCount)
 	if in.cpu.SetSlice(uint32(m.loopLimit)); m.comparisons != nil {
 		m.comparisons.attach(in)
@@ -270,6 +278,7 @@ func (o *observer) Enter(c linux.Context) {
 }
 
 func (m *Machine) enter(in *image) {
+	m.setClock(in, m.Now())
 	if m.image = in; in.deep != nil {
 		in.deep.Enter(in.shadow)
 	}

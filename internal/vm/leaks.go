@@ -113,8 +113,9 @@ func (m *Machine) callSite(known *siteTable) *allocationSite {
 // leak is the lost objects of one allocation site.
 type leak struct {
 	*allocationSite
-	cyclic    bool  // other lost objects point to them, and no direct leak leads to those
-	own, held tally // they themselves, and what is lost through them
+	first     uint64 // the address of one of them
+	cyclic    bool   // other lost objects point to them, and no direct leak leads to those
+	own, held tally  // they themselves, and what is lost through them
 }
 
 type tally struct{ bytes, objects uint64 }
@@ -155,15 +156,17 @@ func (m *Machine) checkLeaks() {
 		}
 	}
 	k.flood()
-	leaks := m.groupLeaks()
+	for _, l := range m.groupLeaks() {
+		e := Error{Kind: MemoryLeak, Function: string(l.function), Stack: l.stack, Detail: l.detail(), Time: m.pasts[l.first].allocTime}
+		switch {
+		case m.suppresses(&e):
+		case len(m.leaks) == maxLeaks:
+			m.notice(fmt.Sprintf("a run leaks from more than %d call stacks, and the rest are not reported", maxLeaks))
+		default:
+			m.leaks = append(m.leaks, e)
+		}
+	}
 	m.charged += k.scanned / bytesPerNanosecond // not by charge, since this must not turn the run into a hang
-	room := maxLeaks - len(m.leaks)
-	if len(leaks) > room {
-		m.notice(fmt.Sprintf("a run leaks from more than %d call stacks, and the rest are not reported", maxLeaks))
-	}
-	for _, l := range leaks[:min(len(leaks), room)] {
-		m.leaks = append(m.leaks, Error{Kind: MemoryLeak, Function: string(l.function), Stack: l.stack, Detail: l.detail()})
-	}
 }
 
 // groupLeaks sums the objects that are not reached by their sites, direct leaks first. What a direct leak points to goes when that is mended, so it is only counted.
@@ -182,7 +185,7 @@ func (m *Machine) groupLeaks() (leaks []leak) {
 			site := m.allocators[o.Addr]
 			index, known := indexes[site]
 			if !known {
-				index, leaks = len(leaks), append(leaks, leak{allocationSite: site, cyclic: state == indirect})
+				index, leaks = len(leaks), append(leaks, leak{allocationSite: site, first: o.Addr, cyclic: state == indirect})
 				indexes[site] = index
 			}
 			if leaks[index].own.add(o); state == unreached {

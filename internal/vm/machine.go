@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"symfuzz/internal/program"
+	"symfuzz/internal/suppress"
 	"symfuzz/internal/vm/deep"
 	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/vm/linux"
@@ -69,6 +70,14 @@ type Config struct {
 	// DeferSnapshot takes a harness's snapshot where it first needs its input. The edges before that are in no run's Hits.
 	// Such a machine is not for Step and Resume.
 	DeferSnapshot bool
+	// Clocked gives an Exact machine a clock, and its errors their times. Such a machine is not for Step and Resume.
+	Clocked bool
+	// Monitor, unless it is nil, is called when Program is loaded, at the start of each run, and then as it asks to be.
+	// It may look at the machine, and returns false to end the run.
+	Monitor func(*Machine) (goOn bool)
+	// ListInstructions fills in Result.Ran.
+	ListInstructions bool
+	Suppressions     suppress.List
 	// Notice is told once of each check that is off, and each unsupported thing that the program asks for.
 	Notice func(string)
 	// Cancel, once closed, interrupts start-up and every run.
@@ -94,6 +103,7 @@ type Machine struct {
 	tracer
 	debugger
 	deferral
+	clock
 	mutation mutation
 
 	input       []byte
@@ -117,6 +127,11 @@ type snapshot struct {
 	regs   x86.Regs
 	probes []byte
 	errors int
+	time   uint64
+	// These are those of the Result.
+	ran        []uint64
+	suppressed []*suppress.Rule
+	strayWrite bool
 	// afterRefusal says that start-up went on without something unsupported.
 	afterRefusal bool
 }
@@ -205,6 +220,7 @@ const loaderFailed = 127
 // startChecks is called when the loader has done its work.
 func (m *Machine) startChecks() {
 	m.atEntry = true
+	m.SetAlarm(m.alarm)
 	m.noticeUncheckedBounds()
 	m.startDeepChecks()
 	m.guardGlobals()
@@ -249,6 +265,14 @@ func (m *Machine) Interests() linux.Interests { return m.kernel.Interests() }
 // ReadsInput reports whether the program looked at its input. If it ended first, every run gives that ending.
 func (m *Machine) ReadsInput() bool { return m.snapshot != nil }
 
+// SnapshotTime returns the time at which runs start, or Never if the program has not looked at its input.
+func (m *Machine) SnapshotTime() uint64 {
+	if m.snapshot == nil {
+		return Never
+	}
+	return m.snapshot.time + 1
+}
+
 // IsDeferred reports whether Config.DeferSnapshot has had an effect.
 func (m *Machine) IsDeferred() bool { return m.deferred }
 
@@ -260,6 +284,8 @@ func (m *Machine) takeSnapshot() {
 	m.startComparisonLog()
 	m.ended = true // so that the first run starts with fresh counters
 	m.finish()
+	s, r := m.snapshot, &m.result
+	s.time, s.ran, s.suppressed, s.strayWrite = m.Now(), slices.Clone(r.Ran), slices.Clone(r.Suppressed), r.StrayWrite
 }
 
 // Start returns to the snapshot with a new input. Resume or Step then goes on from there.
@@ -285,6 +311,9 @@ func (m *Machine) Start(input []byte) {
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result
 	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages, InContext: r.InContext}
+	r.Ran, r.Suppressed, r.StrayWrite = slices.Clip(m.snapshot.ran), slices.Clip(m.snapshot.suppressed), m.snapshot.strayWrite
+	m.alarm, m.watchHit = 0, nil
+	m.setClock(m.image, m.snapshot.time)
 	m.spent = spent{}
 	m.ended, m.badAccesses, m.damaged, m.watched, m.lastWriter = false, 0, guard{}, guard{}, nil
 	m.interrupted.Store(false)
@@ -351,6 +380,9 @@ func (m *Machine) finish() {
 	r.Errors, m.leaks = append(r.Errors, m.leaks...), m.leaks[:0]
 	if r.StackDepth = m.stackDepth(m.regs.GPR[x86.RSP]); m.comparisons != nil {
 		m.comparisons.finish(r)
+	}
+	for _, rule := range r.Suppressed {
+		rule.Runs.Add(1)
 	}
 	m.readContexts()
 	for target := range r.Stages {

@@ -5,6 +5,7 @@ import (
 
 	"symfuzz/internal/errkind"
 	"symfuzz/internal/program"
+	"symfuzz/internal/suppress"
 	"symfuzz/internal/vm/jit"
 )
 
@@ -34,6 +35,12 @@ type Result struct {
 	Rejected bool
 	// Errors are in order. A Fast machine goes on after those that it can, so there may be some however the run ended.
 	Errors []Error
+	// Suppressed has the rules that have covered other errors. A run may crash at one, and so end with no Errors.
+	Suppressed []*suppress.Rule
+	// StrayWrite says that one of those was a write, which may have done damage.
+	StrayWrite bool
+	// Ran has the addresses of the instructions that ran outside the runtime libraries, start-up's included. Some may repeat.
+	Ran []uint64
 	// Hits are the edges taken outside the runtime libraries.
 	Hits []Hit
 	// Suspect says that a watched instruction has used a place near the edge of a variable, for the first time on this machine.
@@ -127,13 +134,16 @@ type Error struct {
 	Object *Object
 	// Detail is a sentence that adds to the kind, or "".
 	Detail string
+	// Time is that of a Clocked machine. A leak has that of its allocation, and only from Explain.
+	Time uint64
 }
 
-// Object is a block on the heap. Only Explain fills in the stacks.
+// Object is a block on the heap. Only Explain fills in the stacks and the times.
 type Object struct {
 	Addr, Size            uint64
 	Freed                 bool
 	AllocStack, FreeStack []program.Location
+	AllocTime, FreeTime   uint64
 }
 
 type (

@@ -51,8 +51,8 @@ type coverageMap struct {
 	buckets atomic.Pointer[[]atomic.Uint32]
 }
 
-// bucket sorts a hit count into AFL's classes: 1, 2, 3, 4-7, 8-15, 16-31, 32-127, and more. It returns the class's number.
-func bucket(count uint32) int {
+// Bucket sorts a hit count into AFL's classes: 1, 2, 3, 4-7, 8-15, 16-31, 32-127, and more. It returns the class's number.
+func Bucket(count uint32) int {
 	switch {
 	case count <= 3:
 		return int(max(count, 1) - 1)
@@ -64,10 +64,10 @@ func bucket(count uint32) int {
 	return 7
 }
 
-// bucketBits has 1 << bucket(count) for each count up to the last class's first, since a run's counts follow no pattern that the CPU could predict.
+// bucketBits has 1 << Bucket(count) for each count up to the last class's first, since a run's counts follow no pattern that the CPU could predict.
 var bucketBits = func() (table [129]uint8) {
 	for count := range table {
-		table[count] = 1 << bucket(uint32(count))
+		table[count] = 1 << Bucket(uint32(count))
 	}
 	return table
 }()
@@ -76,7 +76,7 @@ var bucketBits = func() (table [129]uint8) {
 func Fingerprint(run *fuzz.Run) uint64 {
 	sum := expr.Hash(uint64(run.Result.End), uint64(len(run.Result.Errors)))
 	for _, hit := range run.Result.Hits {
-		sum += expr.Mix(uint64(hit.Edge), uint64(bucket(hit.Count)))
+		sum += expr.Mix(uint64(hit.Edge), uint64(Bucket(hit.Count)))
 	}
 	for _, p := range run.Progress {
 		sum -= expr.Hash(uint64(p.Target), uint64(p.Rank()))
@@ -129,7 +129,7 @@ func (m *coverageMap) record(run *fuzz.Run) (fresh, recounted []vm.EdgeID) {
 			}
 			m.buckets.Store(new(seen))
 		}
-		buckets := firstBuckets(run) << bucket(hit.Count)
+		buckets := firstBuckets(run) << Bucket(hit.Count)
 		if old := seen[hit.Edge].Or(buckets); old == 0 {
 			fresh = append(fresh, hit.Edge)
 		} else if buckets&^old != 0 {

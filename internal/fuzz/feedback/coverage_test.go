@@ -12,7 +12,7 @@ import (
 func TestBucketsAreAFLs(t *testing.T) {
 	var starts []uint32
 	for count := uint32(2); count < 1000; count++ {
-		if bucket(count) != bucket(count-1) {
+		if Bucket(count) != Bucket(count-1) {
 			starts = append(starts, count)
 		}
 	}

@@ -98,11 +98,9 @@ func open(t *testing.T, page string) context.Context {
 	return ctx
 }
 
-func TestPageInChromium(t *testing.T) {
-	testprog.Slow(t)
-	ctx := open(t, hostilePage(t))
-	// each evaluates an expression of e, for the elements that a selector matches.
-	each := func(selector, expression string) []string {
+// inspect returns a function that evaluates an expression of e for the elements that a selector matches, and one that checks the values.
+func inspect(t *testing.T, ctx context.Context) (each func(selector, expression string) []string, check func(what, selector, expression string, want ...string)) {
+	each = func(selector, expression string) []string {
 		t.Helper()
 		values, err := chromedp.Run(ctx, chromedp.Evaluate[[]string](
 			fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => String(%s))", selector, expression)))
@@ -111,13 +109,20 @@ func TestPageInChromium(t *testing.T) {
 		}
 		return values
 	}
-	check := func(what, selector, expression string, want ...string) {
+	return each, func(what, selector, expression string, want ...string) {
 		t.Helper()
 		if got := each(selector, expression); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", what, got, want)
 		}
 	}
-	const text = "e.textContent"
+}
+
+const text = "e.textContent"
+
+func TestPageInChromium(t *testing.T) {
+	testprog.Slow(t)
+	ctx := open(t, hostilePage(t))
+	each, check := inspect(t, ctx)
 
 	check("injected elements", "script, img, iframe, input, link, #x, [src], [onerror]", "e.outerHTML")
 	check("title", "title", text, "SymFuzz: prog, 1 of 2 targets exposed, 1 finding")
@@ -141,4 +146,42 @@ func TestPageInChromium(t *testing.T) {
 		}
 		check(fmt.Sprint("fits a width of ", width), "html", "e.scrollWidth <= e.clientWidth", "true")
 	}
+}
+
+// The long function makes one target of many lines, of which only some run.
+func TestPageOfAGateInChromium(t *testing.T) {
+	testprog.Slow(t)
+	const filler = 200
+	const before = `#include <stdlib.h>
+#include <unistd.h>
+char in[64]; volatile int sink, locked = 1;
+void peek(char *text, int at) { sink = ((char *)calloc(8, 1))[at] + *text; }
+void left(void) { peek(in, 8); }
+void right(void) { peek(in, 9); }
+int main(void) {
+	read(0, in, sizeof in - 1);
+	if (*in == '<') left();
+	if (*in == '>') right();
+`
+	added := "\tif (*in == 'n') sink = *(int *)0;\n\tif (!locked)\n\t\tsink = 1; " + markupSource + "\n" + strings.Repeat("\tsink++;\n", filler)
+	diff := fmt.Sprintf("--- a/prog.c\n+++ b/prog.c\n@@ -10,0 +11,%d @@\n+%s", strings.Count(added, "\n"), strings.Join(strings.SplitAfter(added, "\n")[:strings.Count(added, "\n")], "+"))
+	build := func(text string) string { return testprog.Build(t, testprog.Source(t, "prog.c", text+"}\n"), "-w") }
+	out := filepath.Join(t.TempDir(), "out")
+	args := []string{"fuzz", "--targets", "-", "--baseline", build(before), "-j", "1", "-o", out}
+	for _, seed := range []string{"<b id=x>", ">", "n"} {
+		args = append(args, "-i", testprog.Source(t, "seed", seed))
+	}
+	if run := testprog.Run(t, diff, append(args, "--", build(before+added))...); run.Status != 1 {
+		t.Fatal(run)
+	}
+	_, check := inspect(t, open(t, testprog.Run(t, "", "report", out, "--html", "-").Stdout))
+
+	check("injected elements", "script, iframe, #x", "e.outerHTML")
+	check("labels", ".finding .novelty", text, "new", "existing")
+	check("arguments", "#finding-1 .stack:first-of-type li:first-child samp", text+`.replace(/0x\w+/, "")`, `text= "<b id=x>", at=8`)
+	check("variables", "#finding-1 .variables th", text, "text", "at", "sink")
+	check("rules", ".suppression", text, "SEGV:^main$", "heap-buffer-overflow:^peek$")
+	check("folded", ".others p", text+".includes('in right')", "true")
+	check("changed lines", "#changes h2 span", text, fmt.Sprintf("%d of %d ran", filler+2, filler+3))
+	check("never ran", "#changes .marked td", text+".trim()", "sink = 1; "+markupSource)
 }

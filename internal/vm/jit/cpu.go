@@ -85,6 +85,8 @@ const (
 	NoCode
 	// Fault: the instruction raised Signal.
 	Fault
+	// Alarm: the clock has reached its alarm, or RIP may be at a stop. Continue runs the instruction.
+	Alarm
 	// Stepped: Step is done.
 	Stepped
 	// Failed: the CPU cannot go on; see Failure.
@@ -135,6 +137,8 @@ type CPU struct {
 	narrowRedzones bool
 	logger         Logger
 	tracksStack    bool
+	clocked        bool
+	alarm          uint64
 
 	hot, cold asm // cold holds the exits
 	exits     []exit
@@ -157,6 +161,7 @@ type CPU struct {
 	foreignPads             map[uint64]label // by return address
 	decoder
 	coverage
+	listing
 }
 
 // New returns a CPU for a space. CPUs that share an edge table agree on edge ids.

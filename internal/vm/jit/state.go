@@ -38,7 +38,8 @@ type state struct {
 	target       uint64    // of the indirect transfer under way
 	lastBranch   uint32    // Exact mode: the last indirect transfer or return
 	lowestSP     uint32
-	logCursor    int64 // where the next record goes, from the log's end
+	logCursor    int64  // where the next record goes, from the log's end
+	countdown    uint64 // the instructions until the clock's alarm
 
 	routines                   routines
 	comeBack                   uint64     // from a routine; generated code overwrites the low half with a label
@@ -57,6 +58,8 @@ type state struct {
 	seen      [tableSize]uint32 // Exact mode: the site, at a hash of an indirect transfer already reported
 	counters  [maxEdges]uint16
 	used      [MaxWatched][tableSize]bool // by each watched instruction
+	stops     [tableSize]bool
+	ran       [maxListed]bool
 }
 
 // routines has the addresses of those in routine_amd64.s.
@@ -113,6 +116,9 @@ var (
 	callTableField  = field(unsafe.Offsetof(layout.callTable))
 	seenField       = field(unsafe.Offsetof(layout.seen))
 	usedField       = field(unsafe.Offsetof(layout.used))
+	countdownField  = field(unsafe.Offsetof(layout.countdown))
+	stopsField      = field(unsafe.Offsetof(layout.stops))
+	ranField        = field(unsafe.Offsetof(layout.ran))
 	countersField   = field(unsafe.Offsetof(layout.counters))
 )
 

@@ -118,6 +118,8 @@ func (t *translator) block(pc uint64) {
 		if mark.breakpoint && !t.stepping {
 			t.exit(exit{reason: Breakpoint, pc: uint32(pc)})
 		}
+		t.advanceClock(pc)
+		t.list(pc)
 		if mark.replaced {
 			if t.replacedFunction(pc, mark.Replacement); !mark.MayDecline {
 				return

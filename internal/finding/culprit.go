@@ -1,0 +1,52 @@
+package finding
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"symfuzz/internal/errkind"
+	"symfuzz/internal/suppress"
+)
+
+// Culprit returns the frame to blame, or the zero Frame. It is the Site, unless that is a wrapper or the stack has run out.
+func (f *Finding) Culprit() Frame {
+	frames := slices.DeleteFunc(slices.Clone(f.Stack), func(frame Frame) bool { return !frame.InProgram() })
+	if len(frames) == 0 {
+		return Frame{}
+	}
+	var functions []string
+	for _, frame := range frames {
+		functions = append(functions, frame.Function)
+	}
+	return frames[errkind.Culprit(string(f.Kind), functions)]
+}
+
+// Place is the same for findings of one kind that are blamed on one line, however they get there.
+func (f *Finding) Place() string { return f.LineSuppression() }
+
+// Suppression returns the rule for errors of the finding's kind that are blamed on its function.
+func (f *Finding) Suppression() string {
+	if function := f.Culprit().Function; function != "" {
+		return suppress.Line(string(f.Kind), function)
+	}
+	return f.LineSuppression()
+}
+
+// LineSuppression returns the narrowest rule that covers the finding.
+func (f *Finding) LineSuppression() string {
+	culprit, name := f.Culprit(), cmp.Or(f.Replaced, "*")
+	if culprit.At.Module == nil && len(f.Stack) > 0 {
+		culprit = f.Stack[0]
+	}
+	switch hasNoLine := errkind.HasNoLine(string(f.Kind)); {
+	case culprit.At.Module == nil:
+	case hasNoLine:
+		name = cmp.Or(culprit.Function, culprit.At.Module.Path)
+	case culprit.Source() != "":
+		name = fmt.Sprintf("%s:%d", culprit.File, culprit.Line)
+	default:
+		name = fmt.Sprintf("%s+%#x", culprit.At.Module.Name, culprit.At.Addr)
+	}
+	return suppress.Line(string(f.Kind), name)
+}
