@@ -1,4 +1,4 @@
-.PHONY: build demo test test-short test-tools dist clean
+.PHONY: build demo test test-short test-programs test-tools dist clean
 
 # Builds ./symfuzz.
 build:
@@ -14,7 +14,7 @@ demo: build
 # Some releases put the sanitizer runtime in clang's own package, so it is looked for afterwards.
 test-tools:
 	@scripts/need gcc g++ libc6-dev clang z3 valgrind binutils musl-tools nats-server git llvm gnuplot-nox chromium
-	@scripts/need libclang-rt-dev afl++ procps rustc dwz gdb lcov
+	@scripts/need libclang-rt-dev afl++ procps rustc dwz gdb lcov ruby luajit gojq
 
 # The race detector runs on the packages whose state the workers share.
 test: test-tools
@@ -25,6 +25,11 @@ test: test-tools
 # Leaves out the tests that take over half a second.
 test-short: test-tools
 	go test -short ./...
+
+# Installs about 2 GB of packages, with servers that Debian would start, so run it in a container.
+test-programs:
+	@scripts/need $$(grep -v '^#' cmd/symfuzz/testdata/real-programs.tsv | cut -f 1 | tr ' ' '\n' | sort -u)
+	go test ./cmd/symfuzz -count 1 -timeout 30m -run TestRealPrograms -all-programs
 
 # Writes a tarball and a .deb to dist/.
 dist:

@@ -93,7 +93,7 @@ func TestReplayShowsTheDialogue(t *testing.T) {
 func TestAProgramThatIgnoresItsInputIsToldWhichFlagFits(t *testing.T) {
 	testprog.Slow(t)
 	program := testprog.Build(t, channels, "-w")
-	greedy := testprog.Build(t, testprog.Source(t, "greedy.c", "#include <sys/mman.h>\nint main(void) { return !mmap(0, 1L << 38, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }"))
+	greedy := testprog.Build(t, testprog.Source(t, "greedy.c", "#include <sys/mman.h>\nint main(void) { return !mmap(0, 1L << 38, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }"))
 	for line, want := range map[string]string{
 		"P server fork":                 "it listens on tcp [::]:7000 (--via socket:tcp:7000), and listens on udp [::]:7000 (--via socket:udp:7000)",
 		"--via socket:80 P server fork": "(--via socket:tcp:7000)",

@@ -90,6 +90,8 @@ type campaign struct {
 	sources       finding.Sources
 	workers       []*worker
 
+	loading      loading
+	cycles       cycles
 	checkingGoal sync.Mutex
 	wanted       atomic.Pointer[[]int] // the targets that are still worth effort
 	resuming     atomic.Bool           // an earlier campaign's queue has yet to be loaded
@@ -112,6 +114,9 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	if err := c.setUp(ctx); err != nil {
 		return Status{}, err
 	}
+	if c.Engine != nil {
+		defer c.Engine.ExpectRuns(c.longestPause())()
+	}
 	if err := c.workers[0].resumeFindings(); err != nil {
 		return Status{}, err
 	}
@@ -128,6 +133,12 @@ func Run(ctx context.Context, config Config) (Status, error) {
 	return c.finish(context.Cause(ctx))
 }
 
+// longestPause is more than a sound campaign spends between two runs: on a query, a native run or a search of the baseline.
+func (c *campaign) longestPause() time.Duration {
+	const least = 90 * time.Second
+	return least + 2*c.patientCommand().Timeout
+}
+
 func newCampaign(config Config, stop context.CancelCauseFunc) *campaign {
 	c := &campaign{Config: config, progress: newProgress(config), stop: stop, jobs: newJobs()}
 	c.resuming.Store(config.Store.Previous().Inputs > 0)
@@ -135,8 +146,9 @@ func newCampaign(config Config, stop context.CancelCauseFunc) *campaign {
 }
 
 func (c *campaign) finish(cause error) (Status, error) {
+	cutShort := errors.Is(cause, TimeUp) || errors.Is(cause, Interrupted) || errors.Is(cause, context.Canceled)
 	// Once every target is exposed, the user is waiting for that answer and no other.
-	if errors.Is(cause, TimeUp) || errors.Is(cause, AllReached) || errors.Is(cause, Interrupted) || errors.Is(cause, context.Canceled) {
+	if cutShort || errors.Is(cause, AllReached) {
 		if left := c.workers[0].deep.Drain(); left > 0 {
 			c.Note(fmt.Sprintf("kept inputs that had no deep run before the campaign ended: %d; `symfuzz replay` gives an input one", left))
 		}
@@ -144,10 +156,13 @@ func (c *campaign) finish(cause error) (Status, error) {
 	if left := c.workers[0].triage.Drain(); left > 0 {
 		c.Note(fmt.Sprintf("further call stacks of places that already have a finding were seen, and not saved: %d", left))
 	}
-	if errors.Is(cause, TimeUp) {
+	if cutShort {
 		c.noteCutOffRuns()
 	}
 	status := c.status(true)
+	if !cutShort {
+		status.Summary.Incomplete = ""
+	}
 	if ending, ok := errors.AsType[Ending](cause); ok {
 		status.Ending = ending
 	} else if errors.Is(cause, context.Canceled) {
@@ -161,15 +176,6 @@ func (c *campaign) finish(cause error) (Status, error) {
 		return status, errors.Join(*failure, err)
 	}
 	return status, err
-}
-
-// noteCutOffRuns speaks up if the search has seen little of the program's long runs.
-func (c *campaign) noteCutOffRuns() {
-	const notable = 10 // percent
-	if percent := 100 * c.cutOff() / max(c.execs()-c.Store.Previous().Execs, 1); percent >= notable {
-		c.Note(fmt.Sprintf("%d%% of the runs were cut short, for looping far longer than their seeds or running out of memory, and only "+
-			"samples of them ran on; if the bug needs a long run, add a seed that runs about that long", percent))
-	}
 }
 
 // Fail ends the campaign with an error, even if it is ending already.

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -53,6 +54,7 @@ func (w *worker) loadCorpus(ctx context.Context) error {
 		return err
 	}
 	w.scheduler.Update(w.executor.Counters)
+	w.loading.execs.Store(w.execs())
 	w.resuming.Store(false)
 	if w.checkGoal(); w.Until == UntilLoaded {
 		w.stop(Unchanged)
@@ -62,19 +64,28 @@ func (w *worker) loadCorpus(ctx context.Context) error {
 
 func (w *worker) loadInputs(ctx context.Context) error {
 	known, err := w.loadQueue(ctx)
-	if err != nil {
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
-	for _, seed := range w.Seeds {
+	// Of seeds that do the same, the shortest is kept.
+	dropped := 0
+	for _, seed := range slices.SortedStableFunc(slices.Values(w.Seeds), func(a, b store.SeedFile) int { return cmp.Compare(len(a.Data), len(b.Data)) }) {
 		if longest := w.maxLength(); len(seed.Data) > longest {
 			seed.Data = seed.Data[:longest]
 			w.Note(fmt.Sprintf("of longer seeds, only the first %d bytes are used", longest))
 		} else if seed.Truncated {
 			w.Note(fmt.Sprintf("only the first %d MiB of the seed %s is used", mutate.MaxInputSize>>20, seed.Path))
 		}
-		if ctx.Err() == nil && !known[sha256.Sum256(seed.Data)] {
-			w.addSeed(seed)
+		if len(known) > 0 && known[sha256.Sum256(seed.Data)] {
+			w.loading.total.Add(-1)
+		} else if kept := w.addSeed(seed); ctx.Err() != nil {
+			return nil
+		} else if w.loading.run.Add(1); !kept {
+			dropped++
 		}
+	}
+	if dropped > 0 && len(w.state.Corpus.Entries()) > 0 {
+		w.Note(fmt.Sprintf("seeds that add nothing to the others are not kept: %d of %d", dropped, len(w.Seeds)))
 	}
 	if ctx.Err() != nil || len(w.state.Corpus.Entries()) > 0 {
 		return nil
@@ -95,7 +106,7 @@ func (w *worker) loadInputs(ctx context.Context) error {
 func (w *worker) addSeed(seed store.SeedFile) (kept bool) {
 	w.executor.Source = store.Provenance{Origin: store.Seed, SeedName: filepath.Base(seed.Path)}
 	defer w.triage.DoUrgent()
-	return w.executor.Seed(seed.Data)
+	return w.executor.Seed(seed.Data, !w.Fuzzes() || len(w.state.Corpus.Entries()) == 0)
 }
 
 // loadQueue returns the hashes of the inputs that it loaded.
@@ -103,6 +114,10 @@ func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, err
 	items, err := w.Store.List(store.Queue)
 	if err != nil {
 		return nil, err
+	}
+	w.loading.total.Store(int64(len(items) + len(w.Seeds)))
+	if w.Store.LostSummary() {
+		w.Note("summary.json was damaged or missing, and is rebuilt from the inputs")
 	}
 	if len(items) > 0 {
 		w.Note(fmt.Sprintf("resuming the campaign in %s", w.Store.Dir()))
@@ -117,7 +132,9 @@ func (w *worker) loadQueue(ctx context.Context) (map[[sha256.Size]byte]bool, err
 		}
 		known[sha256.Sum256(input)] = true
 		w.resumed, w.executor.Source = &item, item.Provenance
-		w.executor.Seed(input)
+		if w.executor.Seed(input, true); ctx.Err() == nil {
+			w.loading.run.Add(1)
+		}
 		w.triage.DoUrgent()
 	}
 	return known, nil

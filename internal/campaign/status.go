@@ -50,12 +50,14 @@ func (c *campaign) execs() uint64 {
 	return execs
 }
 
-// cutOff counts the runs that a limit has ended early since the campaign last started.
-func (c *campaign) cutOff() (runs uint64) {
-	for _, w := range c.workers {
-		runs += w.executor.CutOff.Load()
+// cycles remembers the scheduler's cycle in which the corpus last grew.
+type cycles struct{ inputs, lastFruitful int }
+
+func (c *cycles) fruitless(inputs, now int) int {
+	if inputs != c.inputs || now < c.lastFruitful {
+		*c = cycles{inputs, now}
 	}
-	return runs
+	return now - c.lastFruitful
 }
 
 // status is more thorough about a long list of targets if it is the final one.
@@ -86,6 +88,8 @@ func (c *campaign) saveTraced(input []byte) string {
 // as afl-fuzz does with its plot, and whenever there is a new finding. A kill costs the solver ten seconds' progress at most.
 func (c *campaign) publishRegularly(ctx context.Context) {
 	const writePeriod, solverPeriod = 5, 10
+	const share, longestPeriod = 30, 10 * time.Second // with thousands of targets, it keeps to one part in so many of the time
+	var due time.Time
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	last := Status{Execs: c.execs(), Elapsed: c.elapsed(), achievements: c.snapshot()}
@@ -94,6 +98,11 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		}
+		start := time.Now()
+		if start.Before(due) && len(c.snapshot().Findings) == len(last.Findings) {
+			tick--
+			continue
 		}
 		now := c.status(false)
 		now.Speed = float64(now.Execs-last.Execs) / (now.Elapsed - last.Elapsed).Seconds()
@@ -109,23 +118,30 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 		if err != nil {
 			c.Fail(err)
 		}
-		last = now
+		last, due = now, start.Add(min(share*time.Since(start), longestPeriod))
 	}
 }
 
 func (c *campaign) publish(s Status) error {
 	if c.resuming.Load() && len(s.Findings) == len(c.Store.Previous().Findings) {
-		return nil // it would replace the earlier campaign's status with a part of it
+		// It would replace the earlier campaign's status with a part of it.
+		before := c.Store.Previous()
+		before.Incomplete = s.Summary.Incomplete
+		if s.Ending == "" {
+			return nil
+		}
+		return c.Store.WriteSummary(before)
 	}
 	if err := c.Store.WriteSummary(s.Summary); err != nil {
 		return err
 	}
 	seeds, edgeIDs := c.scheduler.Stats(), c.edges.Len()
+	_, cutOff := c.cutOff()
 	return c.Store.WriteStats(store.Stats{
-		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: c.cutOff(), Speed: s.Speed,
+		Program: c.Command.Program.Main.Name, Timeout: c.Command.Timeout, Elapsed: s.Elapsed, Execs: s.Execs, CutOff: cutOff, Speed: s.Speed,
 		Corpus: s.Inputs, Favoured: seeds.Favoured, Found: s.discovered,
 		Pending: seeds.Pending, PendingFavoured: seeds.PendingFavoured,
-		Current: seeds.Current, MaxDepth: seeds.MaxDepth, Cycles: seeds.Cycles,
+		Current: seeds.Current, MaxDepth: seeds.MaxDepth, Cycles: seeds.Cycles, FruitlessCycles: c.cycles.fruitless(s.Inputs, seeds.Cycles),
 		Edges: s.Edges, TotalEdges: edgeIDs, Crashes: len(s.Findings), Hangs: s.Hangs,
 		LastFind: s.lastFind, LastCrash: s.lastCrash, LastHang: s.lastHang,
 	})
@@ -134,7 +150,7 @@ func (c *campaign) publish(s Status) error {
 func (c *campaign) summary(s Status) store.Summary {
 	summary := store.Summary{
 		Elapsed: store.Seconds(s.Elapsed), Execs: s.Execs, Speed: math.Round(s.Speed), Command: c.Command.Args, InputFlags: c.InputFlags, Extension: c.Command.Extension,
-		TimeoutMS: c.Command.Timeout.Milliseconds(), Checks: c.Command.Checks.Names(),
+		Incomplete: c.incomplete(), TimeoutMS: c.Command.Timeout.Milliseconds(), Checks: c.Command.Checks.Names(),
 		Suppressions: c.SuppressionFiles, Suppressed: c.suppressed(), Environment: c.triage.Environment(),
 		Inputs: s.Inputs, Edges: s.Edges, Hangs: s.Hangs, OutOfMemory: s.OutOfMemory, Ranked: c.rankedSites(), Techniques: map[string]technique.Counts{},
 	}

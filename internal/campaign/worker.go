@@ -194,7 +194,7 @@ func (w *worker) advance(run *fuzz.Run, item store.Item) (advanced bool) {
 	for _, p := range run.Progress {
 		advanced = w.progress.advance(p.Target, p.Stage, item) || advanced
 	}
-	if advanced {
+	if advanced && w.Until == UntilReached {
 		w.checkGoal()
 	}
 	return advanced

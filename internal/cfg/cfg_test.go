@@ -255,6 +255,9 @@ main:	xor %eax, %eax
 		if !slices.Equal(got, want) {
 			t.Errorf("the loop around block %d is %v, want %v", i, got, want)
 		}
+		if cyclic := f.Cyclic(f.FunctionOf(f.Main))[f.Main+BlockID(i)]; cyclic != (want != nil) {
+			t.Errorf("block %d is cyclic: %v", i, cyclic)
+		}
 	}
 }
 

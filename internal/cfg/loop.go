@@ -29,6 +29,34 @@ func (g *Graph) Loop(b BlockID) []BlockID {
 	return slices.Sorted(maps.Keys(loop))
 }
 
+// Cyclic returns the blocks of a function that lie in some loop. It is Kosaraju's search for strongly connected components.
+func (g *Graph) Cyclic(f *Function) map[BlockID]bool {
+	var order []BlockID
+	left, cyclic := map[BlockID]bool{}, map[BlockID]bool{}
+	var visit func(BlockID)
+	visit = func(b BlockID) {
+		if !left[b] {
+			left[b] = true
+			for _, next := range g.Successors(b) {
+				visit(next)
+			}
+			order = append(order, b)
+		}
+	}
+	for b := range f.Blocks() {
+		visit(b)
+	}
+	for _, b := range slices.Backward(order) {
+		if left[b] {
+			for n := range reachable(b, g.Predecessors, func(n BlockID) bool { return left[n] }) {
+				left[n], cyclic[n] = false, true
+			}
+			left[b] = false
+		}
+	}
+	return cyclic
+}
+
 // reachable returns the allowed blocks that are one or more steps from start.
 func reachable(start BlockID, step func(BlockID) []BlockID, allowed func(BlockID) bool) map[BlockID]bool {
 	seen := map[BlockID]bool{}

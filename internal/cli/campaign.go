@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -152,9 +153,14 @@ func (f *campaignFlags) run(cmd *cobra.Command, config campaign.Config, opening 
 	if err != nil {
 		return err
 	}
-	report.Summary(cmd.OutOrStdout(), status, config.Store.Dir(), os.Args[0])
+	if err := printResult(cmd, func(w io.Writer) { report.Summary(w, status, config.Store.Dir(), os.Args[0]) }); err != nil {
+		return fmt.Errorf("%w; `symfuzz report` reads it from %s", err, f.out)
+	}
 	if slices.ContainsFunc(status.Findings, func(f triage.Found) bool { return f.Baseline != store.Existing }) {
 		return exitStatus(exitFinding)
+	}
+	if why := status.Summary.Incomplete; why != "" {
+		return fmt.Errorf("the campaign has not done its job: %s; give it more time with -V, or fewer inputs, as `symfuzz minimize` picks them", why)
 	}
 	return nil
 }

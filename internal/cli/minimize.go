@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -109,14 +110,15 @@ func (o *minimizeOptions) runOnFile(cmd *cobra.Command, command finding.Command,
 		return fmt.Errorf("-o: %w", err)
 	}
 	offsets, known := examiner.DecidingBytes(small, minimizeBudget, findings...)
-	for _, f := range findings {
-		fmt.Fprintln(cmd.OutOrStdout(), report.Headline(f))
-		if caveat := f.Caveat(); caveat != "" {
-			fmt.Fprintln(cmd.OutOrStdout(), " ", caveat)
+	return printResult(cmd, func(w io.Writer) {
+		for _, f := range findings {
+			fmt.Fprintln(w, report.Headline(f))
+			if caveat := f.Caveat(); caveat != "" {
+				fmt.Fprintln(w, " ", caveat)
+			}
 		}
-	}
-	fmt.Fprintf(cmd.OutOrStdout(), "%s: %d of %d bytes; %s\n", report.Escape(o.output), len(small), len(input), report.Deciding(store.Spans(offsets), known))
-	return nil
+		fmt.Fprintf(w, "%s: %d of %d bytes; %s\n", report.Escape(o.output), len(small), len(input), report.Deciding(store.Spans(offsets), known))
+	})
 }
 
 // confirmAll checks that a replay of the input would show each of the findings.

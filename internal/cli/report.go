@@ -54,7 +54,7 @@ func (o *reportOptions) run(cmd *cobra.Command, args []string) error {
 	// A file may be read on another machine, where the path of this binary means nothing.
 	const tool = "symfuzz"
 	if o.html == "" && o.sarif == "" {
-		report.Text(cmd.OutOrStdout(), instances, os.Args[0])
+		return printResult(cmd, func(w io.Writer) { report.Text(w, instances, os.Args[0]) })
 	}
 	return errors.Join(
 		writeReport(cmd, "--html", o.html, func(w io.Writer) error { return report.HTML(w, instances, tool) }),

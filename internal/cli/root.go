@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -86,6 +87,16 @@ and checks memory accesses as the program runs. No rebuild and no harness are ne
 // note tells the user something that is not the command's result.
 func note(cmd *cobra.Command, text string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "note:", report.EscapeLines(text))
+}
+
+// printResult writes to standard output, and fails if any of that is lost.
+func printResult(cmd *cobra.Command, write func(io.Writer)) error {
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	write(out)
+	if err := out.Flush(); err != nil {
+		return fmt.Errorf("cannot print the result: %w", err)
+	}
+	return nil
 }
 
 // needProgram checks the arguments of a command that ends in "-- PROGRAM [ARG...]".

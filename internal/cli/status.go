@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/charmbracelet/colorprofile"
 	"github.com/spf13/cobra"
@@ -31,14 +32,15 @@ func runStatus(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	out := &colorprofile.Writer{Forward: cmd.OutOrStdout(), Profile: colourProfile(cmd.OutOrStdout())}
-	for i, instance := range instances {
-		if i > 0 {
-			fmt.Fprintln(out)
+	return printResult(cmd, func(w io.Writer) {
+		out := &colorprofile.Writer{Forward: w, Profile: colourProfile(cmd.OutOrStdout())}
+		for i, instance := range instances {
+			if i > 0 {
+				fmt.Fprintln(out)
+			}
+			fmt.Fprintln(out, report.Screen(instance, 0, 0))
 		}
-		fmt.Fprintln(out, report.Screen(instance, 0, 0))
-	}
-	return nil
+	})
 }
 
 // loadInstances reads the state of the campaign that status or report was given.

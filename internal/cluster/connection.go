@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,8 +25,19 @@ const (
 	answerTimeout = 2 * time.Second
 )
 
-// codeInsufficientResources is the server's JSInsufficientResourcesErr, for which the client has no name.
-const codeInsufficientResources jetstream.ErrorCode = 10023
+// The server's error codes for which the client has no name.
+const (
+	codeAccountResourcesExceeded jetstream.ErrorCode = 10002
+	codeInsufficientResources    jetstream.ErrorCode = 10023
+	codeStorageResourcesExceeded jetstream.ErrorCode = 10047
+	codeStreamStoreFailed        jetstream.ErrorCode = 10077
+	codeStreamMaxBytesRequired   jetstream.ErrorCode = 10113
+)
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	api, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, api.ErrorCode)
+}
 
 var (
 	errUnreachable = errors.New("cannot connect")
@@ -107,7 +119,10 @@ func (c *connection) explain(err error) error {
 	if _, refused := errors.AsType[refusal](err); err != nil && !refused && c.nats.IsClosed() {
 		return errClosed
 	}
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == codeInsufficientResources {
+	if hasCode(err, codeStreamStoreFailed) {
+		return fmt.Errorf("a stream at %s takes no more (%w); raise its max_bytes", c.address.server(), err)
+	}
+	if hasCode(err, codeAccountResourcesExceeded, codeInsufficientResources, codeStorageResourcesExceeded) {
 		return fmt.Errorf("the storage of %s is full; raise its max_file_store, or delete an old campaign's streams", c.address.server())
 	}
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
@@ -129,7 +144,12 @@ func (c *connection) openStream(ctx context.Context, ch channel, retention jetst
 	name := c.address.stream(ch)
 	stream, err := c.js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return c.js.CreateStream(ctx, jetstream.StreamConfig{Name: name, Subjects: []string{c.address.subject(ch, "*")}, Retention: retention})
+		err = c.createSized(ctx, func(maxBytes int64) (err error) {
+			stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
+				Name: name, Subjects: []string{c.address.subject(ch, "*")}, Retention: retention, MaxBytes: maxBytes, Discard: jetstream.DiscardNew,
+			})
+			return err
+		})
 	}
 	return stream, err
 }
@@ -138,7 +158,33 @@ func (c *connection) openStream(ctx context.Context, ch channel, retention jetst
 func (c *connection) openBucket(ctx context.Context) (err error) {
 	c.bucket, err = c.js.KeyValue(ctx, c.address.bucket())
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		c.bucket, err = c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: c.address.bucket()})
+		return c.createSized(ctx, func(maxBytes int64) (err error) {
+			c.bucket, err = c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: c.address.bucket(), MaxBytes: maxBytes})
+			return err
+		})
 	}
 	return err
+}
+
+// createSized gives a stream a size only if the account demands one. The server reserves
+// that much, so it is a share of the account's storage that leaves room for a second campaign.
+func (c *connection) createSized(ctx context.Context, create func(maxBytes int64) error) error {
+	const unlimited, largest, shares = -1, 1 << 30, 8
+	if err := create(unlimited); !hasCode(err, codeStreamMaxBytesRequired) {
+		return err
+	}
+	account, err := c.js.AccountInfo(ctx)
+	if err != nil {
+		return err
+	}
+	limits, size := account.Limits, int64(largest)
+	if tier, ok := account.Tiers["R1"]; ok { // for streams with one replica
+		limits = tier.Limits
+	}
+	for _, most := range []int64{limits.MaxStore / shares, limits.StoreMaxStreamBytes} {
+		if most > 0 {
+			size = min(size, most)
+		}
+	}
+	return create(size)
 }

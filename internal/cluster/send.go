@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
@@ -109,7 +108,7 @@ func (s *session) send(ctx context.Context, l *letter) error {
 // publishOnce has the server drop the message if another worker was quicker with the same input.
 func (s *session) publishOnce(ctx context.Context, msg *nats.Msg) error {
 	_, err := s.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(0))
-	if refused, ok := errors.AsType[*jetstream.APIError](err); err == nil || ok && refused.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+	if err == nil || hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant) {
 		s.stored.add(msg.Subject)
 		return nil
 	}

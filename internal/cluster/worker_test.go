@@ -205,6 +205,19 @@ func TestFullServerIsExplained(t *testing.T) {
 	wantText(t, m.notes.String(), "resuming sends them")
 }
 
+func TestAccountThatRequiresSizes(t *testing.T) {
+	t.Parallel()
+	url := startServer(t, fmt.Sprintf(`jetstream { store_dir: %q }
+		accounts { A { jetstream { max_file: 400000, max_bytes_required: true }, users [{user: u, password: p}] } }`, t.TempDir())).url("u:p@")
+	sender, receiver := join(t, url, nil), join(t, url, nil)
+	sender.find(store.Queue, "shared")
+	receiver.expect("shared")
+	for i := range byte(20) {
+		sender.find(store.Crashes, string(noise(i, 5000)))
+	}
+	sender.notes.await(t, "raise its max_bytes")
+}
+
 func TestCampaignIsCheckedOnEachConnection(t *testing.T) {
 	testprog.Slow(t)
 	t.Parallel()

@@ -92,8 +92,9 @@ type Executor struct {
 	Source store.Provenance
 	// Work is its own so far. A stage adds what it does on other machines.
 	Work time.Duration
-	// Execs counts the runs, and CutOff those that a limit ended early. Any goroutine may read them.
-	Execs, CutOff atomic.Uint64
+	// Execs counts the runs, and CutOff those that each limit ended early. Any goroutine may read them.
+	Execs  atomic.Uint64
+	CutOff [Limits]atomic.Uint64
 	// Unfinished has inputs that were cut off on a new path.
 	Unfinished []Unfinished
 
@@ -140,13 +141,13 @@ func (x *Executor) CanAffordMachine() bool {
 	return x.TotalWork() >= factor*cost || x.Fruitless() >= cost/factor/factor
 }
 
-// Seed runs an input with no limit but the machine's own, and keeps it if the run ends.
-func (x *Executor) Seed(input []byte) (kept bool) {
+// Seed runs an input with no limit but the machine's own, and keeps it if the run ends and it is interesting or needed.
+func (x *Executor) Seed(input []byte, needed bool) (kept bool) {
 	run := x.Execute(input, noLoopLimit)
 	if run.Result.End == vm.Hung {
 		x.events.Hung(run)
 	}
-	return x.evaluate(run, true) != nil
+	return x.evaluate(run, needed) != nil
 }
 
 // Try runs an input that was costly to make, and keeps it if it is interesting. It returns the entry that it has or would have.
@@ -219,8 +220,11 @@ func (x *Executor) Execute(input []byte, loopLimit uint32) *Run {
 		Faulty: result.Damaged() || result.End == vm.OutOfMemory,
 		Cost:   time.Duration(int(result.Cost) + perRun + perHit*len(result.Hits) + len(input)/bytesPerNanosecond),
 	}
-	if x.Execs.Add(1); result.End == vm.Hung || result.End == vm.OutOfMemory {
-		x.CutOff.Add(1)
+	if result.End != vm.Interrupted {
+		x.Execs.Add(1)
+	}
+	if limit, met := limitMet(result, loopLimit); met {
+		x.CutOff[limit].Add(1)
 	}
 	if timedOut(result, loopLimit) {
 		x.Work += x.Timeout
@@ -233,11 +237,10 @@ func (x *Executor) Execute(input []byte, loopLimit uint32) *Run {
 // progress returns how far a run got with each target.
 func (x *Executor) progress(result *vm.Result) corpus.Progress {
 	progress := x.run.Progress[:0]
-	for target, stage := range result.Stages {
-		if stage > 0 {
-			inContext := target < len(result.InContext) && result.InContext[target] && stage == len(x.Targets[target].Sites)
-			progress = append(progress, corpus.TargetStage{Target: target, Stage: stage, InContext: inContext})
-		}
+	for _, target := range result.Started {
+		stage := result.Stages[target]
+		inContext := target < len(result.InContext) && result.InContext[target] && stage == len(x.Targets[target].Sites)
+		progress = append(progress, corpus.TargetStage{Target: target, Stage: stage, InContext: inContext})
 	}
 	return progress
 }

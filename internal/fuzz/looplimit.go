@@ -69,6 +69,30 @@ func timedOut(result *vm.Result, limit uint32) bool {
 	return result.End == vm.Hung && result.Peak < limit
 }
 
+// Limit is something that ends a run early.
+type Limit int
+
+// The limits.
+const (
+	LoopLimit Limit = iota
+	TimeLimit
+	MemoryLimit
+	OwnLimit // one that no flag sets, such as that on the size of files
+	Limits
+)
+
+func limitMet(result *vm.Result, loopLimit uint32) (limit Limit, met bool) {
+	switch {
+	case timedOut(result, loopLimit):
+		return TimeLimit, true
+	case result.End == vm.Hung:
+		return LoopLimit, true
+	case result.Refusal == "":
+		return MemoryLimit, result.End == vm.OutOfMemory
+	}
+	return OwnLimit, result.End == vm.OutOfMemory || result.End == vm.Failed
+}
+
 // noteCutOff raises the limit while cut-off runs cost little, and lowers it when they cost too much.
 func (x *Executor) noteCutOff(run *Run, limit uint32, work time.Duration) {
 	l := &x.loops

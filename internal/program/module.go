@@ -47,6 +47,7 @@ type Module struct {
 	Soname string // the name that other modules link it by, or ""
 	Entry  uint64
 	Fixed  bool // not position-independent: it holds addresses that no relocation points out
+	IsGo   bool
 
 	file     *elf.File
 	text     SourceText
@@ -145,7 +146,7 @@ func newModule(path string, file *elf.File) *Module {
 			m.plt = append(m.plt, Range{s.Addr, s.Addr + s.Size})
 		}
 	}
-	m.dynamic = m.readDynamic()
+	m.IsGo, m.dynamic = file.Section(".go.buildinfo") != nil, m.readDynamic()
 	if names := m.dynamicStrings(elf.DT_SONAME); len(names) > 0 {
 		m.Soname = names[0]
 	}

@@ -93,10 +93,18 @@ type functionDistance struct {
 // Analyze gathers the sites, call paths and distances of the targets that a guide was made for.
 func Analyze(prog *program.Program, targets []target.Target, g *distance.Guide) *Analysis {
 	a := &Analysis{Format: 1, Program: prog.Path, Targets: []targetAnalysis{}, graph: g.Graph()}
+	cyclic := map[*cfg.Function]map[cfg.BlockID]bool{}
+	inLoop := func(b cfg.BlockID) bool {
+		f := a.graph.FunctionOf(b)
+		if cyclic[f] == nil {
+			cyclic[f] = a.graph.Cyclic(f)
+		}
+		return cyclic[f][b]
+	}
 	for i, t := range targets {
 		analysis := targetAnalysis{Spec: t.Spec, Reachable: true, Functions: functionDistances(g, i)}
 		for stage := range t.Sites {
-			site := analyzeSite(g, i, stage, &t.Sites[stage])
+			site := analyzeSite(g, i, stage, &t.Sites[stage], inLoop)
 			analysis.Reachable = analysis.Reachable && len(site.Path) > 0
 			analysis.Sites = append(analysis.Sites, site)
 		}
@@ -128,12 +136,12 @@ func summarizeModule(graph *cfg.Graph, m *program.Module) moduleSummary {
 	return s
 }
 
-func analyzeSite(g *distance.Guide, index, stage int, site *target.Site) siteAnalysis {
+func analyzeSite(g *distance.Guide, index, stage int, site *target.Site, inLoop func(cfg.BlockID) bool) siteAnalysis {
 	graph := g.Graph()
 	s := siteAnalysis{Spec: site.Spec, Path: []hop{}}
 	for _, loc := range site.Entries {
 		b := graph.BlockAt(loc)
-		s.Entries = append(s.Entries, entry{sourcePlace(loc), b != cfg.NoBlock && graph.Loop(b) != nil})
+		s.Entries = append(s.Entries, entry{sourcePlace(loc), b != cfg.NoBlock && inLoop(b)})
 	}
 	route := g.Route(index, stage)
 	for i, step := range route {

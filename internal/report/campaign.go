@@ -89,6 +89,9 @@ func Summary(w io.Writer, s campaign.Status, folder, tool string) {
 		Finding(w, f.Finding)
 	}
 	fmt.Fprintf(w, "\nStopped after %s: %s.\n", seconds(s.Elapsed), s.Ending)
+	if why := s.Summary.Incomplete; why != "" {
+		fmt.Fprintln(w, Escape(incompleteText(why)))
+	}
 	fmt.Fprintf(w, "Runs:    %s (%s/s), %s kept, %s, %s\n", grouped(s.Execs), grouped(uint64(s.Speed)),
 		count(s.Inputs, "input"), count(s.Edges, "edge"), pastLimitsText(s.Summary))
 	if s.Solver != nil {

@@ -23,16 +23,15 @@ func TestEscape(t *testing.T) {
 }
 
 func TestShellSplitsCommandIntoTheSameWords(t *testing.T) {
-	words := []string{"@@", "id:000001,op:havoc", "", "a b", "it's", "$HOME", "*", "~", "a;b", "a\nb\\'\x1bc", "\xff"}
-	line := Command(words)
+	words := []string{"@@", "id:000001,op:havoc", "", "a b", "it's", "$HOME", "*", "~", "a;b", "a\nb\\'\x1bc", "\xff", "\n", "end\n\n", "\t'$(echo ran) #", "%s\x01-\u202e"}
+	line := Command(append([]string{"printf", `%s\0`}, words...))
 	if Escape(line) != line {
 		t.Errorf("%q holds control characters", line)
 	}
-	out, err := exec.Command(testprog.Tool(t, "bash"), "-c", `printf '%s\0' `+line).Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00"); !slices.Equal(got, words) {
-		t.Errorf("bash split %s into %q", line, got)
+	for _, shell := range []string{"bash", "dash"} {
+		out, err := exec.Command(testprog.Tool(t, shell), "-c", line).Output()
+		if got := strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00"); err != nil || !slices.Equal(got, words) {
+			t.Errorf("%s split %s into %q, %v", shell, line, got, err)
+		}
 	}
 }

@@ -158,6 +158,8 @@ func (o outcome) figures() []figure {
 		}
 		if instance.Running {
 			state = "still running"
+		} else if instance.Incomplete != "" {
+			state = incompleteText(instance.Incomplete)
 		} else if state == "stopped" {
 			state = cmp.Or(instance.Ending, state)
 		}

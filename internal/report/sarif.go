@@ -33,6 +33,12 @@ func SARIF(w io.Writer, instances []store.Instance, tool, root string) error {
 		sourceRoot: *sarif.NewSimpleArtifactLocation(fileURI(strings.TrimSuffix(root, "/") + "/")),
 	}
 	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
+	for _, instance := range instances {
+		if instance.Incomplete != "" {
+			invocation.WithExecutionSuccessful(false).AddToolExecutionNotification(
+				sarif.NewNotification().WithLevel(sarif.LevelError).WithMessage(message(incompleteText(instance.Incomplete))))
+		}
+	}
 	for _, f := range o.findings {
 		if f.Baseline == store.Existing {
 			invocation.AddToolExecutionNotification(s.existing(f, tool))

@@ -260,20 +260,13 @@ func findingTitle(f store.FindingSummary) string {
 func foundBy(f store.FindingSummary) string {
 	switch f.FoundBy {
 	case store.Seed:
-		return "from the seed " + nameField(f.Input, "orig")
+		return "from the seed " + store.ProvenanceOf(f.Input).SeedName
 	case store.Symbolic:
 		return "solved after " + clock(f.Found)
 	case store.Import:
-		return "imported from " + nameField(f.Input, "sync") + " after " + clock(f.Found)
+		return "imported from " + store.ProvenanceOf(f.Input).Peer + " after " + clock(f.Found)
 	}
 	return "found by fuzzing after " + clock(f.Found)
-}
-
-// nameField returns a field of a saved input's name.
-func nameField(name, key string) string {
-	_, rest, _ := strings.Cut(name, ","+key+":")
-	value, _, _ := strings.Cut(rest, ",")
-	return value
 }
 
 // inputText gives an input's size and the bytes that decide its finding, or is "" if neither is known.
@@ -325,11 +318,15 @@ func stateText(instance store.Instance) string {
 	switch {
 	case instance.Running:
 		return "running for " + clock(instance.Elapsed)
+	case instance.Incomplete != "":
+		return fmt.Sprintf("stopped after %s, incomplete: %s", clock(instance.Elapsed), instance.Incomplete)
 	case instance.Ending == "":
 		return "stopped after " + clock(instance.Elapsed)
 	}
 	return fmt.Sprintf("stopped after %s: %s", clock(instance.Elapsed), instance.Ending)
 }
+
+func incompleteText(why string) string { return "Incomplete: " + why + "." }
 
 func rankedText(r *store.RankedSites) string {
 	return fmt.Sprintf("%d ranked as suspicious, %d reached, %d exposed", r.Sites, r.Reached, r.Exposed)

@@ -25,7 +25,7 @@ func ListInputs(roots []string) (paths []string, err error) {
 		}
 		var fuzzers []string
 		for _, file := range files {
-			if dir, name := filepath.Split(file); name == summaryFile || name == "fuzzer_stats" {
+			if dir, name := filepath.Split(file); name == summaryFile || name == statsFile {
 				if info, err := os.Stat(dir + string(Queue)); err == nil && info.IsDir() {
 					fuzzers = append(fuzzers, dir)
 				}

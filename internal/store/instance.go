@@ -60,9 +60,12 @@ func readInstance(dir string) (instance Instance, err error) {
 	}
 	instance = Instance{Name: filepath.Base(dir), Dir: dir, Running: isLocked(dir)}
 	if instance.Summary, err = readSummary(filepath.Join(dir, summaryFile)); !errors.Is(err, fs.ErrNotExist) {
+		instance.followRenames()
 		return instance, err
+	} else if isCampaign(dir) {
+		return instance, fmt.Errorf("%s %w", filepath.Join(dir, summaryFile), errLostSummary)
 	}
-	stats, err := os.ReadFile(filepath.Join(dir, "fuzzer_stats"))
+	stats, err := readRegular(filepath.Join(dir, statsFile))
 	instance.takeForeignStats(string(stats))
 	return instance, err
 }

@@ -108,7 +108,7 @@ func list(dir string, shelf Shelf) ([]Item, error) {
 	}
 	var items []Item
 	for _, file := range files {
-		if id, from, ok := parseFileName(file.Name()); ok && !file.IsDir() {
+		if id, from, ok := parseFileName(withColons(file.Name())); ok && isRegular(filepath.Join(dir, string(shelf), file.Name()), file) {
 			items = append(items, Item{ID: id, Name: filepath.Join(string(shelf), file.Name()), Provenance: from})
 		}
 	}
@@ -128,6 +128,12 @@ func fileName(id int, from Provenance) string {
 	default:
 		return fmt.Sprintf("id:%06d,%s,op:%s", id, when, from.Origin)
 	}
+}
+
+// ProvenanceOf returns what the path of a saved input says of it.
+func ProvenanceOf(path string) Provenance {
+	_, from, _ := parseFileName(withColons(filepath.Base(path)))
+	return from
 }
 
 // parseFileName undoes fileName. A field that is missing or damaged reads as zero.

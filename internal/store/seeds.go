@@ -57,7 +57,7 @@ func regularFiles(root string) (paths []string, err error) {
 		if entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
 			return filepath.SkipDir
 		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if isRegular(path, entry) {
 			paths = append(paths, path)
 		}
 		return nil

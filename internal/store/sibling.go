@@ -35,7 +35,7 @@ type Siblings struct {
 // Siblings takes up where the folder's last campaign left off. Without sound bookmarks it reads everything again.
 func (s *Store) Siblings() *Siblings {
 	var bookmarks map[string]string
-	if text, err := os.ReadFile(filepath.Join(s.dir, bookmarksFile)); err != nil || json.Unmarshal(text, &bookmarks) != nil || bookmarks == nil {
+	if text, err := readRegular(filepath.Join(s.dir, bookmarksFile)); err != nil || json.Unmarshal(text, &bookmarks) != nil || bookmarks == nil {
 		bookmarks = map[string]string{}
 	}
 	return &Siblings{s, bookmarks}

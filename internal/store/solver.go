@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 )
 
@@ -23,7 +22,7 @@ func (s *Store) WriteSolverState(setting string, state []byte) error {
 
 // SolverState returns the saved state, or nil if there is none.
 func (s *Store) SolverState(setting string) ([]byte, error) {
-	data, err := os.ReadFile(filepath.Join(s.dir, solverFile))
+	data, err := readRegular(filepath.Join(s.dir, solverFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

@@ -20,13 +20,14 @@ type Stats struct {
 	Corpus, Favoured, Found   int // entries: all, favoured, and those that are not seeds
 	Pending, PendingFavoured  int // entries not fuzzed yet
 	Current, MaxDepth, Cycles int
+	FruitlessCycles           int // since the corpus last grew
 	Edges, TotalEdges         int // edges covered, and edges in the code that has run so far
 	Crashes, Hangs            int
 
 	LastFind, LastCrash, LastHang time.Duration // zero when there was none
 }
 
-const plotFile = "plot_data"
+const statsFile, plotFile = "fuzzer_stats", "plot_data"
 
 const plotHeader = "# relative_time, cycles_done, cur_item, corpus_count, pending_total, pending_favs, map_size, " +
 	"saved_crashes, saved_hangs, max_depth, execs_per_sec, total_execs, edges_found\n"
@@ -36,7 +37,7 @@ func (s *Store) WriteStats(stats Stats) error {
 	if stats.Corpus == 0 || stats.Execs == 0 {
 		return nil // afl-whatsup divides by both
 	}
-	if err := s.write("fuzzer_stats", stats.fuzzerStats(time.Now(), s.owner), false); err != nil {
+	if err := s.write(statsFile, stats.fuzzerStats(time.Now(), s.owner), false); err != nil {
 		return err
 	}
 	path := filepath.Join(s.dir, plotFile)
@@ -86,6 +87,7 @@ func (s Stats) fuzzerStats(now time.Time, pid int) []byte {
 	count("run_time", int(s.Elapsed.Seconds()))
 	count("fuzzer_pid", pid)
 	count("cycles_done", s.Cycles)
+	count("cycles_wo_finds", s.FruitlessCycles)
 	number("execs_done", int64(s.Execs))
 	number("execs_ended_early", int64(s.CutOff))
 	word("execs_per_sec", fmt.Sprintf("%.2f", float64(s.Execs)/max(s.Elapsed, time.Millisecond).Seconds()))

@@ -5,6 +5,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,6 +24,7 @@ type Store struct {
 	dir      string
 	lock     *os.File
 	previous Summary
+	rebuilt  bool
 	owner    int // the process that stands for the campaign
 
 	mu     sync.Mutex
@@ -60,7 +62,15 @@ func Open(out, name string) (*Store, error) {
 // Exists reports whether out/name holds a campaign.
 func Exists(out, name string) bool {
 	_, err := os.Stat(filepath.Join(out, name, summaryFile))
-	return err == nil
+	return err == nil || isCampaign(filepath.Join(out, name))
+}
+
+// isCampaign recognizes a campaign's folder without its summary: it has a queue, and nothing that shows another fuzzer.
+func isCampaign(dir string) bool {
+	queue, err := os.Stat(filepath.Join(dir, string(Queue)))
+	_, aflErr := os.Stat(filepath.Join(dir, "cmdline")) // which afl-fuzz writes before its first run
+	stats, _ := readRegular(filepath.Join(dir, statsFile))
+	return err == nil && queue.IsDir() && aflErr != nil && (len(stats) == 0 || bytes.Contains(stats, []byte(": symfuzz")))
 }
 
 // takeLock locks the folder itself, as afl-fuzz does, so the two keep out of each other's way too.
@@ -98,6 +108,9 @@ func (s *Store) prepare() error {
 		if len(items) > 0 {
 			s.nextID[shelf] = items[len(items)-1].ID + 1
 		}
+		if s.rebuilt && shelf == Queue && len(items) > 0 {
+			s.previous.Inputs, s.previous.Execs = len(items), items[len(items)-1].Execs
+		}
 	}
 	return s.mendPlot()
 }
@@ -114,9 +127,13 @@ func (s *Store) claim() error {
 			leftovers = append(leftovers, filepath.Join(s.dir, file.Name()))
 		}
 	}
-	if len(files) == len(leftovers) {
+	s.previous, err = readSummary(filepath.Join(s.dir, summaryFile))
+	switch lost := errors.Is(err, fs.ErrNotExist) || errors.Is(err, errLostSummary); {
+	case len(files) == len(leftovers):
 		err = s.WriteSummary(Summary{})
-	} else if s.previous, err = readSummary(filepath.Join(s.dir, summaryFile)); errors.Is(err, fs.ErrNotExist) {
+	case lost && isCampaign(s.dir):
+		s.rebuilt, err = true, s.WriteSummary(Summary{})
+	case lost:
 		err = fmt.Errorf("%s holds files that are not from SymFuzz; choose another folder with -o", s.dir)
 	}
 	if err != nil {
@@ -140,6 +157,9 @@ func (s *Store) Dir() string { return s.dir }
 
 // Previous returns the summary that the folder held when it was opened.
 func (s *Store) Previous() Summary { return s.previous }
+
+// LostSummary reports whether the folder held a campaign, but no sound summary of it.
+func (s *Store) LostSummary() bool { return s.rebuilt }
 
 // CurrentInput returns the path that the program is told its input has. No such file is written.
 func (s *Store) CurrentInput() string { return filepath.Join(s.dir, ".cur_input") }
@@ -169,7 +189,7 @@ func (s *Store) write(name string, data []byte, durable bool) error {
 }
 
 func writeFile(path string, mode int, data []byte, durable bool) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK|mode, 0o666) // a FIFO must not hang it
 	if err != nil {
 		return err
 	}
@@ -177,6 +197,23 @@ func writeFile(path string, mode int, data []byte, durable bool) error {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
+}
+
+// readRegular takes anything but a regular file for missing, since reading a FIFO or a device may never end.
+func readRegular(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: fs.ErrNotExist}
+	}
+	return os.ReadFile(path)
+}
+
+// isRegular reports whether a folder's entry is a regular file, or a link to one.
+func isRegular(path string, entry fs.DirEntry) bool {
+	if entry.Type()&fs.ModeSymlink == 0 {
+		return entry.Type().IsRegular()
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 func syncFolder(path string) error {

@@ -94,7 +94,7 @@ func TestFolderInUseIsRefused(t *testing.T) {
 func TestOtherFoldersAreLeftAlone(t *testing.T) {
 	for _, c := range []struct{ file, text, want string }{
 		{"summary.json", `{"format": 2, "execs": "many"}`, "has format 2"},
-		{"summary.json", `{"format": 1, "ex`, "damaged"},
+		{"summary.json", `{"format": 1, "ex`, "not from SymFuzz"},
 		{"summary.json", `{"coverage": 80}`, "not from SymFuzz"},
 		{"fuzzer_stats", "start_time : 1", "not from SymFuzz"},
 	} {
@@ -108,6 +108,16 @@ func TestOtherFoldersAreLeftAlone(t *testing.T) {
 	}
 	if _, err := Open(t.TempDir(), "../elsewhere"); err == nil {
 		t.Error("a name that leaves the output folder was accepted")
+	}
+}
+
+func TestNamesWithoutColons(t *testing.T) {
+	for _, name := range []string{"id:000007,src:000002,time:5,execs:9,op:havoc", "id:000000,time:0,execs:1,orig:_a-b", "id:1000000,sync:main,src:000001,time:5,execs:9"} {
+		for _, colon := range []string{":", "_", "-", "", " - ", "%3A", "\uf03a", "\uff1a"} {
+			if got := withColons(strings.ReplaceAll(name, ":", colon)); got != name {
+				t.Errorf("with %q for its colons, %s reads as %s", colon, name, got)
+			}
+		}
 	}
 }
 

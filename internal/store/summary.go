@@ -3,8 +3,8 @@ package store
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"symfuzz/internal/technique"
@@ -34,6 +34,7 @@ type Summary struct {
 	Suppressions []string `json:"suppressions,omitempty"` // the paths of the files
 	Environment  []string `json:"environment,omitempty"`  // the variables that a replay needs
 	Ending       string   `json:"ending,omitempty"`       // why it stopped; empty while it runs, and if it was killed
+	Incomplete   string   `json:"incomplete,omitempty"`   // why having no finding says nothing
 	Speed        float64  `json:"execs_per_s"`
 	Inputs       int      `json:"inputs"`
 	Edges        int      `json:"edges"`
@@ -133,8 +134,10 @@ func (s *Store) WriteSummary(summary Summary) error {
 	return s.write(summaryFile, text.Bytes(), true)
 }
 
+var errLostSummary = errors.New("is damaged or missing; resuming the campaign rebuilds it from the inputs")
+
 func readSummary(path string) (Summary, error) {
-	text, err := os.ReadFile(path)
+	text, err := readRegular(path)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -146,7 +149,7 @@ func readSummary(path string) (Summary, error) {
 		return Summary{}, fmt.Errorf("%s has format %d, and this SymFuzz knows format %d; upgrade it, or choose another folder with -o",
 			path, summary.Format, format)
 	case err != nil || summary.Format < 1:
-		return Summary{}, fmt.Errorf("%s is damaged or not from SymFuzz; choose another folder with -o, and pass the old queue with -i", path)
+		return Summary{}, fmt.Errorf("%s %w", path, errLostSummary)
 	}
 	return summary, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 )
 
 // Engine is a supervised process's side of the arrangement. It is safe for concurrent use.
@@ -12,6 +13,9 @@ type Engine struct {
 	Briefing
 	// Stderr is the user's standard error. What goes to os.Stderr is shown only as part of a diagnosis.
 	Stderr *os.File
+
+	ran      atomic.Bool  // since the last beat
+	patience atomic.Int64 // in beats; 0 is without end
 
 	mu      sync.Mutex
 	records *os.File
@@ -35,6 +39,7 @@ func Attach() (*Engine, error) {
 		return nil, fmt.Errorf("%s is for SymFuzz's own use; unset it", variable)
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte("symfuzz-engine"), 0) // or else ps and top show "exe"
+	go e.beat()
 	return e, os.Unsetenv(variable)
 }
 

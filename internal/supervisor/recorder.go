@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,8 +15,9 @@ import (
 // The records are in a file in memory: a page of its own, and then a slot for each Recorder.
 // Only the pages that inputs have filled take up memory.
 const (
-	pageSize   = 4096
-	finishedAt = 0
+	pageSize    = 4096
+	finishedAt  = 0
+	heartbeatAt = 1
 
 	maxInput = 1 << 20 // a longer one is recorded in part
 	slotSize = pageSize + maxInput
@@ -42,6 +44,7 @@ var ErrAvoided = errors.New("the engine died on such an input earlier")
 type Recorder struct {
 	slot  []byte
 	avoid [][]byte
+	ran   *atomic.Bool
 	busy  byte // the slot's state once it has an input
 }
 
@@ -64,11 +67,12 @@ func (e *Engine) newRecorder(busy byte) (*Recorder, error) {
 		return nil, os.NewSyscallError("mmap", err)
 	}
 	e.slots++
-	return &Recorder{slot: slot, avoid: e.Avoid, busy: busy}, nil
+	return &Recorder{slot: slot, avoid: e.Avoid, ran: &e.ran, busy: busy}, nil
 }
 
 // Begin records the input of a run, or refuses it.
 func (r *Recorder) Begin(input []byte) error {
+	r.Tick()
 	input = input[:min(len(input), maxInput)]
 	if contains(r.avoid, input) {
 		return ErrAvoided
@@ -77,6 +81,13 @@ func (r *Recorder) Begin(input []byte) error {
 	binary.LittleEndian.PutUint32(r.slot[lengthAt:], uint32(copy(r.slot[contentAt:], input)))
 	r.slot[stateAt] = r.busy
 	return nil
+}
+
+// Tick records that the machine is at work.
+func (r *Recorder) Tick() {
+	if !r.ran.Load() { // a store in every run would have the workers fight over its cache line
+		r.ran.Store(true)
+	}
 }
 
 // End records that the run has ended.

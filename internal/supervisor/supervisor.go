@@ -1,8 +1,8 @@
-// Package supervisor runs a campaign in a child process, the engine, and starts another if that one dies.
+// Package supervisor runs a campaign in a child process, the engine, and starts another if that one dies or is stuck.
 // Go cannot recover from a fatal error, and no process can from the kernel's out-of-memory killer.
 //
 // The engine is the same executable with the same arguments. It has the terminal to itself, and the
-// supervisor sleeps until it ends. The two share only memory, in which the engine records its inputs.
+// two share only memory, in which the engine records its inputs and its heartbeat.
 package supervisor
 
 import (
@@ -104,7 +104,8 @@ func (s *supervisor) runEngine(briefing Briefing) (status int, death *Death, err
 	if err := cmd.Start(); err != nil {
 		return 0, nil, err
 	}
-	insisted, err := s.wait(cmd)
+	dog := watchdog{records: files.records}
+	insisted, err := s.wait(cmd, &dog)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -121,15 +122,21 @@ func (s *supervisor) runEngine(briefing Briefing) (status int, death *Death, err
 		return signalStatus + int(end.Signal()), nil, nil
 	}
 	trace := readTrace(files.trace)
-	return 0, &Death{Cause: cause(end, trace), Trace: trace, Suspects: suspects, Lived: time.Since(start), Stopping: !s.asked.IsZero()}, nil
+	death = &Death{Cause: cause(end, trace), Trace: trace, Suspects: suspects, Lived: time.Since(start), Stopping: !s.asked.IsZero()}
+	if dog.fired() {
+		death.Cause = "it was stuck, and was ended"
+	}
+	return 0, death, nil
 }
 
 // wait passes on a request to stop. At a second one it kills the engine, and returns that signal.
-func (s *supervisor) wait(cmd *exec.Cmd) (insisted syscall.Signal, err error) {
+func (s *supervisor) wait(cmd *exec.Cmd, dog *watchdog) (insisted syscall.Signal, err error) {
 	ended := make(chan error)
 	go func() { ended <- cmd.Wait() }()
-	for {
+	for beats := time.Tick(beatPeriod); ; {
 		select {
+		case <-beats:
+			dog.check(cmd.Process)
 		case err := <-ended:
 			if _, exited := errors.AsType[*exec.ExitError](err); exited {
 				err = nil
@@ -140,6 +147,7 @@ func (s *supervisor) wait(cmd *exec.Cmd) (insisted syscall.Signal, err error) {
 			if s.asked.IsZero() {
 				s.asked = time.Now()
 				_ = cmd.Process.Signal(received)
+				_ = cmd.Process.Signal(unix.SIGCONT)
 			} else if time.Since(s.asked) > echoTime {
 				insisted = received.(syscall.Signal)
 				_ = cmd.Process.Kill()

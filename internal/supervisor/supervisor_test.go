@@ -9,6 +9,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"symfuzz/internal/testprog"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +23,7 @@ const fateVariable = "FATE"
 const finishStatus = 2
 
 func TestMain(m *testing.M) {
+	beatPeriod = 100 * time.Millisecond
 	engine, err := Attach()
 	switch {
 	case err != nil:
@@ -52,6 +56,9 @@ func work(engine *Engine, fate string) {
 	must(other.Begin(fmt.Append(nil, "harmless ", engine.Restarts)))
 	must(ours.Begin([]byte("an earlier and longer input")))
 	var worker sync.WaitGroup
+	if fate == "idle" {
+		defer engine.ExpectRuns(beatPeriod)()
+	}
 	worker.Go(func() {
 		ours.Guard(func() {
 			if err := ours.Begin([]byte("fatal")); !errors.Is(err, ErrAvoided) {
@@ -66,6 +73,8 @@ func meet(fate string) {
 	switch fate {
 	case "panic":
 		panic("planted")
+	case "idle":
+		time.Sleep(time.Hour)
 	case "overflow":
 		debug.SetMaxStack(1 << 16)
 		meet(fate)
@@ -83,8 +92,13 @@ func TestDeaths(t *testing.T) {
 		{"panic", "panic: planted", []string{"fatal"}},
 		{"overflow", "fatal error: stack overflow", []string{"harmless 0", "fatal"}},
 		{"SIGKILL", "lack of memory", []string{"harmless 0", "fatal"}},
+		{"SIGSTOP", "stuck", []string{"harmless 0", "fatal"}},
+		{"idle", "stuck", []string{"harmless 0", "fatal"}},
 	} {
 		t.Run(test.fate, func(t *testing.T) {
+			if test.cause == "stuck" {
+				testprog.Slow(t)
+			}
 			t.Setenv(fateVariable, test.fate)
 			var deaths []Death
 			status, err := Run(Briefing{}, func(death Death, next *Briefing) error {
@@ -101,7 +115,11 @@ func TestDeaths(t *testing.T) {
 			if !strings.Contains(death.Cause, test.cause) || !slices.EqualFunc(death.Suspects, test.suspects, same) {
 				t.Errorf("died of %q on %q", death.Cause, death.Suspects)
 			}
-			if death.Within("supervisor") != (test.fate != "SIGKILL") || death.Within("symex") {
+			if test.cause == "stuck" {
+				if !strings.Contains(death.Trace, "supervisor.meet") {
+					t.Errorf("the diagnosis does not show where it was:\n%s", death.Trace)
+				}
+			} else if death.Within("supervisor") != (test.fate != "SIGKILL") || death.Within("symex") {
 				t.Errorf("the wrong package is blamed for\n%s", death.Trace)
 			}
 		})

@@ -136,7 +136,7 @@ func (r *resolver) functionLines(p *place) (code []program.LineCode) {
 		belongs = func(l program.LineCode) bool {
 			return covers(p.function.Code, l.Start) && identifiers(l.Symbol) == name
 		}
-	} else if line, err := nearestLine(all, p.frame.Line); err == nil {
+	} else if line, err := r.tables(p.file).nearest(p.frame.Line); err == nil {
 		declared := map[int]bool{}
 		for _, l := range all {
 			declared[l.Function] = declared[l.Function] || l.Line == line

@@ -2,6 +2,7 @@ package target
 
 import (
 	"slices"
+	"sort"
 
 	"golang.org/x/arch/x86/x86asm"
 
@@ -16,11 +17,12 @@ import (
 
 // findEntries places probes for the merged ranges of a line or an inlined function.
 // The marks are the addresses at which the compiler says that it begins.
-func findEntries(m *program.Module, code []program.Range, marks []uint64) []uint64 {
+func findEntries(m *program.Module, code []program.Range, marks []uint64, bodyOf func(moduleRange) *body) []uint64 {
 	var regions []program.Range
+	seen := map[program.Range]bool{}
 	add := func(r program.Range) {
-		if region := regionAt(m, r.Start, r); !slices.Contains(regions, region) {
-			regions = append(regions, region)
+		if region := regionAt(m, r.Start, r); !seen[region] {
+			regions, seen[region] = append(regions, region), true
 		}
 	}
 	for _, r := range code {
@@ -33,8 +35,9 @@ func findEntries(m *program.Module, code []program.Range, marks []uint64) []uint
 		add(program.Range{Start: addr, End: addr + 1})
 	}
 	var entries []uint64
+	marks = slices.Sorted(slices.Values(marks))
 	for _, region := range regions {
-		entries = append(entries, newBody(m, region).entries(code, marks)...)
+		entries = append(entries, bodyOf(moduleRange{m, region}).entries(code, marks)...)
 	}
 	return entries
 }
@@ -50,8 +53,22 @@ type body struct {
 // prologueLength is how many instructions may come before a function has set up its frame pointer.
 const prologueLength = 4
 
-func newBody(m *program.Module, region program.Range) *body {
-	b := &body{region: region, insts: decode(m, region), jumpsTo: map[int][]int{}}
+type moduleRange struct {
+	module *program.Module
+	program.Range
+}
+
+// body keeps only large functions, since decoding a small one again for each of its lines costs little.
+func (r *resolver) body(at moduleRange) *body {
+	const large = 1 << 10
+	if at.End-at.Start < large {
+		return newBody(at)
+	}
+	return r.bodies(at)
+}
+
+func newBody(at moduleRange) *body {
+	b := &body{region: at.Range, insts: decode(at.module, at.Range), jumpsTo: map[int][]int{}}
 	b.framePointer = setsFramePointer(b.insts)
 	for i := range b.insts {
 		inst := &b.insts[i]
@@ -70,20 +87,33 @@ func setsFramePointer(function []x86.Inst) bool {
 	})
 }
 
+// entries takes sorted code and marks, of which it looks only at those in the function.
 func (b *body) entries(code []program.Range, marks []uint64) []uint64 {
-	choices := []func(*x86.Inst) bool{
-		func(inst *x86.Inst) bool { return covers(code, inst.Addr) && b.observable(inst) },
-		func(inst *x86.Inst) bool { return slices.Contains(marks, inst.Addr) },
-		func(inst *x86.Inst) bool { return covers(code, inst.Addr) && inst.Op != x86asm.NOP }, // not padding
+	var observable, marked, others []int
+	for n := sort.Search(len(code), func(n int) bool { return code[n].End > b.region.Start }); n < len(code) && code[n].Start < b.region.End; n++ {
+		for i, _ := instructionAt(b.insts, code[n].Start); i < len(b.insts) && b.insts[i].Addr < code[n].End; i++ {
+			switch inst := &b.insts[i]; {
+			case inst.Addr < code[n].Start || inst.Op == x86asm.NOP: // padding
+			case b.observable(inst):
+				observable = append(observable, i)
+			default:
+				others = append(others, i)
+			}
+		}
 	}
-	for _, choose := range choices {
-		chosen := make([]bool, len(b.insts))
-		for i := range b.insts {
-			chosen[i] = choose(&b.insts[i])
+	for n, _ := slices.BinarySearch(marks, b.region.Start); n < len(marks) && marks[n] < b.region.End; n++ {
+		if i, ok := instructionAt(b.insts, marks[n]); ok && b.insts[i].Addr == marks[n] {
+			marked = append(marked, i)
+		}
+	}
+	for _, choice := range [][]int{observable, slices.Compact(marked), others} {
+		chosen := map[int]bool{}
+		for _, i := range choice {
+			chosen[i] = true
 		}
 		var entries []uint64
-		for i := range b.insts {
-			if chosen[i] && !b.continues(i, chosen) {
+		for _, i := range choice {
+			if !b.continues(i, chosen) {
 				entries = append(entries, b.insts[i].Addr)
 			}
 		}
@@ -126,7 +156,7 @@ func (b *body) observable(inst *x86.Inst) bool {
 // continues reports whether every path to an instruction comes from a chosen one, with nothing
 // observable between. It then needs no probe, and one pass over a line counts once: that
 // matters when an ordered target names the line twice.
-func (b *body) continues(start int, chosen []bool) bool {
+func (b *body) continues(start int, chosen map[int]bool) bool {
 	seen := map[int]bool{}
 	for work := []int{start}; len(work) > 0; work = work[1:] {
 		before := b.before(work[0])

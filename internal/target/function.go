@@ -60,7 +60,7 @@ func (r *resolver) bestFunction(name string, modules []*program.Module) (best fu
 func (f *functionMatch) site(s spec, home *program.Module) Site {
 	entries := f.starts
 	for _, ranges := range f.inlined {
-		entries = append(entries, findEntries(home, merge(ranges), nil)...)
+		entries = append(entries, findEntries(home, merge(ranges), nil, newBody)...)
 	}
 	return newSite(s, home, entries, f.code)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -26,7 +25,7 @@ func (r *resolver) resolveLine(s spec, modules []*program.Module) (Site, error) 
 	if err != nil {
 		return Site{}, err
 	}
-	line, err := nearestLine(r.lines(file), s.line)
+	line, err := r.tables(file).nearest(s.line)
 	if err != nil {
 		return Site{}, absent{err}
 	}
@@ -38,7 +37,7 @@ func (r *resolver) resolveLine(s spec, modules []*program.Module) (Site, error) 
 
 // hasCode reports whether the compiler left anything of a line.
 func (r *resolver) hasCode(file sourceFile, line int) bool {
-	return slices.ContainsFunc(r.lines(file), func(l program.LineCode) bool { return l.Line == line })
+	return r.tables(file).byLine[line] != nil
 }
 
 // lineSite returns the site of some lines that have code.
@@ -46,8 +45,8 @@ func (r *resolver) lineSite(s spec, file sourceFile, lines ...int) (Site, error)
 	var code []program.Range
 	var marks []uint64
 	var symbol string
-	for _, l := range r.lines(file) {
-		if slices.Contains(lines, l.Line) {
+	for _, line := range lines {
+		for _, l := range r.tables(file).byLine[line] {
 			code, symbol = append(code, l.Range), cmp.Or(symbol, l.Symbol)
 			if l.Statement || l.Start == l.End {
 				marks = append(marks, l.Start)
@@ -55,7 +54,7 @@ func (r *resolver) lineSite(s spec, file sourceFile, lines ...int) (Site, error)
 		}
 	}
 	code = merge(code)
-	entries := findEntries(file.module, code, marks)
+	entries := findEntries(file.module, code, marks, r.body)
 	if entries == nil {
 		return Site{}, fmt.Errorf("the line table of %s points at no valid instruction; rebuild it, or aim at an address", quote(file.module.Name))
 	}
@@ -169,33 +168,4 @@ func (r *resolver) unknownFile(s spec, modules []*program.Module) error {
 		message += fmt.Sprintf("; if it is part of a module with no line information (%s), %s", quoteAll(bare), remedy)
 	}
 	return errors.New(message)
-}
-
-// nearestLine returns the wanted line if it has code, and otherwise the nearest one in the function around it.
-func nearestLine(lines []program.LineCode, wanted int) (int, error) {
-	lastLine := map[int]int{} // of each function, by the line that declares it
-	withCode := map[int]bool{}
-	for _, l := range lines {
-		withCode[l.Line] = true
-		if l.Function > 0 {
-			lastLine[l.Function] = max(lastLine[l.Function], l.Line)
-		}
-	}
-	if withCode[wanted] {
-		return wanted, nil
-	}
-	byDistance := slices.SortedFunc(maps.Keys(withCode), nearerTo(wanted))
-	first := 0 // of the innermost function around the line
-	for start, end := range lastLine {
-		if start <= wanted && wanted <= end {
-			first = max(first, start)
-		}
-	}
-	for _, line := range byDistance {
-		if first > 0 && first <= line && line <= lastLine[first] {
-			return line, nil
-		}
-	}
-	return 0, fmt.Errorf("the line is in no function that was compiled into the program; the nearest line with code is %d. "+
-		"Check that the source and the build are of one version", byDistance[0])
 }

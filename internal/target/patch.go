@@ -107,7 +107,7 @@ func (r *resolver) editLines(file sourceFile, edit intake.Edit) []int {
 	if lines := slices.DeleteFunc(slices.Clone(edit.Added), func(line int) bool { return !r.hasCode(file, line) }); len(lines) > 0 {
 		return lines
 	}
-	if line, err := nearestLine(r.lines(file), edit.Line); err == nil {
+	if line, err := r.tables(file).nearest(edit.Line); err == nil {
 		return []int{line}
 	}
 	return nil
@@ -117,12 +117,7 @@ func (r *resolver) editLines(file sourceFile, edit intake.Edit) []int {
 func (r *resolver) byFunction(changed []changedLines) (joined []changedLines) {
 	previous := 0
 	for _, c := range changed {
-		function := 0 // the line that declares it
-		for _, l := range r.lines(c.file) {
-			if l.Function <= c.lines[0] {
-				function = max(function, l.Function)
-			}
-		}
+		function := r.tables(c.file).declaredBy(c.lines[0])
 		if n := len(joined); n > 0 && joined[n-1].file == c.file && function == previous {
 			joined[n-1].lines = append(joined[n-1].lines, c.lines...)
 		} else {

@@ -162,6 +162,8 @@ type resolver struct {
 	notes    []string
 	files    cache[*program.Module, []string]
 	lines    cache[sourceFile, []program.LineCode]
+	tables   cache[sourceFile, *lineTable]
+	bodies   cache[moduleRange, *body]
 	inlines  cache[*program.Module, []program.Inlined]
 	// functions gives the function that a report names, or nil.
 	functions        cache[string, *Site]
@@ -175,6 +177,7 @@ func newResolver(prog *program.Program) *resolver {
 		lines:   newCache(func(f sourceFile) []program.LineCode { return f.module.Lines(f.path) }),
 		inlines: newCache((*program.Module).Inlines),
 	}
+	r.tables, r.bodies = newCache(func(f sourceFile) *lineTable { return newLineTable(r.lines(f)) }), newCache(newBody)
 	r.functions, r.runtimeFunctions = newCache(r.findFunction), sync.OnceValue(r.listRuntimeFunctions)
 	return r
 }

@@ -157,7 +157,10 @@ func (m *Machine) firstDamagedGuard() guard {
 				return damaged
 			}
 		}
-		if !m.holds(returnAddressAt(call.Slot)) {
+		if word, _ := m.space.Load64(call.Slot); !m.holds(returnAddressAt(call.Slot)) {
+			if m.movesFrames || m.isManaged(call.Return) || m.isReturnAddress(word) {
+				break
+			}
 			return returnAddressAt(call.Slot)
 		}
 		pc, sp = call.Return-1, top

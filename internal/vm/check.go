@@ -44,6 +44,9 @@ func (m *Machine) checkInstruction() action {
 		from := origin{pc: inst.Addr, inst: inst}
 		m.noteWatchedAccess(access{a.addr, a.size, a.write || inst.Access() == x86.ReadWrite}, !a.write)
 		if !m.accessible(a) {
+			if m.deliverFault(a, from) {
+				return redirect
+			}
 			m.badAddress(a, from)
 		} else if !m.isHarmlessOverread(a) {
 			if m.isIntercepted(inst.Addr) {
@@ -136,13 +139,11 @@ func (m *Machine) checkRange(a access, from origin) {
 		defer m.checkSetDeeply(a, from)
 	}
 	outOfBounds := m.checkVariable(a, from) || (from.function != "" || from.pc == m.syscallPC) && m.checkASan(a, from)
-	if sp := m.regs.GPR[x86.RSP]; a.write && a.addr >= sp && a.addr-sp < mem.StackSize {
-		if slot, _, found := m.space.NextMirror(a.addr&^7, a.addr+min(a.size, mem.StackSize)); found && !m.underGeneratedCode() {
-			if !outOfBounds {
-				m.report(returnAddressAt(slot).overwrittenBy(a), from)
-			}
-			m.end(Crashed)
-		}
+	if a.write {
+		m.checkReturnAddresses(a, from, outOfBounds)
+		m.lastRead = access{}
+	} else {
+		m.lastRead = a
 	}
 	m.checkPoison(a, from)
 }
@@ -161,6 +162,7 @@ func (m *Machine) view(a access, from origin) (data []byte, ok bool) {
 	if !ok {
 		// An overflow that runs on into unmapped memory is first of all an overflow.
 		bad, _ := m.firstInaccessible(a)
+		m.refuseBarrier(bad)
 		before := len(m.result.Errors)
 		if m.checkRange(access{a.addr, bad - a.addr, a.write}, from); len(m.result.Errors) > before {
 			m.result.Errors[before].Size = a.size

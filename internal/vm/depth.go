@@ -66,7 +66,7 @@ func (m *Machine) handleDeeply(stop jit.Stop) action {
 		if inst, err := m.Inst(); err == nil {
 			return m.emulateDeeply(stop, inst)
 		}
-	case stop.Reason == jit.Tick:
+	case stop.Reason == jit.Tick || stop.Reason == jit.Fault || stop.Reason == jit.Check:
 		return m.maySwitch(stop, m.regs.RIP)
 	}
 	return m.handle(stop)

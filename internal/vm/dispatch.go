@@ -74,10 +74,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 	case jit.TailCall:
 		m.noteTailCall(stop.Target)
 	case jit.BadReturn:
-		if m.mappingAt(stop.Target) == nil || m.underGeneratedCode() {
-			return redirect
-		}
-		m.badReturn(stop.Target)
+		m.returnedElsewhere(stop.Target)
+		return redirect
 	case jit.LogFull:
 		if m.comparisons != nil {
 			m.comparisons.take()
@@ -96,8 +94,8 @@ func (m *Machine) handle(stop jit.Stop) action {
 		}
 		m.wildJump()
 	case jit.Fault:
-		m.fault(stop.Signal)
-		m.charge(faultCost)
+		defer m.charge(faultCost)
+		return m.fault(stop.Signal)
 	default:
 		m.fail(m.cpu.Failure())
 	}
@@ -137,7 +135,11 @@ func (m *Machine) syscall(inst *x86.Inst) action {
 	m.charge(syscallCost)
 	readsByte := m.regs.GPR[x86.RAX] == unix.SYS_READ && m.regs.GPR[x86.RDX] == 1
 	caller := m.image
+	leavesHandler, sp := m.regs.GPR[x86.RAX] == unix.SYS_RT_SIGRETURN, m.regs.GPR[x86.RSP]
 	outcome := m.kernel.Syscall()
+	if leavesHandler {
+		m.resolveFault(sp)
+	}
 	if outcome.Kind == linux.Paused {
 		m.regs.RIP = inst.Addr
 		return pause
@@ -185,7 +187,7 @@ func (m *Machine) follow(outcome linux.Outcome) {
 }
 
 func (m *Machine) exit(status int) {
-	if !m.ended {
+	if m.reportUnresolvedFault(); !m.ended {
 		m.checkLeaks()
 		m.result.Status = status
 		m.end(Exited)

@@ -38,12 +38,12 @@ func (m *Machine) emulate(branch uint64) action {
 	return redirect
 }
 
-// settableFlags are those that popf may change. The trap and alignment flags would act on the host.
+// settableFlags are those that popf changes in the host's CPU.
 const settableFlags = x86.Status | x86.DF
 
 func (m *Machine) userFlags() x86.Flags {
 	const alwaysSet = 0x202 // bit 1, and interrupts enabled
-	return m.regs.Flags&settableFlags | alwaysSet
+	return m.regs.Flags&settableFlags | m.regs.InertFlags | alwaysSet
 }
 
 func (m *Machine) execute(inst *x86.Inst) {
@@ -95,7 +95,10 @@ func (m *Machine) execute(inst *x86.Inst) {
 	case op == x86asm.PUSHF || op == x86asm.PUSHFQ:
 		push(uint64(m.userFlags()))
 	case op == x86asm.POPF || op == x86asm.POPFQ:
-		m.regs.Flags = x86.Flags(pop()) & settableFlags
+		flags := x86.Flags(pop())
+		if m.regs.Flags = flags & settableFlags; op == x86asm.POPFQ {
+			m.regs.InertFlags = flags & (x86.AC | x86.ID)
+		}
 	case op == x86asm.PUSH && operand == x86asm.RSP:
 		push(gpr[x86.RSP])
 	case op == x86asm.POP && operand == x86asm.RSP:

@@ -9,6 +9,7 @@ import (
 
 	"symfuzz/internal/program"
 	"symfuzz/internal/suppress"
+	"symfuzz/internal/vm/jit"
 	"symfuzz/internal/vm/linux"
 	"symfuzz/internal/vm/mem"
 	"symfuzz/internal/x86"
@@ -30,6 +31,9 @@ type checker struct {
 	function    Func   // the replaced function under way
 	syscallPC   uint64 // the system call under way
 	deepOrigin  origin // of the access that the deep checker is judging
+	lastRead    access // that the machine has made for the guest, unless a write has followed
+	movesFrames bool   // the program has put one return address in the place of another
+	faults      []handledFault
 	badAccesses int
 	// damaged is an overwritten guard that was found with the first error, or the zero guard.
 	damaged  guard
@@ -54,12 +58,19 @@ const startupRefusalCaveat = "something unsupported was refused while the progra
 
 // report records an error after which the program could go on.
 func (m *Machine) report(e Error, from origin) {
+	if !e.Kind.IsRecoverable() {
+		m.reportUnresolvedFault()
+	}
 	if m.ended {
 		return
 	}
 	if m.kernel.Refusal() != "" && e.Kind.IsSignal() {
 		// The program may be failing over what was refused, which natively would have worked.
 		m.fail(errCrashAfterRefusal)
+		return
+	}
+	if m.isHandledTrap(e.Kind, from) {
+		m.fail(fmt.Errorf("the program's generated code raises %s on purpose, and calling its handler for that is not supported", e.Kind))
 		return
 	}
 	if e.Kind.IsRecoverable() {
@@ -203,18 +214,18 @@ var signalKinds = map[unix.Signal]Kind{
 }
 
 // fault explains a signal that the host's CPU raised at RIP.
-func (m *Machine) fault(signal unix.Signal) {
+func (m *Machine) fault(signal unix.Signal) action {
 	inst, err := m.Inst()
 	if err != nil {
 		m.wildJump()
-		return
+		return proceed
 	}
 	e, from := Error{Kind: signalKinds[signal]}, origin{pc: inst.Addr, inst: inst}
 	switch signal {
 	case unix.SIGILL:
 		// The instruction is a valid one, so the fault is the host's, not the program's.
 		m.cannotRun(inst.Addr, "this machine's CPU does not have the instruction "+inst.Mnemonic())
-		return
+		return proceed
 	case unix.SIGFPE:
 		e.Detail = "division by zero, or a quotient that does not fit"
 	case unix.SIGSEGV, unix.SIGBUS:
@@ -222,14 +233,18 @@ func (m *Machine) fault(signal unix.Signal) {
 		for _, a := range m.accesses(inst, nil) {
 			a.write = a.write || inst.Access() == x86.ReadWrite
 			if !m.accessible(a) {
+				if jit.KeepsRegistersAtFault(inst) && m.deliverFault(a, from) {
+					return redirect
+				}
 				m.badAddress(a, from)
-				return
+				return proceed
 			}
 			e.Write, e.Addr, e.Size = a.write, a.addr, a.size
 		}
 		e.Kind, e.Detail = SEGV, "the CPU refused the operand of "+inst.Mnemonic()+", which may need alignment"
 	}
 	m.crash(e, from)
+	return proceed
 }
 
 // killed ends a run whose program sent itself a fatal signal.

@@ -77,6 +77,9 @@ func (m *Machine) tick(edge EdgeID) action {
 }
 
 func (m *Machine) checkLimits(turns uint64) {
+	if m.config.Recorder != nil {
+		m.config.Recorder.Tick()
+	}
 	select {
 	case <-m.config.Cancel:
 		m.interrupted.Store(true)

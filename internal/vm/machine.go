@@ -129,9 +129,10 @@ type snapshot struct {
 	errors int
 	time   uint64
 	// These are those of the Result.
-	ran        []uint64
-	suppressed []*suppress.Rule
-	strayWrite bool
+	ran         []uint64
+	suppressed  []*suppress.Rule
+	strayWrite  bool
+	movesFrames bool
 	// afterRefusal says that start-up went on without something unsupported.
 	afterRefusal bool
 }
@@ -277,7 +278,7 @@ func (m *Machine) SnapshotTime() uint64 {
 func (m *Machine) IsDeferred() bool { return m.deferred }
 
 func (m *Machine) takeSnapshot() {
-	m.snapshot = &snapshot{image: m.image, regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors), afterRefusal: m.kernel.Refusal() != ""}
+	m.snapshot = &snapshot{image: m.image, regs: *m.regs, probes: slices.Clone(m.probeSlots), errors: len(m.result.Errors), afterRefusal: m.kernel.Refusal() != "", movesFrames: m.movesFrames}
 	m.snapshotImages()
 	m.kernel.Snapshot()
 	m.setTracing(false)
@@ -310,11 +311,11 @@ func (m *Machine) Start(input []byte) {
 	}
 	copy(m.probeSlots, m.snapshot.probes)
 	r := &m.result
-	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages, InContext: r.InContext}
+	*r = Result{Errors: r.Errors[:m.snapshot.errors], Hits: r.Hits[:0], Stages: r.Stages, Started: r.Started, InContext: r.InContext}
 	r.Ran, r.Suppressed, r.StrayWrite = slices.Clip(m.snapshot.ran), slices.Clip(m.snapshot.suppressed), m.snapshot.strayWrite
-	m.alarm, m.watchHit = 0, nil
+	m.alarm, m.watchHit, m.lastRead = 0, nil, access{}
 	m.setClock(m.image, m.snapshot.time)
-	m.spent = spent{}
+	m.spent, m.movesFrames, m.faults = spent{}, m.snapshot.movesFrames, m.faults[:0]
 	m.ended, m.badAccesses, m.damaged, m.watched, m.lastWriter = false, 0, guard{}, guard{}, nil
 	m.interrupted.Store(false)
 	m.startClock(0)
@@ -385,9 +386,7 @@ func (m *Machine) finish() {
 		rule.Runs.Add(1)
 	}
 	m.readContexts()
-	for target := range r.Stages {
-		r.Stages[target] = m.Stage(target)
-	}
+	m.readStages()
 	if err := m.space.Failure(); err != nil {
 		r.End, r.Failure, r.Errors = Failed, err, nil
 	}

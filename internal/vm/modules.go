@@ -154,6 +154,28 @@ func (m *Machine) Stage(target int) int {
 	return len(slots)
 }
 
+// readStages takes time only for the targets that the run has started on, since there may be thousands.
+func (m *Machine) readStages() {
+	r := &m.result
+	for _, target := range r.Started {
+		r.Stages[target] = 0
+	}
+	r.Started = r.Started[:0]
+	slots := m.probeSlots[:m.firstSlot[len(r.Stages)]]
+	for target := 0; ; target++ {
+		at := m.firstSlot[target]
+		skipped := bytes.IndexByte(slots[at:], 1)
+		if skipped < 0 {
+			return
+		}
+		// A target has a slot or more, so no more targets than slots were skipped.
+		near := m.firstSlot[target+1 : min(target+1+skipped, len(m.firstSlot))]
+		passed, _ := slices.BinarySearch(near, at+skipped+1)
+		target += passed
+		r.Stages[target], r.Started = m.Stage(target), append(r.Started, target)
+	}
+}
+
 // isProbed reports whether a target lies in a module.
 func (m *Machine) isProbed(module *program.Module) bool {
 	return slices.ContainsFunc(m.config.Probes, func(sites [][]program.Location) bool {

@@ -4,6 +4,8 @@ package vm
 type Recorder interface {
 	// Begin is called before each run. An error refuses the input, and the run ends as Failed.
 	Begin(input []byte) error
+	// Tick is called now and then during a long run.
+	Tick()
 	// End is called when a run has ended.
 	End()
 }

@@ -47,6 +47,8 @@ type Result struct {
 	Suspect bool
 	// Stages says, for each target, how many of its sites ran in order.
 	Stages []int
+	// Started lists the targets for which that is not 0, in order.
+	Started []int
 	// InContext has an element for each of Config.Contexts.
 	InContext []bool
 	// Cost measures the run's work, in about nanoseconds. The same input always costs the same.

@@ -42,17 +42,6 @@ func (m *Machine) stack(buf []program.Location, pc uint64) []program.Location {
 	return buf
 }
 
-// underGeneratedCode reports whether a call under way was made by code that the program generated.
-// Such code moves return addresses and drops frames by hand, so the mirror may hold calls that are over.
-func (m *Machine) underGeneratedCode() bool {
-	for frame := range m.cpu.Frames(m.regs.GPR[x86.RSP]) {
-		if m.mappingAt(frame.Return) == nil {
-			return true
-		}
-	}
-	return false
-}
-
 // Stack fills buf, up to its capacity, with the instruction about to run and its callers, as an error there would have them.
 func (m *Machine) Stack(buf []program.Location) []program.Location { return m.stack(buf, m.regs.RIP) }
 

@@ -14,6 +14,8 @@ const (
 	SF Flags = 1 << 7
 	DF Flags = 1 << 10
 	OF Flags = 1 << 11
+	AC Flags = 1 << 18
+	ID Flags = 1 << 21
 
 	// Status is the set of flags that arithmetic sets.
 	Status = CF | PF | AF | ZF | SF | OF

@@ -37,6 +37,8 @@ type Regs struct {
 	RIP    uint64
 	Flags  Flags
 	FSBase uint64
+	// InertFlags has AC and ID, which programs toggle to identify the CPU. They never reach the host's.
+	InertFlags Flags
 }
 
 // argumentRegs carry a function's first integer arguments in the System V ABI.

@@ -168,7 +168,7 @@ int main(void) {
 	build := func(text string) string { return testprog.Build(t, testprog.Source(t, "prog.c", text+"}\n"), "-w") }
 	out := filepath.Join(t.TempDir(), "out")
 	args := []string{"fuzz", "--targets", "-", "--baseline", build(before), "-j", "1", "-o", out}
-	for _, seed := range []string{"<b id=x>", ">", "n"} {
+	for _, seed := range []string{"<b id=x>", "> longer than that", "n, and the longest of all"} {
 		args = append(args, "-i", testprog.Source(t, "seed", seed))
 	}
 	if run := testprog.Run(t, diff, append(args, "--", build(before+added))...); run.Status != 1 {

@@ -144,6 +144,8 @@ func (a *access) overflows(v, landing *program.Variable) bool {
 	switch {
 	case s.at >= v.End:
 		return false // the end of v may be the start of anything
+	case s.parent != nil && s.at < s.parent.at && landing != nil && landing.Contains(s.parent.at):
+		return false // a loop has stepped on, and reaches back to the element that it is at
 	case a.isHandedOver():
 		return v.Contains(s.at) && (v == s.anchor || !s.meansLanding(landing))
 	case v == s.anchor:

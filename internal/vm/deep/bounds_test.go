@@ -16,3 +16,16 @@ func TestAStepBelowAStructureIntoAnArrayIsNoUnderflow(t *testing.T) {
 		t.Errorf("it is laid to %+v", v)
 	}
 }
+
+// The loop has added an element to its pointer, and stores at a negative displacement, which alone would name the array before.
+func TestReachingBackToTheCurrentElementIsNoOverflow(t *testing.T) {
+	array := func(start, end int64) *program.Variable {
+		return &program.Variable{Shape: program.Array, Start: start, End: end, Arrays: []program.ArrayPart{{Size: end - start}}}
+	}
+	before, walked := array(0, 96), array(96, 960)
+	s := &source{parent: &source{place: place{at: 96}}, meant: []*program.Variable{before, walked}, anchor: before}
+	a := access{pointer: pointer, source: s, at: 96, size: 16, write: true}
+	if v := a.firstStray(walked, nil); v != nil {
+		t.Errorf("it is laid to %+v", v)
+	}
+}

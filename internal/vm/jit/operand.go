@@ -63,6 +63,12 @@ func (t *translator) withAddress(inst *x86.Inst, use func(operand)) {
 	t.Load(8, scratch, spillScratch)
 }
 
+// KeepsRegistersAtFault reports whether all registers are the guest's own when an instruction's operand faults.
+func KeepsRegistersAtFault(inst *x86.Inst) bool {
+	_, direct := directAddress(inst)
+	return direct && !inst.Names(x86.RSP)
+}
+
 // unusedRegister returns one that needs no REX prefix. Only BMI instructions name
 // four registers, and only they reach RAX, which they never use implicitly.
 func unusedRegister(inst *x86.Inst) x86.GPR {

@@ -23,7 +23,7 @@ func (k *Kernel) spaceError(err error) errno {
 }
 
 func (k *Kernel) outOfAddresses() errno {
-	return k.refuse(k.end(OutOfMemory, 0), "the program asked for more address space than it has (about 860 MiB for mmap), or for a fixed address outside it; "+
+	return k.refuse(k.end(OutOfMemory, 0), "the program asked for more address space than it has (about 800 MiB for mmap), or for a fixed address outside it; "+
 		"such runs end as out of memory, so configure it to reserve less")
 }
 
@@ -70,6 +70,9 @@ func (k *Kernel) sysMmap(a args) (uint64, errno) {
 	if k.inRun && k.started && a[0] == 0 && f != nil && flags&(unix.MAP_DENYWRITE|unix.MAP_FIXED|unix.MAP_FIXED_NOREPLACE) == unix.MAP_DENYWRITE {
 		a[0] = libraryPlace(f.node.name)
 	}
+	if f == nil && perm == 0 && size > mem.MmapSize && flags&(unix.MAP_FIXED|unix.MAP_FIXED_NOREPLACE) == 0 && k.space.IsFree(top.addr, top.size) {
+		a[0], size = top.addr, top.size
+	}
 	addr, err := k.place(span{a[0], size}, flags)
 	if err != 0 {
 		return 0, err
@@ -82,6 +85,10 @@ func (k *Kernel) sysMmap(a args) (uint64, errno) {
 	}
 	return addr, k.spaceError(k.establish(m, perm))
 }
+
+// top stands for one reservation that is larger than the space. Runtimes such as Java's use only the start
+// of theirs. The rest lies past the limit, where nothing else can be, and a call that would use it is refused.
+var top = span{mem.TopBase, mem.Limit - mem.TopBase}
 
 // libraryPlace is where a run would like to load a library. If inputs that choose among
 // several had them all at one address, each change would discard all translations.
@@ -164,6 +171,8 @@ func (k *Kernel) mappedRange(a args) (span, errno) {
 	switch {
 	case s.addr%mem.PageSize != 0:
 		return s, unix.EINVAL
+	case s.addr >= top.addr && s.end() > top.end() && !k.space.IsFree(top.addr, top.size):
+		return s, k.outOfAddresses()
 	case a[1] != 0 && (s.size == 0 || !k.allMapped(s)):
 		return s, unix.ENOMEM
 	}

@@ -16,7 +16,7 @@ const (
 	parentID  = 999  // of its parent, and of whichever adopts orphans
 
 	defaultUmask   = 0o022
-	totalMemory    = mem.Limit // what the guest is told that the machine has
+	totalMemory    = 1 << 30 // what the guest is told that the machine has; runtimes size their heaps by it
 	limitCount     = unix.RLIMIT_RTTIME + 1
 	maxDescriptors = 1 << 16 // the hard limit; the soft one starts at the usual 1,024
 )

@@ -56,11 +56,14 @@ type ucontext struct {
 	rip       uint64
 	flags     x86.Flags
 	selectors [4]uint16 // cs, gs, fs, ss
-	_         [4]uint64 // err, trapno, oldmask, cr2
+	trap      trap
 	fpu       uint64
 	_         [8]uint64
 	mask      signalSet
 }
+
+// trap is what struct sigcontext says of a fault of the processor.
+type trap struct{ errorCode, number, _, addr uint64 }
 
 // signalFrame is struct rt_sigframe, which a handler finds at its stack pointer.
 type signalFrame struct {
@@ -70,12 +73,12 @@ type signalFrame struct {
 }
 
 // enterHandler saves the running thread's state on its stack and calls the handler. It fails if there is no room.
-func (k *Kernel) enterHandler(s sentSignal, action sigaction) bool {
-	t, r := k.thread(), k.regs
+func (k *Kernel) enterHandler(number unix.Signal, info siginfo, cause trap) bool {
+	t, r, action := k.thread(), k.regs, k.actions[number]
 	frame := signalFrame{action.restorer, ucontext{
 		stack: t.altStack.seenFrom(r.GPR[x86.RSP]), rip: r.RIP, flags: r.Flags | fixedFlags,
-		selectors: [4]uint16{0: userCS, 3: userSS}, mask: t.mask,
-	}, k.infoOf(s)}
+		selectors: [4]uint16{0: userCS, 3: userSS}, trap: cause, mask: t.mask,
+	}, info}
 	for i, reg := range contextOrder {
 		frame.context.gpr[i] = r.GPR[reg]
 	}
@@ -96,11 +99,41 @@ func (k *Kernel) enterHandler(s sentSignal, action sigaction) bool {
 	k.space.SetMirror(sp, 0)
 
 	context := sp + wordSize
-	r.GPR[x86.RDI], r.GPR[x86.RSI], r.GPR[x86.RDX] = uint64(s.number), context+uint64(len(bytesOf(&frame.context))), context
+	r.GPR[x86.RDI], r.GPR[x86.RSI], r.GPR[x86.RDX] = uint64(number), context+uint64(len(bytesOf(&frame.context))), context
 	r.GPR[x86.RAX], r.GPR[x86.RSP], r.RIP = 0, sp, action.handler
 	r.Flags &^= x86.DF
 	r.FPU.Reset()
+	if t.mask |= action.mask; action.flags&saNoDefer == 0 {
+		t.mask |= setOf(number)
+	}
+	if action.flags&saResetHand != 0 {
+		k.actions[number].handler = defaultHandler
+	}
 	return true
+}
+
+// Handles reports whether a signal in the running thread would reach a handler.
+func (k *Kernel) Handles(s unix.Signal) bool {
+	return k.actions[s].handler != defaultHandler && !k.ignores(s) && !k.thread().mask.has(s)
+}
+
+// DeliverFault makes the running thread enter its handler of SIGSEGV, for a page fault at an address. It fails if the stack has no room.
+func (k *Kernel) DeliverFault(addr uint64, isMapped, isWrite bool) bool {
+	const (
+		segvMapErr, segvAccErr        = 1, 2
+		pageFault                     = 14
+		pfProtection, pfWrite, pfUser = 1, 2, 4
+	)
+	// si_addr shares its place with the sender's ids.
+	info := siginfo{number: int32(unix.SIGSEGV), code: segvMapErr, sender: int32(addr), uid: uint32(addr >> 32)}
+	cause := trap{errorCode: pfUser, number: pageFault, addr: addr}
+	if isMapped {
+		info.code, cause.errorCode = segvAccErr, pfUser|pfProtection
+	}
+	if isWrite {
+		cause.errorCode |= pfWrite
+	}
+	return k.enterHandler(unix.SIGSEGV, info, cause)
 }
 
 func (k *Kernel) sysSigreturn(args) (uint64, errno) {

@@ -179,20 +179,13 @@ func (k *Kernel) deliverSignals() {
 	t := k.thread()
 	for i := k.nextSignal(t); i >= 0; i = k.nextSignal(t) {
 		s := k.takeSignal(i)
-		action := k.actions[s.number]
-		if action.handler == defaultHandler {
+		if k.actions[s.number].handler == defaultHandler {
 			_ = k.die(s) // the caller looks at the outcome
 			return
 		}
-		if !k.enterHandler(s, action) {
+		if !k.enterHandler(s.number, k.infoOf(s), trap{}) {
 			k.outcome = Outcome{Killed, int(unix.SIGSEGV)}
 			return
-		}
-		if t.mask |= action.mask; action.flags&saNoDefer == 0 {
-			t.mask |= setOf(s.number)
-		}
-		if action.flags&saResetHand != 0 {
-			k.actions[s.number].handler = defaultHandler
 		}
 	}
 	t.restoreMask()

@@ -22,12 +22,14 @@ const (
 	ArenaBase  = BrkLimit
 	ArenaLimit = 0x3800_0000
 	// mmapLimit bounds what FindFree hands out. The gap above it catches a stack overflow.
-	mmapLimit = 0x6e00_0000
+	mmapLimit = 0x6b00_0000
 	// MmapSize is all the room for mappings and large heap objects.
 	MmapSize = mmapLimit - ArenaLimit
 	// StackTop and StackSize place the main stack, which has Linux's default size.
-	StackTop  = 0x6fff_0000
+	StackTop  = 0x6cff_0000
 	StackSize = 8 << 20
+	// TopBase starts the last area. A reservation that is too large for the space starts there, and only its start exists.
+	TopBase = 0x6d00_0000
 	// Limit bounds all guest addresses. It lets a signed 32-bit displacement span the shadow.
 	Limit = 0x7000_0000
 )
