@@ -58,13 +58,16 @@ type moduleRange struct {
 	program.Range
 }
 
-// body keeps only large functions, since decoding a small one again for each of its lines costs little.
+// body keeps the large functions and the latest small one. A list has the lines of a function together as a rule.
 func (r *resolver) body(at moduleRange) *body {
 	const large = 1 << 10
-	if at.End-at.Start < large {
-		return newBody(at)
+	if at.End-at.Start >= large {
+		return r.bodies(at)
 	}
-	return r.bodies(at)
+	if r.latestBody == nil || r.latestAt != at {
+		r.latestBody, r.latestAt = newBody(at), at
+	}
+	return r.latestBody
 }
 
 func newBody(at moduleRange) *body {

@@ -168,6 +168,8 @@ type resolver struct {
 	// functions gives the function that a report names, or nil.
 	functions        cache[string, *Site]
 	runtimeFunctions func() map[string]bool
+	latestBody       *body
+	latestAt         moduleRange
 }
 
 func newResolver(prog *program.Program) *resolver {
