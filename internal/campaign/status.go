@@ -88,7 +88,7 @@ func (c *campaign) saveTraced(input []byte) string {
 // as afl-fuzz does with its plot, and whenever there is a new finding. A kill costs the solver ten seconds' progress at most.
 func (c *campaign) publishRegularly(ctx context.Context) {
 	const writePeriod, solverPeriod = 5, 10
-	const share, longestPeriod = 30, 10 * time.Second // with thousands of targets, it keeps to one part in so many of the time
+	const share = 30 // with thousands of targets, the reports between two writes keep to one part in so many of the time
 	var due time.Time
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
@@ -99,9 +99,8 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		start := time.Now()
-		if start.Before(due) && len(c.snapshot().Findings) == len(last.Findings) {
-			tick--
+		start, writes, savesSolver := time.Now(), tick%writePeriod == 0, tick%solverPeriod == solverPeriod-1
+		if start.Before(due) && !writes && !savesSolver && len(c.snapshot().Findings) == len(last.Findings) {
 			continue
 		}
 		now := c.status(false)
@@ -109,16 +108,16 @@ func (c *campaign) publishRegularly(ctx context.Context) {
 		now.Summary.Speed = math.Round(now.Speed)
 		c.events <- func(l Listener) { l.Progress(now) }
 		var err error
-		if tick%writePeriod == 0 || len(now.Findings) > len(last.Findings) {
+		if writes || len(now.Findings) > len(last.Findings) {
 			err = c.publish(now)
 		}
-		if err == nil && tick%solverPeriod == solverPeriod-1 {
+		if err == nil && savesSolver {
 			err = c.saveSolverState()
 		}
 		if err != nil {
 			c.Fail(err)
 		}
-		last, due = now, start.Add(min(share*time.Since(start), longestPeriod))
+		last, due = now, start.Add(share*time.Since(start))
 	}
 }
 
