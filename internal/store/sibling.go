@@ -62,7 +62,7 @@ func (s *Siblings) unread(out, sibling string, shelf Shelf) (offers []Offer) {
 	for _, item := range items[read+1:] {
 		path := filepath.Join(dir, item.Name)
 		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() {
+		if err != nil {
 			continue
 		}
 		if time.Since(info.ModTime()).Abs() < settleTime {

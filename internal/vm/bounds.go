@@ -157,8 +157,8 @@ func (m *Machine) firstDamagedGuard() guard {
 				return damaged
 			}
 		}
-		if word, _ := m.space.Load64(call.Slot); !m.holds(returnAddressAt(call.Slot)) {
-			if m.movesFrames || m.isManaged(call.Return) || m.isReturnAddress(word) {
+		if !m.holds(returnAddressAt(call.Slot)) {
+			if word, _ := m.space.Load64(call.Slot); m.movesFrames || m.isManaged(call.Return) || m.isReturnAddress(word) {
 				break
 			}
 			return returnAddressAt(call.Slot)
