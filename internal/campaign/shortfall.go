@@ -17,7 +17,7 @@ type loading struct {
 
 // incomplete says why the campaign's having no finding would mean nothing, or is "".
 func (c *campaign) incomplete() string {
-	if before := c.Store.Previous(); c.Engine != nil && c.Engine.Restarts > 0 && before.Execs > 0 && before.Incomplete == "" {
+	if before := c.Store.Previous(); c.Engine != nil && c.Engine.Restarts > 0 && before.Execs > c.Engine.Execs && before.Incomplete == "" {
 		return "" // an earlier engine of this command has searched
 	}
 	switch total, run := c.loading.total.Load(), c.loading.run.Load(); {

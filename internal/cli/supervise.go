@@ -81,7 +81,7 @@ func (f *campaignFlags) supervise(cmd *cobra.Command) {
 			return err
 		}
 		u := undertaker{cmd: cmd, out: f.out, name: f.name, drained: drained}
-		status, err := supervisor.Run(supervisor.Briefing{Start: time.Now()}, u.mourn)
+		status, err := supervisor.Run(supervisor.Briefing{Start: time.Now(), Execs: store.Execs(f.out, f.name)}, u.mourn)
 		if err != nil {
 			return err
 		}

@@ -65,6 +65,12 @@ func Exists(out, name string) bool {
 	return err == nil || isCampaign(filepath.Join(out, name))
 }
 
+// Execs returns the runs that the summary in out/name counts, or 0 if there is no sound one.
+func Execs(out, name string) uint64 {
+	summary, _ := readSummary(filepath.Join(out, name, summaryFile))
+	return summary.Execs
+}
+
 // isCampaign recognizes a campaign's folder without its summary: it has a queue, and nothing that shows another fuzzer.
 func isCampaign(dir string) bool {
 	queue, err := os.Stat(filepath.Join(dir, string(Queue)))

@@ -30,6 +30,7 @@ const signalStatus = 128
 // Briefing is what an engine is told.
 type Briefing struct {
 	Start      time.Time // when the user started the campaign
+	Execs      uint64    // the runs that the folder had counted by then
 	Restarts   int
 	Avoid      [][]byte // inputs that earlier engines died on
 	NoSolver   bool
