@@ -11,7 +11,7 @@ import (
 // FrameLayout has all the variables that lie in a function's frame, and says how its code comes by their addresses.
 type FrameLayout struct {
 	Variables Variables
-	// Shared says that one of them has Sharers.
+	// Shared says that one of them takes turns in its place, with its Sharers or perhaps with a temporary.
 	Shared  bool
 	code    *frameCode
 	records map[int64]bool
@@ -84,11 +84,11 @@ func (r *scopeReader) readFrameLayout(function dwarf.Offset, parts []Range) (lay
 			v.Sharers = code.distinctSharers(v)
 			for j := range v.Sharers {
 				v.Sharers[j].Limit = v.Limit
-				limit(&v.Sharers[j].Variable)
+				limit(&v.Sharers[j])
 			}
 			limit(v)
 			v.Adjoined = code.adjoins(layout.Variables, i)
-			layout.Shared = layout.Shared || v.Sharers != nil
+			layout.Shared = layout.Shared || v.Sharers != nil || v.Scope != nil && v.Limit > v.End
 		}
 		slices.SortFunc(code.steps, func(a, b frameStep) int { return cmp.Compare(a.from, b.from) })
 		return nil
@@ -111,20 +111,26 @@ func (r *scopeReader) layOut(code *frameCode, locals []local) (all Variables) {
 		if v.Name, v.Start, v.End = l.name, l.offset, l.offset+l.size; l.size == 0 {
 			v.End = code.fenceAt(v.Start + 1)
 		}
-		sharer := Sharer{Variable: v}
 		if l.block != nil {
-			sharer.Scope, _ = r.codeRanges(l.block) // with none, it may be live anywhere
+			v.Scope, _ = r.codeRanges(l.block) // with none, it may be live anywhere
 		}
 		switch last := len(all) - 1; {
 		case v.Start >= -wordSize || v.End > -wordSize: // an argument
+			continue
 		case last < 0 || v.Start >= all[last].End:
-			v.Sharers = []Sharer{sharer}
+			v.Sharers = []Variable{v}
 			all = append(all, v)
+			continue
 		case v.End > all[last].End || v.Shape == Opaque:
 			all[last].End, all[last].Shape = max(all[last].End, v.End), Opaque
 		default:
-			all[last].Sharers = append(all[last].Sharers, sharer)
+			all[last].Sharers = append(all[last].Sharers, v)
 			all[last].Arrays = slices.Concat(v.Arrays, all[last].Arrays)
+		}
+		if place := &all[len(all)-1]; place.Scope == nil || v.Scope == nil {
+			place.Scope = nil
+		} else {
+			place.Scope = slices.Concat(place.Scope, v.Scope)
 		}
 	}
 	for i := range all {
@@ -135,8 +141,8 @@ func (r *scopeReader) layOut(code *frameCode, locals []local) (all Variables) {
 
 // distinctSharers returns the locals in a place, the largest first, if their scopes tell which one an instruction means.
 // A scalar may be described as a part of something else that has its value, and so does not count.
-func (c *frameCode) distinctSharers(v *Variable) []Sharer {
-	all := slices.DeleteFunc(v.Sharers, func(s Sharer) bool { return s.Size() < v.Size() && (s.Shape == Scalar || s.Start != v.Start) })
+func (c *frameCode) distinctSharers(v *Variable) []Variable {
+	all := slices.DeleteFunc(v.Sharers, func(s Variable) bool { return s.Size() < v.Size() && (s.Shape == Scalar || s.Start != v.Start) })
 	if len(all) < 2 || v.Shape == Opaque || all[len(all)-1].Size() == v.Size() {
 		return nil
 	}

@@ -39,7 +39,9 @@ type Variable struct {
 	// Adjoined says that Start may also be the end of something that has no name.
 	Adjoined bool
 	// Sharers has the locals that take turns in this place, if there are several. The largest gives it its name and size.
-	Sharers []Sharer
+	Sharers []Variable
+	// Scope has the code in which a local has the place, or is nil if that may be all of the function.
+	Scope []Range
 }
 
 // ArrayPart is an array at an offset in a variable.
@@ -47,12 +49,6 @@ type ArrayPart struct {
 	Offset, Size int64
 	// Element is the size of its elements, and Cell that of the scalars which they consist of. Each is 0 if there is no telling.
 	Element, Cell int64
-}
-
-// Sharer is a local that has its place only for some of the function's code.
-type Sharer struct {
-	Variable
-	Scope []Range
 }
 
 // Element returns the size of the elements of the last array in the variable, or 0.
@@ -78,18 +74,21 @@ func (v *Variable) Smallest() *Variable {
 	if len(v.Sharers) == 0 {
 		return v
 	}
-	return &v.Sharers[len(v.Sharers)-1].Variable
+	return &v.Sharers[len(v.Sharers)-1]
 }
 
 // LiveAt returns the local that has a shared place at an instruction, or else v.
 func (v *Variable) LiveAt(addr uint64) *Variable {
 	for i := range v.Sharers {
 		if anyContains(v.Sharers[i].Scope, addr) {
-			return &v.Sharers[i].Variable
+			return &v.Sharers[i]
 		}
 	}
 	return v
 }
+
+// IsVacantAt reports whether no named local has the place at an instruction.
+func (v *Variable) IsVacantAt(addr uint64) bool { return v.Scope != nil && !anyContains(v.Scope, addr) }
 
 // Size is in bytes.
 func (v *Variable) Size() int64 { return v.End - v.Start }

@@ -88,6 +88,35 @@ func TestADeepRunChecksALibraryLoadedWithDlopen(t *testing.T) {
 	}
 }
 
+func TestALocalHasItsPlaceOnlyWhileItIsInScope(t *testing.T) {
+	testprog.Slow(t)
+	source := testprog.Source(t, "temporary.cc", `
+#include <stdio.h>
+#define APART __attribute__((noinline))
+struct Label {
+	int line;
+	char text[60];
+	APART Label(long length) : line(1) { text[length] = 0; }
+};
+APART void keep(const void *p) { asm volatile("" : : "r"(p) : "memory"); }
+int main() {
+	long at = getchar();
+	{
+		struct { int line; char text[36]; } inner = {};
+		inner.text[at] = 1;
+		keep(&inner);
+	}
+	keep(Label(at + 1).text);
+}`)
+	for _, compiler := range []string{"g++", "clang++"} {
+		m := newMachine(t, testprog.BuildWith(t, compiler, source, "-O2"), deeply)
+		requireClean(t, m.Run([]byte{35}))
+		if r := m.Run([]byte{36}); len(r.Errors) == 0 || functions(r.Errors[0].Stack)[0] != "main" || r.Errors[0].Kind != vm.StackBufferOverflow {
+			t.Errorf("%s: errors %+v", compiler, r.Errors)
+		}
+	}
+}
+
 func TestSkippingAHugeLengthInStepsIsNoHang(t *testing.T) {
 	binary := testprog.Build(t, testprog.Source(t, "skip.c", `
 #include <unistd.h>

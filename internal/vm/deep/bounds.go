@@ -56,6 +56,11 @@ func (c *Checker) liveIn(v *program.Variable, a *access) *program.Variable {
 	if len(v.Sharers) == 0 {
 		return v
 	}
+	return v.LiveAt(c.ownerAt(a))
+}
+
+// ownerAt returns the instruction that the function with the access's frame is at.
+func (c *Checker) ownerAt(a *access) uint64 {
 	var at code
 	if a.op != nil {
 		at = a.op.code
@@ -63,9 +68,9 @@ func (c *Checker) liveIn(v *program.Variable, a *access) *program.Variable {
 		at = c.codeAt(a.pc)
 	}
 	if at.layout == a.source.layout {
-		return v.LiveAt(a.pc - at.bias)
+		return a.pc - at.bias
 	}
-	return v.LiveAt(c.callSites[a.pointer.top()])
+	return c.callSites[a.pointer.top()]
 }
 
 // reach is how far out an index that is off by a little takes an access.

@@ -38,6 +38,9 @@ func (c *Checker) isLibraryCode(pc uint64) bool {
 
 // mayBeRival reports whether an access between a local's end and its limit may be to a larger thing that has its place for now.
 func (c *Checker) mayBeRival(v, place *program.Variable, a *access) bool {
+	if place.IsVacantAt(c.ownerAt(a)) {
+		return true
+	}
 	start := a.addr - a.at + v.Start
 	// Most temporaries that are indexed hold a pointer first, as a string or a stream does.
 	if first, _ := c.host.Load64(uint64(start)); v.Shape == program.Opaque || v.Shape == program.Record && len(v.Arrays) == 0 ||
