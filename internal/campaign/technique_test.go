@@ -142,6 +142,20 @@ void test(void) {
 		sink = 3; // SITE
 }`, []string{"---", "-x-", "f--"}, func(s stepped) bool { return s.feed("fx-") }},
 
+	{"near-matches", "", `
+void test(void) {
+	if (in[0] == 'f')
+		sink = 1; // SITE
+	for (int i = 1; i + 6 <= n; i++) {
+		uint32_t hash = 0x811c9dc5;
+		for (int j = 0; j < 6; j++) hash = (hash ^ in[i + j]) * 0x01000193;
+		sink = n / (volatile uint32_t){hash - 0x1e12977d}; // SITE
+	}
+}`, []string{"f and a few words"}, func(s stepped) bool {
+		s.workers[0].triage.Submit([]byte("the trigger, Zq#7Kx, but not the first site"), store.Provenance{Origin: store.Fuzz}, 0)
+		return s.expose(time.Second) != nil
+	}},
+
 	{"nearness", "", `
 void test(void) {
 	if (in[0] == 'a') { sink = 1; return; }

@@ -51,6 +51,7 @@ func (w *worker) join(ctx context.Context) {
 		dictionary = append(slices.Clip(dictionary), []byte(linux.MessageSeparator))
 	}
 	mutator := stage.NewMutator(x, w.scheduler, dictionary, &w.constants)
+	mutator.NearMatches = w.campaign.triage.NearMatches
 	mutator.Dialogue = via == linux.ViaSocket || via == linux.ViaStdin && w.Command.Program.Harness == 0
 	stages := append(w.triage.Stages(),
 		w.scheduler.Stage(x),

@@ -126,6 +126,20 @@ func (m *Havoc) Mutate() ([]byte, technique.Set) {
 	return m.data, m.used
 }
 
+// Splice returns the input with one block of other data in it, and no other change. The result is valid until the next call.
+func (m *Havoc) Splice(from []byte) []byte {
+	m.data, m.siteBytes, m.used = append(m.data[:0], m.subject.Data...), m.siteBytes[:0], 0
+	if source := m.siteSource(); m.OneIn(2) && m.uses(SiteBytes[source]) {
+		m.siteBytes = append(m.siteBytes, m.subject.SiteBytes[source]...)
+	}
+	if m.chooseWindow(); m.OneIn(2) {
+		m.insert(m.block(from))
+	} else {
+		m.overwrite(m.fit(m.block(from)))
+	}
+	return m.data
+}
+
 func (m *Havoc) siteSource() Source {
 	if sets := &m.subject.SiteBytes; len(sets[Probed]) == 0 || len(sets[Traced]) > 0 && m.OneIn(2) {
 		return Traced

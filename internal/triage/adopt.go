@@ -33,6 +33,7 @@ func (w *Worker) Adopt(item store.Item, input []byte) {
 		}
 		evidence := w.evidence(f, item, input, 0)
 		t.record(f, &item, false)
+		t.recordNearMatch(f, input)
 		t.Events.Found(Found{Finding: f, Item: item, Path: t.Store.Path(item), Input: input, Evidence: evidence})
 	})
 }

@@ -25,7 +25,7 @@ const (
 
 func (t *Triage) polishBudget(f *finding.Finding) time.Duration {
 	most := mostPolishAside
-	if slices.ContainsFunc(f.Targets, func(target int) bool { return t.Wants(target) && !t.isOnlyFollowed(f, target) }) {
+	if slices.ContainsFunc(f.Targets, func(target int) bool { return t.Wants(target) && !t.isOnlyFollowed(f, target) }) || t.nearlyExposed(f) != nil {
 		most = mostPolish
 	} else if f.Kind.IsRecoverable() {
 		return leastPolish // these come by the dozen, and their runs are slow
@@ -83,10 +83,10 @@ func (w *Worker) improve(c candidate, t technique.Set, change func([]byte) []byt
 	return c, false
 }
 
-// saveShortest minimizes a candidate that exposes a target. An exhausted stack is left
+// saveShortest minimizes a candidate that exposes a target, or nearly does. An exhausted stack is left
 // alone: at its least, it would fit a native stack with smaller frames.
 func (w *Worker) saveShortest(c candidate) bool {
-	if len(c.finding.Targets) > 0 && c.finding.Kind != vm.StackOverflow {
+	if (len(c.finding.Targets) > 0 || w.shared.nearlyExposed(c.finding) != nil) && c.finding.Kind != vm.StackOverflow {
 		small, ok := w.improve(c, minimizing, func(input []byte) []byte {
 			shortest, _ := w.Minimize(input, w.shared.polishBudget(c.finding), c.finding)
 			return shortest
@@ -144,6 +144,7 @@ func (w *Worker) save(c candidate) bool {
 	}
 	evidence := w.evidence(confirmed, *item, c.input, c.foundSize)
 	t.record(c.finding, item, true)
+	t.recordNearMatch(c.finding, c.input)
 	t.Events.Found(Found{Finding: confirmed, Item: *item, Path: t.Store.Path(*item), Input: c.input, Evidence: evidence})
 	if c.finding.IsFragile() && len(c.finding.Targets) > len(c.finding.Follows) && slices.ContainsFunc(c.finding.Targets, t.Wants) {
 		t.Events.Note("an input that exposes a target may show another error under another allocator, so a less fragile one is looked for")

@@ -75,14 +75,15 @@ type Triage struct {
 	Config
 	lent chan struct{} // has an element for each examiner in use
 
-	mu        sync.Mutex
-	groups    map[string]*group
-	places    map[string]bool   // of the saved findings
-	explained map[string]string // the input whose cause is given, by a finding's Place
-	needed    map[string]bool   // the entries of the environment that a finding goes away without
-	waiting   []candidate
-	exposures map[int]exposure // by target
-	examiners []*Examiner      // those not in use
+	mu          sync.Mutex
+	groups      map[string]*group
+	places      map[string]bool   // of the saved findings
+	explained   map[string]string // the input whose cause is given, by a finding's Place
+	needed      map[string]bool   // the entries of the environment that a finding goes away without
+	waiting     []candidate
+	exposures   map[int]exposure // by target
+	nearMatches map[int][][]byte // by target
+	examiners   []*Examiner      // those not in use
 	// The confirmations so far that exposed no target, and their time by the clock.
 	asides    int
 	asideTime time.Duration
@@ -92,7 +93,7 @@ type Triage struct {
 func New(config Config) *Triage {
 	return &Triage{
 		Config: config, lent: make(chan struct{}, maxExaminers), groups: map[string]*group{}, places: map[string]bool{}, exposures: map[int]exposure{},
-		explained: map[string]string{}, needed: map[string]bool{},
+		explained: map[string]string{}, needed: map[string]bool{}, nearMatches: map[int][][]byte{},
 	}
 }
 

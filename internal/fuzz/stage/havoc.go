@@ -16,6 +16,9 @@ import (
 
 var havoc = technique.Required("havoc")
 
+// nearMatches splices from inputs that have a target's error by another way. They hold its trigger, and the seeds the way.
+var nearMatches = technique.New("near-matches")
+
 // Mutations has the stages that make up fuzzing, without solving.
 var Mutations = havoc | customMutator | trimming | headroom | inputToState | checksumRepair | mutate.SiteBytes[mutate.Probed] | mutate.SiteBytes[mutate.Traced] | comparisonDistance | recursion | longRuns
 
@@ -31,6 +34,8 @@ const (
 type Mutator struct {
 	// Dialogue says that the program reads standard input, and so may take one command after another.
 	Dialogue bool
+	// NearMatches returns the inputs that have the error of an unexposed target, by another way.
+	NearMatches func() [][]byte
 
 	x         *fuzz.Executor
 	scheduler *schedule.Scheduler
@@ -38,6 +43,7 @@ type Mutator struct {
 	havoc     *mutate.Havoc
 
 	donors                  [4]*mutate.Subject // a draw costs too much to make one for each run
+	near                    [][]byte
 	lengthLimit, corpusSize int
 	fruitless               time.Duration
 }
@@ -99,12 +105,19 @@ func (m *Mutator) take(subject *mutate.Subject) {
 	for i := range m.donors {
 		m.donors[i] = m.scheduler.Draw(m.x.Rand).Subject()
 	}
+	if m.x.Counters.Enabled(nearMatches) {
+		m.near = m.NearMatches()
+	}
 	m.havoc.Take(subject)
 	m.havoc.Constants, m.havoc.MaxLength = m.constants.Tokens(), min(max(m.lengthLimit, len(subject.Data)+len(subject.Data)/4), cmp.Or(m.x.MaxLength, mutate.MaxInputSize))
 }
 
 // next returns a mutant, which is valid until the next call.
 func (m *Mutator) next() ([]byte, technique.Set) {
+	const nearPeriod = 4 // most of the work goes on as before, since the trigger may not be a matter of bytes to copy
+	if len(m.near) > 0 && m.x.Rand.OneIn(nearPeriod) {
+		return m.havoc.Splice(m.near[m.x.Rand.Below(len(m.near))]), nearMatches
+	}
 	m.havoc.Donor = m.donors[m.x.Rand.Below(len(m.donors))]
 	return m.havoc.Mutate()
 }
