@@ -101,14 +101,12 @@ func (m *Havoc) Take(s *Subject) { m.subject, m.text = s, IsText(s.Data) && m.Di
 
 // Mutate returns the input after a stack of random mutations, and the techniques among them. The result is valid until the next call.
 func (m *Havoc) Mutate() ([]byte, technique.Set) {
-	m.data, m.siteBytes, m.used = append(m.data[:0], m.subject.Data...), m.siteBytes[:0], 0
+	m.reset()
 	if m.text && len(m.Pioneers) > 0 && m.OneIn(sessionPeriod) && bytes.IndexByte(m.data, '\n') >= 0 && m.uses(lines) {
 		m.addSession()
 		return m.data, m.used
 	}
-	if source := m.siteSource(); len(m.subject.SiteBytes[source]) > 0 && m.OneIn(2) && m.uses(SiteBytes[source]) {
-		m.siteBytes = append(m.siteBytes, m.subject.SiteBytes[source]...)
-	} else if len(m.subject.Changed) > 0 && !m.OneIn(3) {
+	if !m.chooseSiteBytes() && len(m.subject.Changed) > 0 && !m.OneIn(3) {
 		m.uses(locality)
 	}
 	mutations := binaryMutations
@@ -126,25 +124,32 @@ func (m *Havoc) Mutate() ([]byte, technique.Set) {
 	return m.data, m.used
 }
 
-// Splice returns the input with one block of other data in it, and no other change. The result is valid until the next call.
-func (m *Havoc) Splice(from []byte) []byte {
-	m.data, m.siteBytes, m.used = append(m.data[:0], m.subject.Data...), m.siteBytes[:0], 0
-	if source := m.siteSource(); m.OneIn(2) && m.uses(SiteBytes[source]) {
-		m.siteBytes = append(m.siteBytes, m.subject.SiteBytes[source]...)
-	}
+// Splice is like Mutate, but its one change is a block of other data.
+func (m *Havoc) Splice(from []byte) ([]byte, technique.Set) {
+	m.reset()
+	m.chooseSiteBytes()
 	if m.chooseWindow(); m.OneIn(2) {
 		m.insert(m.block(from))
 	} else {
 		m.overwrite(m.fit(m.block(from)))
 	}
-	return m.data
+	return m.data, m.used
 }
 
-func (m *Havoc) siteSource() Source {
-	if sets := &m.subject.SiteBytes; len(sets[Probed]) == 0 || len(sets[Traced]) > 0 && m.OneIn(2) {
-		return Traced
+func (m *Havoc) reset() {
+	m.data, m.siteBytes, m.used = append(m.data[:0], m.subject.Data...), m.siteBytes[:0], 0
+}
+
+// chooseSiteBytes reports whether the mutant's changes go to the bytes that flow to a site. Half do, if those are known.
+func (m *Havoc) chooseSiteBytes() bool {
+	sets, source := &m.subject.SiteBytes, Probed
+	if len(sets[Probed]) == 0 || len(sets[Traced]) > 0 && m.OneIn(2) {
+		source = Traced
 	}
-	return Probed
+	if len(sets[source]) > 0 && m.OneIn(2) && m.uses(SiteBytes[source]) {
+		m.siteBytes = append(m.siteBytes, sets[source]...)
+	}
+	return len(m.siteBytes) > 0
 }
 
 // uses counts a technique among the mutant's, unless it is off.

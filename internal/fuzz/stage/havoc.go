@@ -116,7 +116,8 @@ func (m *Mutator) take(subject *mutate.Subject) {
 func (m *Mutator) next() ([]byte, technique.Set) {
 	const nearPeriod = 4 // most of the work goes on as before, since the trigger may not be a matter of bytes to copy
 	if len(m.near) > 0 && m.x.Rand.OneIn(nearPeriod) {
-		return m.havoc.Splice(m.near[m.x.Rand.Below(len(m.near))]), nearMatches
+		mutant, used := m.havoc.Splice(m.near[m.x.Rand.Below(len(m.near))])
+		return mutant, used | nearMatches
 	}
 	m.havoc.Donor = m.donors[m.x.Rand.Below(len(m.donors))]
 	return m.havoc.Mutate()
