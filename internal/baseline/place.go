@@ -27,7 +27,22 @@ func (b *Baseline) isAtSamePlace(f, old *finding.Finding) bool {
 		return slices.ContainsFunc(old.Stack, func(frame finding.Frame) bool { return target.SameFunction(frame.Function, ours.Function) })
 	case ours.Function == "" || !target.SameFunction(ours.Function, theirs.Function):
 		return false
-	case errkind.HasNoLine(string(f.Kind)) || ours.Line == 0 || theirs.Line == 0:
+	case errkind.HasNoLine(string(f.Kind)):
+		return true
+	}
+	for _, wrapper := range f.Wrappers() {
+		for _, oldWrapper := range old.Wrappers() {
+			if target.SameFunction(wrapper.Function, oldWrapper.Function) && !b.isOnSameLine(wrapper, oldWrapper) {
+				return false
+			}
+		}
+	}
+	return b.isOnSameLine(ours, theirs)
+}
+
+// isOnSameLine is for frames of one function in the two builds. A frame with no line may be on any.
+func (b *Baseline) isOnSameLine(ours, theirs finding.Frame) bool {
+	if ours.Line == 0 || theirs.Line == 0 {
 		return true
 	}
 	c := b.builds.Counterpart(ours.At.Module, ours.Frame)
@@ -45,8 +60,10 @@ func (b *Baseline) hasMoved(f, old *finding.Finding) bool {
 	} else if o == nil && min(f.Addr, errkind.NullPage) != min(old.Addr, errkind.NullPage) {
 		return false
 	}
-	isKept := func(builds target.Builds, frame finding.Frame) bool {
-		return builds.Counterpart(frame.At.Module, frame.Frame).Kept
+	isRewritten := func(builds target.Builds, f *finding.Finding) bool {
+		return slices.ContainsFunc(append(f.Wrappers(), f.Culprit()), func(frame finding.Frame) bool {
+			return !builds.Counterpart(frame.At.Module, frame.Frame).Kept
+		})
 	}
-	return !isKept(b.builds, f.Culprit()) && !isKept(b.builds.Reversed(), old.Culprit())
+	return isRewritten(b.builds, f) && isRewritten(b.builds.Reversed(), old)
 }
