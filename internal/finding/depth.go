@@ -36,6 +36,10 @@ func Merge(exact, deep []*Finding) (merged []*Finding) {
 			f = exact[i]
 			exact = slices.Delete(exact, i, i+1)
 		}
+		// Junk in the unused stack does not show this for a local that holds what an earlier call has left.
+		if n := len(merged) - 1; n >= 0 && merged[n].Kind == vm.UninitializedValue && f.Kind.IsSignal() && merged[n].Site().At == f.Site().At {
+			f.BlameUnsetMemory()
+		}
 		merged, stopped = append(merged, f), !f.Kind.IsRecoverable()
 	}
 	for _, f := range exact {

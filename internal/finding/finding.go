@@ -30,7 +30,7 @@ type Finding struct {
 	Targets    []int  // the indexes of the targets that it exposes
 	Follows    []int  // those of them that are changes that it only comes after
 	Fragility  uint64 // as the function of that name gives it
-	// RestsOnUnset says that the error goes away when memory that the program has not set holds junk. Only triage can tell.
+	// RestsOnUnset says that the error depends on what memory that the program has not set holds.
 	RestsOnUnset bool
 	// Deep says that only a Deep machine shows it, and Preceded that a Deep run ends at an error before it.
 	Deep, Preceded bool

@@ -47,6 +47,11 @@ func Fragility(e *vm.Error) uint64 {
 	return max(gap, 2)
 }
 
+// BlameUnsetMemory records that the error depends on what memory that the program has not set holds.
+func (f *Finding) BlameUnsetMemory() {
+	f.Fragility, f.RestsOnUnset = max(f.Fragility, UnsetMemory), true
+}
+
 // IsFragile reports whether a finding may not show at the same line under another allocator. That includes a bad pointer
 // that an inlined function is given: it may have come from another object, by a stray index in the caller.
 func (f *Finding) IsFragile() bool {

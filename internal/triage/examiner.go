@@ -191,7 +191,7 @@ func (x *Examiner) explain(m *vm.Machine, input []byte, loopLimit uint32) ([]*fi
 // markUnsetMemory finds the errors that go away when new objects and the unused stack hold junk.
 func (x *Examiner) markUnsetMemory(m *vm.Machine, input []byte, findings []*finding.Finding) {
 	findings = slices.DeleteFunc(slices.Clone(findings), func(f *finding.Finding) bool {
-		return f.Fragility >= finding.UnsetMemory || f.Kind == vm.UninitializedValue || f.Kind == vm.MemoryExhausted
+		return f.Fragility >= finding.UnsetMemory || f.Kind == vm.UninitializedValue
 	})
 	if len(findings) == 0 {
 		return
@@ -206,7 +206,7 @@ func (x *Examiner) markUnsetMemory(m *vm.Machine, input []byte, findings []*find
 	result = x.run(m, input, loopLimitAfter(result))
 	for f, signature := range signatures {
 		if withSignature(result, signature) == nil {
-			f.Fragility, f.RestsOnUnset = finding.UnsetMemory, true
+			f.BlameUnsetMemory()
 		}
 	}
 }

@@ -328,7 +328,7 @@ func describeVariable(v *program.Variable) string {
 }
 
 var unsetUses = [...]string{
-	deep.InBranch: "a branch depends on", deep.AsAddress: "an address depends on",
+	deep.InBranch: "a branch depends on", deep.AsAddress: "an address depends on", deep.AsDivisor: "a divisor depends on",
 	deep.InFunction: "the function is given", deep.InSystemCall: "a system call is given",
 }
 

@@ -224,10 +224,13 @@ func (b *builder) borrowMask() {
 // wide builds the multiplications and divisions that write RAX and RDX.
 func (b *builder) wide(size uint32) {
 	c, src, low, high := b.Checker, b.operand(0), gpr(x86.RAX, size), gpr(x86.RDX, size)
+	o, divides := b.op, b.inst.Op == x86asm.DIV || b.inst.Op == x86asm.IDIV
 	b.step = func(r *jit.Record) {
 		var v cell
 		// A small unset part, as of a bit field, may not reach the part of the result that is used.
-		if x, y := c.read(&low, r), c.read(&src, r); byte(x.unset) == 0xff || byte(y.unset) == 0xff {
+		if x, y := c.read(&low, r), c.read(&src, r); divides && byte(y.unset) == 0xff {
+			c.reportUse(AsDivisor, y.origin, o, r)
+		} else if byte(x.unset) == 0xff || byte(y.unset) == 0xff {
 			v.unset, v.origin = ^uint64(0), blame(x, y)
 		}
 		c.write(&low, r, v)

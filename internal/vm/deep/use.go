@@ -14,6 +14,7 @@ type Use uint8
 const (
 	InBranch Use = iota
 	AsAddress
+	AsDivisor
 	InFunction // a replaced one
 	InSystemCall
 )

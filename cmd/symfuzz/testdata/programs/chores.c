@@ -40,6 +40,17 @@ KEEP void trust_stack(void) {
     volatile char unused[16384];
     if (!unused[0]) abort();
 }
+KEEP void trust_size(void) {
+    unsigned *count = held = malloc(4);
+    if (!*(unsigned *)held) reserve(255);
+    free(count);
+}
+KEEP void leave_zeros(void) { volatile int zeros[64] = {0}; held = (void *)zeros; }
+KEEP void trust_divisor(void) {
+    volatile int stale[64];
+    held = (void *)stale;
+    sink = sink / stale[32];
+}
 
 int main(int argc, char **argv) {
     FILE *in = argc > 1 ? fopen(argv[1], "rb") : stdin;
@@ -55,6 +66,8 @@ int main(int argc, char **argv) {
         if (c == 'o') overflow(arg);
         if (c == 'z') trust_zero();
         if (c == 't') trust_stack();
+        if (c == 'm') trust_size();
+        if (c == 'q') leave_zeros(), trust_divisor();
         if (c == 'p') puts("chore"), fflush(stdout);
     }
     held = 0;
