@@ -57,6 +57,8 @@ const none = math.MaxUint64
 type exposure struct {
 	concluded bool
 	until     time.Duration // the work until which it stays wanted otherwise
+	// restsOnUnset says that a finding for it does. A run with the same error may not, which only examining it tells.
+	restsOnUnset bool
 }
 
 const forever = math.MaxInt64
@@ -161,6 +163,7 @@ func (t *Triage) record(f *finding.Finding, item *store.Item, isNew bool) {
 		case isNew && (!exposed || e.until == forever):
 			e.until = t.Work() + max(grace, t.Work()/2)
 		}
+		e.restsOnUnset = e.restsOnUnset || f.RestsOnUnset
 		t.exposures[target] = e
 	}
 }
@@ -190,7 +193,7 @@ func (t *Triage) endGrace() (ended bool) {
 	defer t.mu.Unlock()
 	for target, e := range t.exposures {
 		if e.until > 0 && e.until <= t.Work() {
-			t.exposures[target], ended = exposure{}, true
+			t.exposures[target], ended = exposure{restsOnUnset: e.restsOnUnset}, true
 		}
 	}
 	return ended

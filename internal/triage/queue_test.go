@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"symfuzz/internal/finding"
+	"symfuzz/internal/fuzz"
 	"symfuzz/internal/program"
 	"symfuzz/internal/store"
+	"symfuzz/internal/target"
 	"symfuzz/internal/vm"
 )
 
@@ -107,5 +109,32 @@ func TestTheBacklogGoesByOrdinaryConfirmations(t *testing.T) {
 	}
 	if got := q.Backlog(); got != 4 {
 		t.Errorf("two places at a mean of 2 ns take %v", got)
+	}
+}
+
+func TestRunsAreExaminedWhileAnExposureRestsOnUnsetMemory(t *testing.T) {
+	q := newQueue(t)
+	q.Targets = []target.Target{{}}
+	e := &vm.Error{Kind: vm.DoubleFree}
+	run := &fuzz.Run{Result: &vm.Result{Stages: []int{q.Targets[0].Required()}}}
+	w := q.NewWorker(&fuzz.Executor{Source: store.Provenance{Origin: store.Fuzz}}, nil)
+	w.signatures[finding.Signature(e)] = &signature{targets: []int{0}}
+	examined := func(runs int) (count int) {
+		for range runs {
+			if w.isNews(run, e) {
+				count++
+			}
+		}
+		return count
+	}
+	f := q.at(vm.DoubleFree, 0, 0, 0).finding
+	f.BlameUnsetMemory()
+	q.record(f, &store.Item{}, true)
+	if first, later := examined(exposurePeriod), examined(7*exposurePeriod); first != exposurePeriod || later != 7 {
+		t.Errorf("%d of the first runs are examined and %d of the later ones, want %d and 7", first, later, exposurePeriod)
+	}
+	q.work = unsetGrace
+	if q.endGrace(); examined(7*exposurePeriod) != 0 {
+		t.Error("as many are examined after the time of grace")
 	}
 }

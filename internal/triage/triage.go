@@ -203,17 +203,18 @@ func (w *Worker) isNews(run *fuzz.Run, e *vm.Error) bool {
 	}
 	s.runs++
 	look := bits.OnesCount64(s.runs) == 1 && bits.TrailingZeros64(s.runs)%period == 0 || fragility < s.fragility && fragility <= s.fragility/2
-	var chance, unexposed bool
+	var chance, improvable, wanted bool
 	s.targets = slices.DeleteFunc(s.targets, func(target int) bool {
 		state, exposed := w.shared.exposureOf(target)
 		if !state.concluded && run.Result.Stages[target] >= w.shared.Targets[target].Required() {
-			chance, unexposed = true, unexposed || !exposed
+			chance, improvable = true, improvable || !exposed || state.restsOnUnset
+			wanted = wanted || !exposed || state.restsOnUnset && state.until > 0
 		}
 		return state.concluded
 	})
 	if chance {
 		s.chances++
-		look = look || w.executor.Source.Origin != store.Fuzz || unexposed && (s.chances < exposurePeriod || s.chances%exposurePeriod == 0)
+		look = look || w.executor.Source.Origin != store.Fuzz || improvable && s.chances < exposurePeriod || wanted && s.chances%exposurePeriod == 0
 	}
 	if look {
 		s.fragility = min(s.fragility, fragility)
