@@ -10,7 +10,7 @@ import (
 // mostUnavoidable bounds the search for those, each round of which starts both builds.
 const mostUnavoidable = 16
 
-// SuppressUnavoidable returns the lines that suppress the old errors which runs have whatever their input. Those would hide all that comes after them.
+// SuppressUnavoidable returns the texts of the rules that suppress the old errors which runs have whatever their input. Those would hide all that comes after them.
 // The rules are in force in the baseline from then on, and the caller must add them to the campaign's.
 func (b *Baseline) SuppressUnavoidable() (lines []string, rules suppress.List, err error) {
 	command := b.config.Command
@@ -19,7 +19,7 @@ func (b *Baseline) SuppressUnavoidable() (lines []string, rules suppress.List, e
 		if f == nil {
 			return lines, rules, err
 		}
-		ours, theirs := f[0].LineSuppression(), f[1].LineSuppression()
+		ours, theirs := f[0].NarrowestSuppression(), f[1].NarrowestSuppression()
 		added, _, err := suppress.Parse(ours)
 		forOld, _, oldErr := suppress.Parse(theirs)
 		if err != nil || oldErr != nil || slices.Contains(lines, ours) {

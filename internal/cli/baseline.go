@@ -67,7 +67,11 @@ func (f *baselineFlag) start(ctx context.Context, config *campaign.Config) (stop
 	if err != nil || lines == nil {
 		return b.Close, err
 	}
-	config.Listener.Note("both builds have errors in every run, which would hide the others, and so are suppressed: " + strings.Join(lines, ", "))
+	var names []string
+	for _, rule := range rules {
+		names = append(names, rule.Name)
+	}
+	config.Listener.Note("both builds have errors in every run, which would hide the others, and so are suppressed: " + strings.Join(names, ", "))
 	path, err := config.Store.WriteSuppressions(lines)
 	config.Command.Suppressions, config.SuppressionFiles = slices.Concat(config.Command.Suppressions, rules), append(config.SuppressionFiles, path)
 	return b.Close, err

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"symfuzz/internal/errkind"
+	"symfuzz/internal/program"
 	"symfuzz/internal/suppress"
+	"symfuzz/internal/vm"
 )
 
 // Culprit returns the frame to blame, or the zero Frame. It is the Site, unless that is a wrapper or the stack has run out.
@@ -62,7 +64,21 @@ func (f *Finding) Suppression() string {
 	return f.LineSuppression()
 }
 
-// LineSuppression returns the narrowest rule that covers the finding.
+// NarrowestSuppression is LineSuppression, but for a bad free it names the lines of the Wrappers too.
+func (f *Finding) NarrowestSuppression() string {
+	var frames []program.Frame
+	for _, frame := range append(f.Wrappers(), f.Culprit()) {
+		if frame.Source() != "" {
+			frames = append(frames, frame.Frame)
+		}
+	}
+	if len(frames) > 1 && (f.Kind == vm.DoubleFree || f.Kind == vm.BadFree) {
+		return suppress.FreeBlock(string(f.Kind), frames)
+	}
+	return f.LineSuppression()
+}
+
+// LineSuppression returns the rule for errors of the finding's kind that are blamed on its line.
 func (f *Finding) LineSuppression() string {
 	culprit, name := f.Culprit(), cmp.Or(f.Replaced, "*")
 	if culprit.At.Module == nil && len(f.Stack) > 0 {

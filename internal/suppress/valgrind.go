@@ -15,6 +15,16 @@ import (
 
 const unset = "use-of-uninitialized-value"
 
+// FreeBlock returns the rule for a bad free whose stack has all the lines of some frames, the innermost first.
+func FreeBlock(kind string, frames []program.Frame) string {
+	var places []string
+	for _, f := range frames {
+		places = append(places, fmt.Sprintf("%s:%d", path.Base(f.File), f.Line))
+	}
+	const next = "\n   ...\n   src:"
+	return fmt.Sprintf("{\n   %s at %s\n   Memcheck:Free%s%s\n}", kind, strings.Join(places, " from "), next, strings.Join(places, next))
+}
+
 // parseBlock reads the lines between the braces of one of Valgrind's suppressions.
 func parseBlock(lines []string) (*Rule, error) {
 	const header = 2 // its name, and its tools with its type
