@@ -99,6 +99,9 @@ func (m *Meter) Novelty(index int, e *corpus.Entry) float64 {
 		if d, ok := m.Toward(index, len(a.goals), at, nil); ok {
 			least = min(least, d)
 		}
+		if least == 0 {
+			break
+		}
 	}
 	return least + extra
 }

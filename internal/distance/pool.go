@@ -38,88 +38,79 @@ func (g *Guide) siteTable(target, stage int) field {
 type Spread struct {
 	guide     *Guide
 	distances field
-	parents   []cfg.BlockID // NoBlock for a source
+	arrivals  []arrival // by block
+}
+
+// arrival is how a path came into a block's function. A path is thus traced back in one step for each call, however long its functions are.
+type arrival struct {
+	call  cfg.BlockID // NoBlock if the entry is a source
+	entry cfg.BlockID
 }
 
 // SpreadFrom searches forward from the sources.
 func (g *Guide) SpreadFrom(sources []cfg.BlockID) *Spread {
 	graph := g.graph
-	s, parents := newSearch[cfg.BlockID](len(graph.Blocks)), make([]cfg.BlockID, len(graph.Blocks))
-	offer := func(from, to cfg.BlockID, distance float32) {
+	s, arrivals := newSearch[cfg.BlockID](len(graph.Blocks)), make([]arrival, len(graph.Blocks))
+	offer := func(via arrival, to cfg.BlockID, distance float32) {
 		if to != cfg.NoBlock && distance < s.distances[to] {
-			parents[to] = from
+			arrivals[to] = via
 			s.offer(to, distance)
 		}
 	}
 	for _, b := range sources {
-		offer(cfg.NoBlock, b, 0)
+		offer(arrival{cfg.NoBlock, b}, b, 0)
 	}
 	opened := false
 	distances := s.run(func(b cfg.BlockID, distance float32) {
 		for _, next := range graph.Successors(b) {
-			offer(b, next, distance+edgeCost(graph, b, next))
+			offer(arrivals[b], next, distance+edgeCost(graph, b, next))
 		}
 		for _, callee := range graph.Callees(b) {
-			offer(b, callee, distance+callCost)
+			offer(arrival{b, callee}, callee, distance+callCost)
 		}
 		if !opened && graph.Blocks[b].Is(cfg.Open) {
 			opened = true
 			for _, entry := range graph.AddressTaken {
-				offer(b, entry, distance+guessCost(graph, entry))
+				offer(arrival{b, entry}, entry, distance+guessCost(graph, entry))
 			}
 		}
 	})
-	return &Spread{g, distances, parents}
+	return &Spread{g, distances, arrivals}
 }
 
-// pathTo returns the blocks from a source to the nearest entry of a site and their length, or nil and +Inf.
-func (s *Spread) pathTo(target, stage int) ([]cfg.BlockID, float64) {
-	var path []cfg.BlockID
-	b, distance := cfg.NoBlock, unreachable
+// routeTo returns the calls from a source to the nearest entry of a site, or nil.
+func (s *Spread) routeTo(target, stage int) (route []Hop) {
+	last, distance := cfg.NoBlock, unreachable
 	for _, goal := range s.guide.aims[target].goals[stage] {
 		if s.distances[goal] < distance {
-			b, distance = goal, s.distances[goal]
+			last, distance = goal, s.distances[goal]
 		}
 	}
-	for ; b != cfg.NoBlock; b = s.parents[b] {
-		path = append(path, b)
+	for b := last; b != cfg.NoBlock; b = s.arrivals[b].call {
+		entry := s.arrivals[b].entry
+		guessed := len(route) > 0 && !slices.Contains(s.guide.graph.Callees(b), route[len(route)-1].Entry)
+		route = append(route, Hop{entry, b, guessed, float64(distance - s.distances[entry])})
 	}
-	slices.Reverse(path)
-	return path, float64(distance)
+	slices.Reverse(route)
+	return route
 }
 
 // Nearest returns the source that is nearest to one of a target's sites, and its distance.
 func (s *Spread) Nearest(target, stage int) (source cfg.BlockID, distance float64, ok bool) {
-	path, distance := s.pathTo(target, stage)
-	if path == nil {
+	route := s.routeTo(target, stage)
+	if route == nil {
 		return cfg.NoBlock, 0, false
 	}
-	return path[0], distance, true
+	return route[0].Entry, route[0].Distance, true
 }
 
 // pooledRoute is Route, but does not ask whether the later sites can follow.
-func (g *Guide) pooledRoute(target, stage int) (route []Hop) {
+func (g *Guide) pooledRoute(target, stage int) []Hop {
 	graph := g.graph
-	var spread *Spread
-	var path []cfg.BlockID
-	for i, roots := range [][]cfg.BlockID{{graph.Main}, append([]cfg.BlockID{graph.Start}, graph.Anytime...)} {
-		spread = g.fromRoots[i].get(&g.updating, func() *Spread { return g.SpreadFrom(roots) })
-		if path, _ = spread.pathTo(target, stage); path != nil {
-			break
-		}
+	fromMain := g.fromRoots[0].get(&g.updating, func() *Spread { return g.SpreadFrom([]cfg.BlockID{graph.Main}) })
+	if route := fromMain.routeTo(target, stage); route != nil {
+		return route
 	}
-	if path == nil {
-		return nil
-	}
-	entry, last := path[0], path[len(path)-1]
-	hop := func(b cfg.BlockID, guessed bool) Hop {
-		return Hop{entry, b, guessed, float64(spread.distances[last] - spread.distances[entry])}
-	}
-	for i, next := range path[1:] {
-		if b := path[i]; !slices.Contains(graph.Successors(b), next) {
-			route = append(route, hop(b, !slices.Contains(graph.Callees(b), next)))
-			entry = next
-		}
-	}
-	return append(route, hop(last, false))
+	fromOthers := g.fromRoots[1].get(&g.updating, func() *Spread { return g.SpreadFrom(append([]cfg.BlockID{graph.Start}, graph.Anytime...)) })
+	return fromOthers.routeTo(target, stage)
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 var (
@@ -34,7 +35,17 @@ func (m *Module) RuntimeAt(addr uint64) bool {
 }
 
 // InStandardLibrary reports whether the frame is code that a standard library has put into the program.
-func (f Frame) InStandardLibrary() bool { return standardSource.MatchString(f.File) }
+func (f Frame) InStandardLibrary() bool {
+	standard, known := standardFiles.Load(f.File)
+	if !known {
+		standard = standardSource.MatchString(f.File)
+		standardFiles.Store(f.File, standard)
+	}
+	return standard == true
+}
+
+// standardFiles has the answer for each source file, since the summary of a long list of targets asks for every frame of their paths.
+var standardFiles sync.Map
 
 func isStandardRust(symbol string) bool {
 	if !rustMangling.MatchString(symbol) {

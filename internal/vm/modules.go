@@ -34,8 +34,9 @@ type modules struct {
 // probes lays out the slots of Config.Probes and Config.Contexts.
 type probes struct {
 	slotCount   int
-	contextSlot []int // of each target
-	firstSlot   []int // of each target, and the end of the last
+	contextSlot []int                    // of each target
+	firstSlot   []int                    // of each target, and the end of the last
+	isProbed    map[*program.Module]bool // whether a target lies in it
 }
 
 func (m *Machine) addMapping(path string, addr, size uint64, offset int64) {
@@ -119,7 +120,13 @@ func (m *Machine) Edge(id EdgeID) Edge {
 
 func (m *Machine) layOutProbes() error {
 	slots := 0
+	m.isProbed = map[*program.Module]bool{}
 	for _, sites := range m.config.Probes {
+		for _, entries := range sites {
+			if len(entries) > 0 {
+				m.isProbed[entries[0].Module] = true
+			}
+		}
 		m.firstSlot = append(m.firstSlot, slots)
 		slots += len(sites)
 	}
@@ -176,15 +183,6 @@ func (m *Machine) readStages() {
 	}
 }
 
-// isProbed reports whether a target lies in a module.
-func (m *Machine) isProbed(module *program.Module) bool {
-	return slices.ContainsFunc(m.config.Probes, func(sites [][]program.Location) bool {
-		return slices.ContainsFunc(sites, func(entries []program.Location) bool {
-			return len(entries) > 0 && entries[0].Module == module
-		})
-	})
-}
-
 // codeMap is the machine as the translator sees it.
 type codeMap Machine
 
@@ -196,7 +194,7 @@ func (c *codeMap) Region(addr uint64) jit.Region {
 	}
 	module := found.module
 	return jit.Region{
-		Covered: m.isSubject && (!module.Runtime() || m.isProbed(module)) && !module.InPLT(addr-found.bias) && !module.InSanitizer(addr-found.bias),
+		Covered: m.isSubject && (!module.Runtime() || m.isProbed[module]) && !module.InPLT(addr-found.bias) && !module.InSanitizer(addr-found.bias),
 		// The loader has string functions of its own, which read past the end.
 		Unchecked:    strings.HasPrefix(module.Soname, "ld-linux"),
 		Instrumented: m.asan != nil && module.Instrumented(),

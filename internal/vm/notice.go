@@ -19,7 +19,7 @@ func (m *Machine) notice(text string) {
 func (m *Machine) noticeUncheckedBounds() {
 	for i, module := range m.program.Modules() {
 		switch {
-		case m.config.Notice == nil, !m.isChecked, i > 0 && (module.Runtime() || !m.isProbed(module)), module.HasDebugInfo(), module.Instrumented():
+		case m.config.Notice == nil, !m.isChecked, i > 0 && (module.Runtime() || !m.isProbed[module]), module.HasDebugInfo(), module.Instrumented():
 		case len(module.Problems()) > 0:
 			m.notice("checks of variables' bounds are off in " + module.Name + ": " + module.Problems()[0])
 		case module.HasSymbolTable():

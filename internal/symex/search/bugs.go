@@ -50,39 +50,54 @@ func (p *plan) lastVisits() (last []trace.Visit) {
 	if len(p.tracer.Wanted) == 0 {
 		return []trace.Visit{{Event: trace.Event{At: len(p.Steps)}, Target: trace.NoTarget}}
 	}
+	seen := map[int]bool{}
 	for _, v := range slices.Backward(p.Visits) {
-		if !slices.ContainsFunc(last, func(o trace.Visit) bool { return o.Target == v.Target }) {
-			last = append(last, v)
+		if !seen[v.Target] {
+			last, seen[v.Target] = append(last, v), true
 		}
 	}
 	return last
 }
 
-// askForTurns plans a query for a greater count of a loop, if its test compares one.
-func (p *plan) askForTurns(h trace.Hazard, count *expr.Term, cost float64) {
-	if b := p.Terms; count != nil {
+// askForTurns plans a query for a greater count of a loop, if its test at a step compares one.
+func (p *plan) askForTurns(step, target int, cost float64) {
+	s, b := p.Steps[step], p.Terms
+	if count := p.Compared(s.Cond); count != nil {
+		h := trace.Hazard{Event: trace.Event{Context: s.Context, At: step}, Target: target}
 		h.Operands, h.Goals = count.Hash(), func() []goal.Goal { return goal.LongLoop(b, count) }
 		p.askForBug(looping, h, cost)
 	}
 }
 
+// lastTurn is a pair of steps at one branch, which compared the same value and went different ways.
+type lastTurn struct{ entered, left int }
+
+func (p *plan) lastTurns() (turns []lastTurn) {
+	previous := map[uint64]int{}
+	for i, s := range p.Steps {
+		if !s.IsBranch() || s.InRuntime {
+			continue
+		}
+		if j, again := previous[s.Place]; again && p.Steps[j].Way != s.Way && p.Compared(s.Cond) == p.Compared(p.Steps[j].Cond) {
+			turns = append(turns, lastTurn{j, i})
+		}
+		previous[s.Place] = i
+	}
+	return turns
+}
+
 // loops asks for more turns of the loops around the sites, or with no target of any loop.
 func (p *plan) loops() {
+	turns := p.lastTurns()
 	for _, v := range p.lastVisits() {
-		previous := map[uint64]int{}
-		for i, s := range p.Steps {
-			if !s.IsBranch() || s.InRuntime {
-				continue
+		for _, turn := range turns {
+			if v.Target == trace.NoTarget || turn.entered < v.At && v.At <= turn.left {
+				p.askForTurns(turn.left, v.Target, 0)
 			}
-			j, again := previous[s.Place]
-			previous[s.Place] = i
-			h := trace.Hazard{Event: trace.Event{Context: s.Context, At: i}, Target: v.Target}
-			exits := again && p.Steps[j].Way != s.Way && (v.Target == trace.NoTarget || j < v.At && v.At <= i)
-			switch {
-			case exits && p.Compared(s.Cond) == p.Compared(p.Steps[j].Cond):
-				p.askForTurns(h, p.Compared(s.Cond), 0)
-			case v.At-nearSite <= i && i < v.At+nearSite && sameFunction(v.Context, s.Context):
-				p.askForTurns(h, p.Compared(s.Cond), guessCost)
+		}
+		for i := max(0, v.At-nearSite); i < min(v.At+nearSite, len(p.Steps)); i++ {
+			if s := p.Steps[i]; s.IsBranch() && !s.InRuntime && sameFunction(v.Context, s.Context) {
+				p.askForTurns(i, v.Target, guessCost)
 			}
 		}
 	}

@@ -63,10 +63,8 @@ func (t *Tracer) contextAt(pc uint64, modelled bool) *Context {
 		returns = returns[1:]
 	}
 	var progress uint64
-	for i := range t.targets {
-		if len(t.targets[i].Sites) > 1 {
-			progress = expr.Hash(progress, uint64(t.stage(i)))
-		}
+	for _, i := range t.sequences {
+		progress = expr.Hash(progress, uint64(t.stage(i)))
 	}
 	key := expr.Hash(pc, progress, expr.Hash(returns...))
 	if t.known[key] == nil {

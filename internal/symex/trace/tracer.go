@@ -36,6 +36,7 @@ type Tracer struct {
 	symbolic  *semantics.Tracer
 	timeout   time.Duration
 	targets   []target.Target
+	sequences []int            // the targets that have several sites
 	lastSites map[uint64][]int // the targets whose last site starts at each guest address
 	loaded    bool             // and those are known
 	contexts
@@ -51,6 +52,11 @@ func New(config vm.Config, targets []target.Target) (*Tracer, error) {
 	t := &Tracer{
 		Machine: machine, Concretized: map[semantics.Concretization]int{}, symbolic: semantics.New(machine),
 		timeout: config.Timeout, targets: targets, lastSites: map[uint64][]int{},
+	}
+	for i := range targets {
+		if len(targets[i].Sites) > 1 {
+			t.sequences = append(t.sequences, i)
+		}
 	}
 	return t, nil
 }
