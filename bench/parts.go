@@ -46,7 +46,7 @@ var (
 	schedules = []string{"symfuzz", "paper", "aflgo", "coverage", "auto-nosolver", "paper-nosolver", "aflgo-nosolver", "coverage-nosolver"}
 )
 
-// parts are sized so that two cores finish them all in about two hours, the dialogues in at most 20 minutes more, the reports in three hours, and the ablation in two.
+// parts are in the order in which they run. docs/benchmarks.md says how long they take.
 var parts = []part{
 	{"challenges", "time to reach and to expose the planted bugs", results.Challenges, rivals, 3, 30 * time.Second, 3 * time.Second, (*session).planChallenges},
 	{"dialogues", "the same for planted bugs that need a sequence of commands", results.Dialogues, rivals, 5, 20 * time.Second, 0, (*session).planDialogues},
